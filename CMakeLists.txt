@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.20)
+project(rpcg VERSION 0.1.0 LANGUAGES C)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PETSC REQUIRED IMPORTED_TARGET SLEPc PETSc)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
+pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
+
+# Replay compares bits, so the compiler may not fuse a product into a sum in one loop and not in
+# its twin.
+add_library(rpcg_options INTERFACE)
+target_compile_options(rpcg_options INTERFACE -Wall -Wextra -Wshadow -ffp-contract=off)
+target_compile_definitions(rpcg_options INTERFACE _DEFAULT_SOURCE RPCG_VERSION="${PROJECT_VERSION}")
+target_include_directories(rpcg_options INTERFACE include src)
+target_link_libraries(rpcg_options INTERFACE m PkgConfig::XXHASH PkgConfig::JANSSON)
+
+add_library(rpcg_petsc INTERFACE)
+target_link_libraries(rpcg_petsc INTERFACE rpcg_options PkgConfig::PETSC MPI::MPI_C)
+
+function(rpcg_sources variable)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
+  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Plain C, without PETSc or MPI: the library and the command each link their own copy.
+rpcg_sources(plain model protect store)
+add_library(rpcg_plain STATIC ${plain})
+target_link_libraries(rpcg_plain PUBLIC rpcg_options)
+
+# The library's objects, which unit tests link to reach what librpcg hides.
+rpcg_sources(solver pcg detect inject ksp survive)
+add_library(rpcg_solver OBJECT ${solver})
+target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc)
+
+add_library(rpcg SHARED)
+target_link_libraries(rpcg PRIVATE rpcg_solver PUBLIC PkgConfig::PETSC MPI::MPI_C)
+target_include_directories(rpcg PUBLIC include)
+
+rpcg_sources(tools problems study)
+rpcg_sources(cli cli)
+if(tools)
+  add_library(rpcg_tools STATIC ${tools})
+  target_link_libraries(rpcg_tools PUBLIC rpcg rpcg_plain rpcg_petsc PkgConfig::ARCHIVE)
+endif()
+if(tools AND cli)
+  add_executable(rpcg_command ${cli})
+  set_target_properties(rpcg_command PROPERTIES OUTPUT_NAME rpcg)
+  target_link_libraries(rpcg_command PRIVATE rpcg_tools)
+endif()
+
+if(EXISTS ${PROJECT_SOURCE_DIR}/bench/CMakeLists.txt)
+  add_subdirectory(bench)
+endif()
+enable_testing()
+add_subdirectory(tests)

@@ -1,0 +1,17 @@
+/* The differences between the supported versions of PETSc, 3.18 to 3.26, and nowhere else. */
+#ifndef RPCG_PCG_COMPAT_H
+#define RPCG_PCG_COMPAT_H
+
+#include <petscksp.h>
+
+#if PETSC_VERSION_LT(3, 19, 0)
+#define PETSC_SUCCESS 0
+#endif
+
+#if PETSC_VERSION_LT(3, 23, 0)
+typedef PetscOptionItems *OptionItems;
+#else
+typedef PetscOptionItems OptionItems;
+#endif
+
+#endif

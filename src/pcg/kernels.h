@@ -1,0 +1,27 @@
+/* The fused passes over the local part of the vectors.
+
+   Every sum is taken in one fixed order, whatever the addresses and whichever function takes it,
+   so an iteration that is split up for the injector gives the bits of the fused one. A NULL
+   `diagonal` stands for the identity. */
+#ifndef RPCG_PCG_KERNELS_H
+#define RPCG_PCG_KERNELS_H
+
+#include <stddef.h>
+
+enum { SUM_RZ, SUM_RR, SUM_ZZ, RESIDUAL_SUMS };
+
+double kernel_dot(size_t n, const double *a, const double *b);
+/* r ← r − αq */
+void kernel_residual(size_t n, double alpha, const double *q, double *r);
+/* z ← diagonal∘r */
+void kernel_scale(size_t n, const double *diagonal, const double *r, double *z);
+/* rᵀz, rᵀr and zᵀz */
+void kernel_sums(size_t n, const double *r, const double *z, double sums[RESIDUAL_SUMS]);
+/* The three above in one pass, without storing z. */
+void kernel_residual_sums(size_t n, double alpha, const double *q, const double *diagonal,
+                          double *r, double sums[RESIDUAL_SUMS]);
+/* x ← x + αp, then p ← diagonal∘z + βp */
+void kernel_direction(size_t n, double alpha, double beta, const double *diagonal, const double *z,
+                      double *x, double *p);
+
+#endif

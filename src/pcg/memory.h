@@ -1,0 +1,12 @@
+/* Large arrays, aligned to a cache line, on huge pages where the system has them. */
+#ifndef RPCG_PCG_MEMORY_H
+#define RPCG_PCG_MEMORY_H
+
+#include "pcg/compat.h"
+
+/* `result` is the address of a pointer, as for PetscMalloc(). The contents are undefined. */
+PetscErrorCode memory_allocate(size_t bytes, void *result);
+/* Takes NULL too. */
+void memory_free(void *array);
+
+#endif

@@ -1,0 +1,103 @@
+#include "store/file.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool is_device_or_pipe(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+/* The rename must replace what a symbolic link points to, and keep that file's permissions. */
+static int open_beside(OutputFile *file, const char *path) {
+  struct stat status;
+  const bool exists = stat(path, &status) == 0;
+  if (!path[0]) return ENOENT;
+  if (exists && S_ISDIR(status.st_mode)) return EISDIR;
+  if (exists && access(path, W_OK) != 0) return errno;
+  file->path = exists ? realpath(path, NULL) : strdup(path);
+  if (!file->path) return errno;
+
+  const size_t size = strlen(file->path) + sizeof ".-2147483648.part";
+  file->temporary = malloc(size);
+  if (!file->temporary) return ENOMEM;
+  snprintf(file->temporary, size, "%s.%d.part", file->path, (int)getpid());
+  file->stream = fopen(file->temporary, "wb");
+  if (!file->stream) return errno;
+  if (exists) (void)fchmod(fileno(file->stream), status.st_mode & 0777);
+  return 0;
+}
+
+int output_open(OutputFile *file, const char *path) {
+  *file = (OutputFile){0};
+  if (is_device_or_pipe(path)) {
+    file->stream = fopen(path, "wb");
+    return file->stream ? 0 : errno;
+  }
+  const int error = open_beside(file, path);
+  if (error) output_discard(file);
+  return error;
+}
+
+int output_commit(OutputFile *file) {
+  int error = 0;
+  errno = 0;
+  if (fflush(file->stream) != 0 || ferror(file->stream)) error = errno ? errno : EIO;
+  if (!error && file->temporary && fsync(fileno(file->stream)) != 0) error = errno;
+  if (!error && file->temporary && rename(file->temporary, file->path) != 0) error = errno;
+  output_discard(file);
+  return error;
+}
+
+void output_discard(OutputFile *file) {
+  if (file->stream) (void)fclose(file->stream);
+  if (file->temporary) (void)remove(file->temporary);
+  free(file->path);
+  free(file->temporary);
+  *file = (OutputFile){0};
+}
+
+int output_check(const char *path) {
+  /* Opening a pipe would wait for its reader, and closing it would send that reader away. */
+  if (is_device_or_pipe(path)) return access(path, W_OK) == 0 ? 0 : errno;
+  OutputFile file;
+  const int error = output_open(&file, path);
+  output_discard(&file);
+  return error;
+}
+
+int output_json(const char *path, const json_t *document) {
+  OutputFile file;
+  const int error = output_open(&file, path);
+  if (error) return error;
+  errno = 0;
+  if (json_dumpf(document, file.stream, JSON_INDENT(2)) != 0 || fputc('\n', file.stream) == EOF) {
+    const int cause = errno ? errno : EIO;
+    output_discard(&file);
+    return cause;
+  }
+  return output_commit(&file);
+}
+
+json_t *json_number_or_null(double value) {
+  return isfinite(value) ? json_real(value) : json_null();
+}
+
+json_t *json_text(const char *text) {
+  json_t *string = json_string(text);
+  if (string) return string;
+  char *utf8 = malloc(2 * strlen(text) + 1), *end = utf8;
+  if (!utf8) return NULL;
+  for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
+    if (*byte > 127) *end++ = (char)(0xC0 | *byte >> 6);
+    *end++ = (char)(*byte > 127 ? 0x80 | (*byte & 0x3F) : *byte);
+  }
+  string = json_stringn(utf8, (size_t)(end - utf8));
+  free(utf8);
+  return string;
+}

@@ -1,0 +1,55 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+
+set(RPCG_TEST_ENVIRONMENT
+    OMPI_ALLOW_RUN_AS_ROOT=1
+    OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+    OMPI_MCA_rmaps_base_oversubscribe=1
+    OMPI_MCA_hwloc_base_binding_policy=none
+    PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+    PRTE_MCA_hwloc_default_binding_policy=none
+    OMPI_MCA_mpi_yield_when_idle=1
+    OMPI_MCA_pml=ob1
+    OMP_NUM_THREADS=1
+    OPENBLAS_NUM_THREADS=1
+    RPCG_BUILD=${PROJECT_BINARY_DIR}
+    RPCG_MPIEXEC=${MPIEXEC_EXECUTABLE}
+    PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR})
+
+# rpcg_add_test(NAME PROCESSORS COMMAND...): a test that exits with 77 counts as skipped.
+function(rpcg_add_test name processors)
+  add_test(NAME ${name} COMMAND ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${RPCG_TEST_ENVIRONMENT}" TIMEOUT 600
+                                          SKIP_RETURN_CODE 77 PROCESSORS ${processors})
+endfunction()
+
+# rpcg_c_test(NAME LINK target... [SOURCES more.c...] [RANKS 1 2 3]) builds test_NAME.c.
+function(rpcg_c_test name)
+  cmake_parse_arguments(TEST "" "" "LINK;SOURCES;RANKS" ${ARGN})
+  add_executable(test_${name} test_${name}.c ${TEST_SOURCES})
+  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(test_${name} PRIVATE ${TEST_LINK} PkgConfig::CMOCKA)
+  if(NOT TEST_RANKS)
+    rpcg_add_test(${name} 1 test_${name})
+  endif()
+  foreach(ranks ${TEST_RANKS})
+    rpcg_add_test(${name}_on_${ranks} ${ranks} ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}
+                  ${ranks} $<TARGET_FILE:test_${name}>)
+  endforeach()
+endfunction()
+
+# rpcg_python_test(NAME [PROCESSORS N]) runs the unittest script test_NAME.py.
+function(rpcg_python_test name)
+  cmake_parse_arguments(TEST "" "PROCESSORS" "" ${ARGN})
+  if(NOT TEST_PROCESSORS)
+    set(TEST_PROCESSORS 1)
+  endif()
+  rpcg_add_test(${name} ${TEST_PROCESSORS} ${Python3_EXECUTABLE}
+                ${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py)
+endfunction()
+
+file(GLOB folders CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(folder ${folders})
+  get_filename_component(folder ${folder} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
