@@ -1,0 +1,96 @@
+/* What the protocols need of an iterative computation. PCG is one implementation, and the
+   simulator's synthetic computation another.
+
+   Every operation is collective and returns 0, or an error code that ends the run and is passed
+   on. Results are the same on all ranks, unless marked "local": the protocols agree on those. */
+#ifndef RPCG_PROTECT_COMPUTATION_H
+#define RPCG_PROTECT_COMPUTATION_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "protect/scheduler.h"
+
+typedef struct {
+  uint64_t low, high;
+} Digest;
+
+static inline bool digest_equal(Digest a, Digest b) {
+  return a.low == b.low && a.high == b.high;
+}
+
+/* Ordered, so that the gravest verdict of any rank wins. */
+typedef enum {
+  VERDICT_NONE,
+  VERDICT_FINISHED, /* converged, or at the iteration limit: confirm() can check it */
+  VERDICT_BREAKDOWN /* NaN, indefinite or diverged: only replay can check it */
+} Verdict;
+
+typedef struct {
+  long done;       /* fewer than asked for only if some rank has a verdict */
+  Verdict verdict; /* local */
+  long remaining;  /* local: an estimate of the iterations to come, or 0 */
+} Progress;
+
+typedef enum {
+  CONFIRMED,       /* the run is over */
+  CONFIRM_GO_ON,   /* the verdict was a fault's work, and is withdrawn; the state is sound */
+  CONFIRM_RESTART, /* the recurrence has drifted from the truth */
+} Confirmation;
+
+/* Ordered by gravity. */
+typedef enum {
+  REPAIR_NEEDLESS,
+  REPAIR_RESTORED, /* the data has its old bits again */
+  REPAIR_RENEWED,  /* it is sound but has other bits, so the recurrence must restart */
+  REPAIR_IMPOSSIBLE
+} Repair;
+
+typedef enum {
+  EXCUSE_REFUSED, /* the defect is too large for rounding */
+  EXCUSE_GRANTED, /* the failing tests were relaxed */
+  EXCUSE_BLINDS   /* likewise, and no test is left */
+} Excuse;
+
+typedef enum { RESTART_HERE, RESTART_FROM_GUESS } Origin;
+
+typedef enum {
+  NOTICE_PLAN,
+  NOTICE_SEGMENT,
+  NOTICE_ALARM,
+  NOTICE_FALSE_ALARM,
+  NOTICE_ROLLBACK,
+  NOTICE_RESTART
+} Notice;
+
+typedef struct {
+  /* Runs `count` iterations, or up to a verdict. */
+  int (*advance)(void *context, long count, Progress *progress);
+  /* Runs the detector on the state in hand. `alarm` is local. */
+  int (*verify)(void *context, bool *alarm);
+  /* Slots count from 0, and a new one is used only when all before it are. */
+  int (*save)(void *context, int slot);
+  /* Leaves the state in hand alone if the checkpoint is damaged. */
+  int (*restore)(void *context, int slot, bool *intact);
+  /* Of the state in hand, its verdict, and what verify() saw of it. */
+  int (*digest)(void *context, Digest *digest);
+  /* Checks a verdict on a state that has passed the protocol. */
+  int (*confirm)(void *context, Confirmation *confirmation);
+  /* Begins the recurrence anew, in a way that is checked by itself. It may fall back on the guess;
+     `position` tells which iteration the state then has. */
+  int (*restart)(void *context, Origin origin, long *position);
+  /* Checks the data that iterations only read, and mends it. */
+  int (*repair)(void *context, Repair *repair);
+  /* The last alarm returns on replay. `certain` says that no older fault can be behind it. */
+  int (*excuse)(void *context, bool certain, Excuse *excuse);
+  /* Replaces each value by its maximum over the ranks. */
+  int (*agree)(void *context, double *values, int count);
+  /* Local: seconds since any fixed moment. */
+  double (*clock)(void *context);
+  /* Optional. */
+  int (*notify)(void *context, Notice notice, const Plan *plan);
+  /* Optional: this slot holds a newly verified checkpoint. */
+  int (*hand_over)(void *context, int slot);
+} Computation;
+
+#endif

@@ -1,0 +1,39 @@
+/* Runs a computation to its end under partial detection or replication, as the scheduler says. */
+#ifndef RPCG_PROTECT_PROTOCOL_H
+#define RPCG_PROTECT_PROTOCOL_H
+
+#include "protect/computation.h"
+
+/* The protocols' own failure. No computation returns it. */
+enum { PROTOCOL_OUT_OF_MEMORY = -1 };
+
+typedef struct {
+  SchedulerSettings schedule;
+  /* Keeps to the paper's protocols however often a segment fails: M is never halved, and the work
+     is not bounded. For comparisons with the model. */
+  bool persevere;
+} ProtocolSettings;
+
+typedef enum {
+  ENDING_CONFIRMED, /* with the computation's own verdict */
+  ENDING_EXHAUSTED, /* re-execution passed its bound; the last verified state is in hand */
+  ENDING_DAMAGED    /* stored data is beyond repair; likewise */
+} Ending;
+
+typedef struct {
+  long executed; /* iterations */
+  long verifications, checkpoints, attempts;
+  long partial_segments, replicated_segments; /* that passed */
+  long alarms; /* failed verifications, breakdowns, and attempts that matched none before them */
+  long false_alarms;
+  long rollbacks; /* after an alarm: the recovery before a second attempt is none */
+  long restarts;
+  long alarm_restarts; /* those of them that cleared an alarm older than every checkpoint */
+} Tally;
+
+/* Takes the state in hand, at iteration `position`, as verified. Calls scheduler_begin(). `tally`
+   is added to as the run goes. Collective. */
+int protocol_run(const Computation *computation, void *context, Scheduler *scheduler,
+                 const ProtocolSettings *settings, long position, Tally *tally, Ending *ending);
+
+#endif
