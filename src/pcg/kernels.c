@@ -1,7 +1,41 @@
 #include "pcg/kernels.h"
 
+#include "pcg/kernels_table.h"
+
+static const KernelTable *chosen;
+
+const KernelTable *kernel_table(void) {
+  if (chosen) return chosen;
+  const KernelTable *avx2 = kernel_table_avx2();
+  return avx2 ? avx2 : kernel_table_portable();
+}
+
+void kernel_table_choose(const KernelTable *table) {
+  chosen = table;
+}
+
 double kernel_dot(size_t n, const double *a, const double *b) {
-  double sum = 0;
-  for (size_t i = 0; i < n; i++) sum += a[i] * b[i];
-  return sum;
+  return kernel_table()->dot(n, a, b);
+}
+
+void kernel_residual(size_t n, double alpha, const double *q, double *r) {
+  kernel_table()->residual(n, alpha, q, r);
+}
+
+void kernel_scale(size_t n, const double *diagonal, const double *r, double *z) {
+  kernel_table()->scale(n, diagonal, r, z);
+}
+
+void kernel_sums(size_t n, const double *r, const double *z, double sums[RESIDUAL_SUMS]) {
+  kernel_table()->sums(n, r, z, sums);
+}
+
+void kernel_residual_sums(size_t n, double alpha, const double *q, const double *diagonal,
+                          double *r, double sums[RESIDUAL_SUMS]) {
+  kernel_table()->residual_sums(n, alpha, q, diagonal, r, sums);
+}
+
+void kernel_direction(size_t n, double alpha, double beta, const double *diagonal, const double *z,
+                      double *x, double *p) {
+  kernel_table()->direction(n, alpha, beta, diagonal, z, x, p);
 }

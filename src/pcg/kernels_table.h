@@ -1,0 +1,32 @@
+/* The kernels of one instruction set. kernels_vector.inc and kernels_product.inc hold their one
+   source, which each set compiles over its own operations on four doubles. */
+#ifndef RPCG_PCG_KERNELS_TABLE_H
+#define RPCG_PCG_KERNELS_TABLE_H
+
+#include "pcg/kernels.h"
+#include "pcg/packed_block.h"
+
+typedef struct {
+  const char *format_name;
+  double (*dot)(size_t n, const double *a, const double *b);
+  void (*residual)(size_t n, double alpha, const double *q, double *r);
+  void (*scale)(size_t n, const double *diagonal, const double *r, double *z);
+  void (*sums)(size_t n, const double *r, const double *z, double sums[RESIDUAL_SUMS]);
+  void (*residual_sums)(size_t n, double alpha, const double *q, const double *diagonal, double *r,
+                        double sums[RESIDUAL_SUMS]);
+  void (*direction)(size_t n, double alpha, double beta, const double *diagonal, const double *z,
+                    double *x, double *p);
+  /* One window's rows of q ← block·p, or of q ← q + block·p if the block adds. */
+  void (*product)(const Block *block, size_t window, const double *p, double *q);
+} KernelTable;
+
+const KernelTable *kernel_table_portable(void);
+/* NULL unless this processor has AVX2 and FMA. */
+const KernelTable *kernel_table_avx2(void);
+
+/* The table in use: the fastest that the processor can run, unless another was chosen. */
+const KernelTable *kernel_table(void);
+/* Lets tests reach every table. Tables differ in rounding, so never call it during a solve. */
+void kernel_table_choose(const KernelTable *table);
+
+#endif

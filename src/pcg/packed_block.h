@@ -1,0 +1,108 @@
+/* The storage format of one rank's diagonal or off-diagonal block. Nothing here is collective.
+
+   Rows are taken in windows. Within a window, each row belongs to a band or to a slice:
+
+   - A band is a run of rows, each with the columns of the one before plus one, as stencils have.
+     It stores the first row's columns, and reads p with vector loads. If its rows also have equal
+     values it is uniform, and stores those once.
+   - The other rows form nodes: up to MAX_HEIGHT neighbours with the same columns, as the unknowns
+     of a mesh point have. Nodes are sorted by height and length, and SLICE_LANES of them make a
+     slice, one to a vector lane. An entry of p is fetched once for all the rows of a node.
+
+   A short node is padded with zeros in its own last column. So an entry of p that is not finite
+   spoils just the rows that it spoils in A·p, though it may leave NaN in place of an infinity. */
+#ifndef RPCG_PCG_PACKED_BLOCK_H
+#define RPCG_PCG_PACKED_BLOCK_H
+
+#include "pcg/compat.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+  WINDOW_ROWS = 2048, /* its parts of p and q are still in cache for their dot product */
+  BAND_GROUP = 16,    /* rows of a band that are multiplied at once */
+  SLICE_LANES = 8,
+  MAX_HEIGHT = 3
+};
+
+/* Values lie in groups of BAND_GROUP rows and then of 4, each group entry by entry. */
+typedef struct {
+  uint32_t width;     /* entries a row */
+  uint16_t row, rows; /* the first, within the window, and how many */
+  bool uniform;
+} Band;
+
+/* Offsets lie as [width][lane], and values as [width][height][lane]. Spare lanes repeat the last
+   node. */
+typedef struct {
+  uint32_t width;
+  uint16_t height, nodes;
+  uint16_t row[SLICE_LANES]; /* each node's first, within the window */
+} Slice;
+
+/* A position in each of a block's arrays, or their lengths. */
+typedef struct {
+  size_t bands, slices, columns, offset_bytes, values;
+} Extent;
+
+typedef struct {
+  Extent start;  /* it ends where the next starts */
+  uint32_t base; /* the column from which its slices' offsets count */
+  bool wide;     /* offsets take 32 bits, not 16 */
+} Window;
+
+typedef struct {
+  bool adds; /* the product adds to q, and skips empty rows */
+  size_t window_count;
+  Window *windows; /* and one more, whose start is the block's size */
+  Band *bands;
+  Slice *slices;
+  uint32_t *columns; /* of the bands */
+  char *offsets;     /* of the slices */
+  double *values;    /* the caller's */
+} Block;
+
+/* Compressed rows, as in a SEQAIJ matrix. Columns ascend, and are below 2³². */
+typedef struct {
+  PetscInt rows;
+  const PetscInt *start, *columns;
+  const double *values;
+} RowView;
+
+/* Decides the layout, and so block_size(), without copying any entry. */
+PetscErrorCode block_plan(const RowView *matrix, bool adds, Block *block);
+/* Copies the entries. `values` has room for block_size().values and outlives the block. */
+PetscErrorCode block_fill(const RowView *matrix, double *values, Block *block);
+/* Takes a zeroed block too. */
+void block_free(Block *block);
+
+static inline Extent block_size(const Block *block) {
+  return block->windows[block->window_count].start;
+}
+
+static inline bool block_window_is_empty(const Block *block, size_t index) {
+  const Window *window = &block->windows[index];
+  return window[0].start.values == window[1].start.values;
+}
+
+/* The first row of the group of 4 that covers a band's row i. The last overlaps the one before. */
+static inline size_t band_tail_row(const Band *band, size_t i) {
+  return PetscMin(i, (size_t)band->rows - 4);
+}
+
+/* Whole quads, which keeps the values that follow aligned. */
+static inline size_t band_values(const Band *band) {
+  const size_t rows = band->rows, width = band->width;
+  return band->uniform ? (width + 3) / 4 * 4 : (rows + 3) / 4 * 4 * width;
+}
+
+static inline size_t slice_values(const Slice *slice) {
+  return (size_t)slice->width * slice->height * SLICE_LANES;
+}
+
+static inline size_t slice_offset_bytes(const Slice *slice, bool wide) {
+  return (size_t)slice->width * SLICE_LANES * (wide ? sizeof(uint32_t) : sizeof(uint16_t));
+}
+
+#endif
