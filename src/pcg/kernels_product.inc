@@ -8,7 +8,7 @@
 /* 4·quads rows of a band, with p and q shifted to the first of them. */
 INLINE void band_rows(int quads, bool uniform, bool adds, size_t width, const uint32_t *columns,
                       const double *values, const double *p, double *q) {
-  Quad sum[BAND_GROUP / 4];
+  Quad sum[BAND_GROUP / 4] = {0};
   UNROLLED for (int j = 0; j < quads; j++) sum[j] = adds ? quad_load(q + 4L * j) : quad_repeat(0);
   for (size_t k = 0; k < width; k++) {
     const double *from = p + columns[k];
@@ -71,19 +71,28 @@ INLINE void slice_product(int height, bool wide, bool adds, const Slice *slice, 
   }
 }
 
-INLINE void slices_product(bool wide, const Block *block, const Window *window,
-                           const double *values, const double *p, double *q) {
-  const bool adds = block->adds;
+INLINE void slice_of_any_height(bool wide, bool adds, const Slice *slice, const void *offsets,
+                                const double *values, const double *p, double *q) {
+  if (slice->height == 1)
+    slice_product(1, wide, adds, slice, offsets, values, p, q);
+  else if (slice->height == 2)
+    slice_product(2, wide, adds, slice, offsets, values, p, q);
+  else
+    slice_product(MAX_HEIGHT, wide, adds, slice, offsets, values, p, q);
+}
+
+/* Inlined, it would add the window's base to every offset instead of once to p. */
+KERNEL __attribute__((noinline)) void slices_product(const Block *block, const Window *window,
+                                                     const double *values, const double *p,
+                                                     double *q) {
   const char *offsets = block->offsets + window->start.offset_bytes;
   const Slice *end = block->slices + window[1].start.slices;
   for (const Slice *slice = block->slices + window->start.slices; slice < end; slice++) {
-    if (slice->height == 1)
-      slice_product(1, wide, adds, slice, offsets, values, p, q);
-    else if (slice->height == 2)
-      slice_product(2, wide, adds, slice, offsets, values, p, q);
+    if (window->wide)
+      slice_of_any_height(true, block->adds, slice, offsets, values, p, q);
     else
-      slice_product(MAX_HEIGHT, wide, adds, slice, offsets, values, p, q);
-    offsets += slice_offset_bytes(slice, wide);
+      slice_of_any_height(false, block->adds, slice, offsets, values, p, q);
+    offsets += slice_offset_bytes(slice, window->wide);
     values += slice_values(slice);
   }
 }
@@ -102,8 +111,5 @@ KERNEL void product(const Block *block, size_t index, const double *p, double *q
     columns += band->width;
     values += band_values(band);
   }
-  if (window->wide)
-    slices_product(true, block, window, values, p + window->base, q);
-  else
-    slices_product(false, block, window, values, p + window->base, q);
+  slices_product(block, window, values, p + window->base, q);
 }
