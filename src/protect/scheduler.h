@@ -37,6 +37,7 @@ typedef struct {
   long executed;  /* iterations */
   int faults;     /* alarms that a replay did not repeat; attempts that were outvoted */
   int suspicions; /* alarms or mismatches just raised, which no replay has judged yet */
+  int acquittals; /* earlier suspicions that a replay repeated, so that no fault raised them */
   double iteration_seconds, checkpoint_seconds, recovery_seconds, verification_seconds,
       digest_seconds;
 } Lesson;

@@ -1,0 +1,50 @@
+/* The cost model of Tremodeux, Benoit, Herault and Robert, "Partial Detectors Versus Replication
+   To Cope With Silent Errors", with false alarms and digests added. docs/model.md derives it.
+   Time is counted in iterations, and slowdown is expected time per kept iteration. */
+#ifndef RPCG_MODEL_MODEL_H
+#define RPCG_MODEL_MODEL_H
+
+#include <stdbool.h>
+
+#include "model/profile.h"
+
+/* The stricter of the two risks in the paper's table of D. */
+#define MODEL_DEFAULT_RISK 1e-9
+/* Keeps a plan within a few milliseconds, and a table of D numbers within a megabyte. */
+#define MODEL_MAX_LATENCY 100000
+/* Fits a 32-bit integer, and exceeds the best segment at a rate of 1e-15. */
+#define MODEL_MAX_SEGMENT 1000000000L
+/* As a digest's cost: replication stores every attempt, as the paper's does. */
+#define MODEL_STORED_ATTEMPTS (-1.0)
+
+typedef struct {
+  double checkpoint, recovery, verification; /* C, R and V */
+  double digest;                             /* of one attempt, or MODEL_STORED_ATTEMPTS */
+} Costs;
+
+typedef struct {
+  double error_rate; /* f in [0, 1): all faults, of which each mode sees its share */
+  Profile profile;
+  Costs costs;
+} Model;
+
+typedef struct {
+  long segment;    /* M, or 0 if no segment is possible within the cap on checkpoints */
+  int checkpoints; /* k */
+  double slowdown; /* infinite if beyond the range of a double, or if there is no segment */
+} Prediction;
+
+/* The least D with P(X > D) ≤ risk for a geometric latency, or MODEL_MAX_LATENCY + 1 if that is
+   less. Needs 0 < recall ≤ 1 and 0 < risk < 1. */
+int model_latency_at_risk(double recall, double risk);
+/* G(d) = P(X > d), for any d. */
+double model_survival(const Profile *profile, long distance);
+/* k = ⌈(D − 1)/M⌉ + 1 */
+int model_checkpoints(int latency, long segment);
+
+/* Each predicts for the given segment, or for the best one if `segment` is 0. model_partial keeps
+   within `max_checkpoints`, unless that is 0, and returns false when memory is short. */
+bool model_partial(const Model *model, long segment, int max_checkpoints, Prediction *prediction);
+Prediction model_replicate(const Model *model, long segment);
+
+#endif

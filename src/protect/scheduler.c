@@ -1,0 +1,224 @@
+#include "protect/scheduler.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model/model.h"
+#include "protect/rate.h"
+
+/* Until they are timed: what Jacobi-PCG on a sparse matrix typically pays. */
+static const Costs DEFAULT_COSTS = {
+    .checkpoint = 1, .recovery = 1, .verification = 1.5, .digest = 0.5};
+/* A timed cost beyond this is a stall of the machine, or a clock too coarse for an iteration. */
+static const double MAX_TIMED_COST = 100;
+/* No segment comes through at a rate of 1, so there the model could not tell plans apart. */
+static const double MAX_RATE = 0.5;
+/* The best M goes with the square roots of rate and costs, and the slowdown is flat around it: a
+   plan loses under 1% of its overhead until one of them has moved by this factor. */
+static const double STALE_FACTOR = 1.2;
+/* A change of mode can discard unverified segments, so an estimate must favour it by this much. */
+static const double SWITCH_GAIN = 1.03;
+/* A segment grows by up to this factor to take in the rest of the solve. */
+static const double STRETCH = 1.5;
+/* No plan of replication is faster. */
+static const double TWO_ATTEMPTS = 2;
+
+enum { SAMPLES = 5 };
+
+/* The latest timings of one operation, in seconds. */
+typedef struct {
+  double samples[SAMPLES];
+  long count;
+  double median; /* 0 before the first */
+} Timing;
+
+typedef struct {
+  Timing iteration, checkpoint, recovery, verification, digest;
+} Timings;
+
+struct Scheduler {
+  SchedulerSettings settings;
+  Timings timings;
+  RateBelief belief;
+  RateBelief belief_before_alarm; /* to go back to, if replay shows that no fault raised it */
+
+  bool planned; /* in this solve */
+  Plan plan;
+  Mode planned_mode; /* the mode that was asked for */
+  Costs planned_costs;
+};
+
+Scheduler *scheduler_create(void) {
+  Scheduler *scheduler = calloc(1, sizeof *scheduler);
+  if (scheduler) scheduler->belief = rate_prior();
+  return scheduler;
+}
+
+void scheduler_destroy(Scheduler *scheduler) {
+  free(scheduler);
+}
+
+void scheduler_begin(Scheduler *scheduler, const SchedulerSettings *settings) {
+  scheduler->settings = *settings;
+  scheduler->belief_before_alarm = scheduler->belief;
+  scheduler->planned = false;
+}
+
+void scheduler_forget_costs(Scheduler *scheduler) {
+  memset(&scheduler->timings, 0, sizeof scheduler->timings);
+}
+
+/* ---- Learning ---- */
+
+/* The lower median, since page faults and interrupts only ever add time. */
+static void timing_add(Timing *timing, double seconds) {
+  if (!(seconds > 0) || isinf(seconds)) return;
+  timing->samples[timing->count++ % SAMPLES] = seconds;
+  const int count = timing->count < SAMPLES ? (int)timing->count : SAMPLES;
+  timing->median = INFINITY;
+  for (int i = 0; i < count; i++) {
+    int no_longer = 0;
+    for (int j = 0; j < count; j++) no_longer += timing->samples[j] <= timing->samples[i];
+    if (2 * no_longer >= count && timing->samples[i] < timing->median)
+      timing->median = timing->samples[i];
+  }
+}
+
+/* An alarm counts at once, so that its replay already runs in shorter segments. */
+static void learn_rate(Scheduler *scheduler, const Lesson *lesson) {
+  const Profile *profile = &scheduler->settings.profile;
+  const bool replicated = lesson->mode == MODE_REPLICATE;
+  const int struck = replicated ? lesson->faults : lesson->suspicions;
+  const int clean = replicated ? 2 : !struck;
+  const double length = fmax(1, (double)lesson->executed / (clean + struck));
+
+  if (lesson->acquittals) scheduler->belief = scheduler->belief_before_alarm;
+  if (lesson->suspicions) scheduler->belief_before_alarm = scheduler->belief;
+  rate_observe(&scheduler->belief, length, clean, struck,
+               replicated ? 1 - profile->masked_share : profile->detected_share);
+}
+
+void scheduler_learn(Scheduler *scheduler, const Lesson *lesson) {
+  Timings *timings = &scheduler->timings;
+  timing_add(&timings->iteration, lesson->iteration_seconds);
+  timing_add(&timings->checkpoint, lesson->checkpoint_seconds);
+  timing_add(&timings->recovery, lesson->recovery_seconds);
+  timing_add(&timings->verification, lesson->verification_seconds);
+  timing_add(&timings->digest, lesson->digest_seconds);
+  learn_rate(scheduler, lesson);
+}
+
+/* ---- What the model is told ---- */
+
+/* One timing is not enough: the first of each operation pays for touching its memory. */
+static double timed_cost(const Timing *operation, const Timing *iteration, double otherwise) {
+  if (operation->count < 2 || !iteration->count) return otherwise;
+  return fmin(operation->median / iteration->median, MAX_TIMED_COST);
+}
+
+static Costs current_costs(const Scheduler *scheduler) {
+  const SchedulerSettings *settings = &scheduler->settings;
+  if (settings->costs_given)
+    return (Costs){settings->checkpoint, settings->recovery, settings->verification,
+                   MODEL_STORED_ATTEMPTS};
+  if (settings->segment) return DEFAULT_COSTS; /* so that the run repeats exactly */
+
+  /* A recovery copies what a checkpoint does, and a digest reads it. */
+  const Timings *timings = &scheduler->timings;
+  const Timing *unit = &timings->iteration;
+  const double checkpoint = timed_cost(&timings->checkpoint, unit, DEFAULT_COSTS.checkpoint);
+  return (Costs){
+      .checkpoint = checkpoint,
+      .recovery = timed_cost(&timings->recovery, unit, checkpoint * DEFAULT_COSTS.recovery),
+      .verification = timed_cost(&timings->verification, unit, DEFAULT_COSTS.verification),
+      .digest = timed_cost(&timings->digest, unit, checkpoint * DEFAULT_COSTS.digest)};
+}
+
+static double current_rate(const Scheduler *scheduler) {
+  const SchedulerSettings *settings = &scheduler->settings;
+  const Timing *iteration = &scheduler->timings.iteration;
+  if (settings->error_rate >= 0) return settings->error_rate;
+  if (settings->mtbf > 0 && iteration->count) return -expm1(-iteration->median / settings->mtbf);
+  return rate_estimate(&scheduler->belief);
+}
+
+/* ---- Planning ---- */
+
+static bool has_moved(double now, double then) {
+  return fabs(now) > STALE_FACTOR * fabs(then) || fabs(then) > STALE_FACTOR * fabs(now);
+}
+
+static bool is_stale(const Scheduler *scheduler, Mode mode, const Model *model) {
+  const Costs *now = &model->costs, *then = &scheduler->planned_costs;
+  return !scheduler->planned || mode != scheduler->planned_mode ||
+         has_moved(model->error_rate, scheduler->plan.error_rate) ||
+         has_moved(now->checkpoint + now->verification, then->checkpoint + then->verification) ||
+         has_moved(now->recovery + now->digest, then->recovery + then->digest);
+}
+
+/* If the ring cannot span the latency, partial detection is possible only for the faults that
+   show in time. That is accepted only from a caller who insists on the mode. */
+static Prediction predict_partial(const SchedulerSettings *settings, Model model, bool insisted) {
+  Prediction prediction;
+  const int cap = settings->max_checkpoints;
+  if (model_partial(&model, settings->segment, cap, &prediction) && !prediction.segment &&
+      insisted) {
+    model.profile.latency = (int)((cap - 1) * settings->segment) + 1;
+    model_partial(&model, settings->segment, cap, &prediction);
+  }
+  if (!prediction.segment && insisted) /* memory is short */
+    return (Prediction){settings->segment ? settings->segment : model.profile.latency, 2, NAN};
+  return prediction;
+}
+
+static void replan(Scheduler *scheduler, Mode mode, const Model *model) {
+  const SchedulerSettings *settings = &scheduler->settings;
+  Prediction best = {0};
+  Mode chosen = MODE_PARTIAL;
+  if (mode != MODE_REPLICATE) best = predict_partial(settings, *model, mode == MODE_PARTIAL);
+
+  double handicap = 1; /* of replication */
+  if (scheduler->planned)
+    handicap = scheduler->plan.mode == MODE_REPLICATE ? 1 / SWITCH_GAIN : SWITCH_GAIN;
+  if (!best.segment || (mode == MODE_AUTO && best.slowdown > TWO_ATTEMPTS * handicap)) {
+    const Prediction replicated = model_replicate(model, settings->segment);
+    if (!best.segment || replicated.slowdown * handicap < best.slowdown) {
+      best = replicated;
+      chosen = MODE_REPLICATE;
+    }
+  }
+  scheduler->plan = (Plan){.mode = chosen,
+                           .segment = best.segment,
+                           .checkpoints = best.checkpoints,
+                           .error_rate = model->error_rate,
+                           .slowdown = best.slowdown,
+                           .checkpoint = model->costs.checkpoint,
+                           .recovery = model->costs.recovery,
+                           .verification = model->costs.verification};
+  scheduler->planned = true;
+  scheduler->planned_mode = mode;
+  scheduler->planned_costs = model->costs;
+}
+
+Plan scheduler_plan(Scheduler *scheduler, Mode only, long done, long remaining) {
+  (void)done;
+  const SchedulerSettings *settings = &scheduler->settings;
+  const Mode mode = only == MODE_AUTO ? settings->mode : only;
+  const Model model = {.error_rate = fmin(current_rate(scheduler), MAX_RATE),
+                       .profile = settings->profile,
+                       .costs = current_costs(scheduler)};
+  if (is_stale(scheduler, mode, &model)) replan(scheduler, mode, &model);
+
+  /* A short last segment would pay a whole checkpoint and verification for little. */
+  Plan plan = scheduler->plan;
+  const bool prescribed = settings->segment || (settings->error_rate >= 0 && settings->costs_given);
+  const long stretched = (long)(STRETCH * (double)plan.segment);
+  if (!prescribed && remaining > plan.segment / 2 && remaining <= stretched) {
+    plan.segment = stretched;
+    if (plan.mode == MODE_PARTIAL && plan.checkpoints > 2)
+      plan.checkpoints =
+          (int)fmin(plan.checkpoints, model_checkpoints(settings->profile.latency, plan.segment));
+  }
+  return plan;
+}

@@ -1,0 +1,20 @@
+/* A detector's profile as a versioned JSON file, one file a detector. Plain C: the caller picks
+   the rank that reads or writes. docs/model.md describes the format. */
+#ifndef RPCG_STORE_PROFILE_H
+#define RPCG_STORE_PROFILE_H
+
+#include <stddef.h>
+
+#include "model/profile.h"
+
+/* Each returns 0 and a profile that the caller frees with profile_free(), or else nonzero and the
+   cause, without the file's name, in `error`; `out` is then as it was. */
+int profile_parse(const char *text, size_t length, Profile *out, char *error, size_t error_size);
+int profile_read(const char *path, Profile *out, char *error, size_t error_size);
+
+/* Returns 0 or an errno value: EINVAL for a profile that could not be read back. */
+int profile_write(const char *path, const char *detector, const Profile *profile);
+/* Frees the measured latencies, if any, and not the structure. */
+void profile_free(Profile *profile);
+
+#endif

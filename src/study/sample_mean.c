@@ -1,0 +1,25 @@
+#include "study/sample_mean.h"
+
+#include <math.h>
+
+/* Welford's update, which does not lose a small spread to cancellation. */
+void sample_mean_add(SampleMean *samples, double value) {
+  const double deviation = value - samples->mean;
+  samples->mean += deviation / (double)++samples->count;
+  samples->squares += deviation * (value - samples->mean);
+}
+
+/* The 97.5% quantile of Student's t. Past the table, its expansion about the normal quantile z is
+   good to 0.1%. */
+static double student_quantile(long freedom) {
+  static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262};
+  if (freedom <= (long)(sizeof table / sizeof *table)) return table[freedom - 1];
+  const double z = 1.959964, n = (double)freedom;
+  return z + (pow(z, 3) + z) / (4 * n) + (5 * pow(z, 5) + 16 * pow(z, 3) + 3 * z) / (96 * n * n);
+}
+
+double sample_mean_half_width(const SampleMean *samples) {
+  if (samples->count < 2) return NAN;
+  const double count = (double)samples->count;
+  return student_quantile(samples->count - 1) * sqrt(samples->squares / (count - 1) / count);
+}

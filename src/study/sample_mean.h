@@ -1,0 +1,15 @@
+/* The mean of independent samples, and its confidence interval. Start from {0}. */
+#ifndef RPCG_STUDY_SAMPLE_MEAN_H
+#define RPCG_STUDY_SAMPLE_MEAN_H
+
+typedef struct {
+  long count;
+  double mean;
+  double squares; /* of the deviations from the mean, summed */
+} SampleMean;
+
+void sample_mean_add(SampleMean *samples, double value);
+/* Of Student's 95% interval; NaN for fewer than two samples. */
+double sample_mean_half_width(const SampleMean *samples);
+
+#endif

@@ -1,0 +1,244 @@
+#include "study/simulator.h"
+
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "model/random.h"
+#include "protect/protocol.h"
+#include "study/sample_mean.h"
+
+#define NEVER LONG_MAX
+
+typedef struct {
+  long position;
+  long shows_at;  /* the first iteration at which a verification sees some fault, or NEVER */
+  uint64_t taint; /* 0 if clean; else unlike that of any other run of these iterations */
+} State;
+
+typedef struct {
+  const Simulation *simulation;
+  long run;
+  uint64_t draws;
+  State state;
+  State *slots;
+  double error_rate;
+  bool past_middle;
+  long until_fault; /* executed iterations, the faulty one included */
+  bool verified;    /* the latest segment ended in a verification, not in an attempt's digest */
+  long faults;
+  double time;
+} Synthetic;
+
+long simulator_draw_latency(const Profile *profile, double uniform) {
+  long low = 1, high = profile->latency; /* the least d with G(d) ≤ uniform is among these */
+  while (low < high) {
+    const long middle = (low + high) / 2;
+    if (model_survival(profile, middle) <= uniform)
+      high = middle;
+    else
+      low = middle + 1;
+  }
+  return low;
+}
+
+static double draw(Synthetic *synthetic) {
+  return random_uniform(synthetic->simulation->seed, (uint64_t)synthetic->run, ++synthetic->draws);
+}
+
+/* Geometric, so that a run takes time by the segment and the fault, not by the iteration. */
+static void draw_next_fault(Synthetic *synthetic) {
+  const double wait = floor(log1p(-draw(synthetic)) / log1p(-synthetic->error_rate)) + 1;
+  synthetic->until_fault = wait >= 1 && wait < (double)NEVER ? (long)wait : NEVER;
+}
+
+static void strike(Synthetic *synthetic) {
+  const Profile *profile = &synthetic->simulation->model.profile;
+  State *state = &synthetic->state;
+  const double severity = draw(synthetic);
+  synthetic->faults++;
+  if (severity < 1 - profile->masked_share) state->taint = synthetic->draws;
+  if (severity < profile->detected_share) {
+    const long shows_at = state->position - 1 + simulator_draw_latency(profile, draw(synthetic));
+    if (shows_at < state->shows_at) state->shows_at = shows_at;
+  }
+}
+
+static void iterate_to(Synthetic *synthetic, long end) {
+  State *state = &synthetic->state;
+  while (synthetic->until_fault <= end - state->position) {
+    state->position += synthetic->until_fault;
+    strike(synthetic);
+    draw_next_fault(synthetic);
+  }
+  synthetic->until_fault -= end - state->position;
+  state->position = end;
+}
+
+static int advance(void *context, long count, Progress *progress) {
+  Synthetic *synthetic = context;
+  const Simulation *simulation = synthetic->simulation;
+  const long start = synthetic->state.position, middle = simulation->iterations / 2;
+  const long left = simulation->iterations - start, done = count < left ? count : left;
+
+  if (simulation->later_error_rate >= 0 && !synthetic->past_middle && start + done > middle) {
+    iterate_to(synthetic, middle);
+    synthetic->past_middle = true;
+    synthetic->error_rate = simulation->later_error_rate;
+    draw_next_fault(synthetic);
+  }
+  iterate_to(synthetic, start + done);
+  synthetic->time += (double)done;
+  synthetic->verified = false;
+  *progress = (Progress){.done = done,
+                         .verdict = done == left ? VERDICT_FINISHED : VERDICT_NONE,
+                         .remaining = left - done};
+  return 0;
+}
+
+/* The last verification sees a fault that is still hidden, as a recomputed residual would. */
+static int verify(void *context, bool *alarm) {
+  Synthetic *synthetic = context;
+  const Simulation *simulation = synthetic->simulation;
+  const double false_alarm = simulation->model.profile.false_alarm;
+  State *state = &synthetic->state;
+  const bool last = state->position == simulation->iterations;
+
+  *alarm = state->shows_at <= (last ? NEVER - 1 : state->position) ||
+           (false_alarm > 0 && draw(synthetic) < false_alarm);
+  /* The model's false alarms are independent, so no replay may recognise one. */
+  if (*alarm) state->taint = ++synthetic->draws;
+  synthetic->verified = true;
+  synthetic->time += simulation->model.costs.verification;
+  return 0;
+}
+
+/* Where attempts are stored, each has paid for a checkpoint, and the last one becomes it. */
+static int save(void *context, int slot) {
+  Synthetic *synthetic = context;
+  const Costs *costs = &synthetic->simulation->model.costs;
+  synthetic->slots[slot] = synthetic->state;
+  const bool paid = synthetic->state.position == 0 || (costs->digest < 0 && !synthetic->verified);
+  if (!paid) synthetic->time += costs->checkpoint;
+  return 0;
+}
+
+static int restore(void *context, int slot, bool *intact) {
+  Synthetic *synthetic = context;
+  synthetic->state = synthetic->slots[slot];
+  synthetic->time += synthetic->simulation->model.costs.recovery;
+  *intact = true;
+  return 0;
+}
+
+static int digest(void *context, Digest *result) {
+  Synthetic *synthetic = context;
+  const Costs *costs = &synthetic->simulation->model.costs;
+  *result = (Digest){synthetic->state.taint, (uint64_t)synthetic->state.position};
+  if (!synthetic->verified)
+    synthetic->time += costs->digest < 0 ? costs->checkpoint : costs->digest;
+  return 0;
+}
+
+/* The model ends every segment with a checkpoint, the last too. */
+static int confirm(void *context, Confirmation *confirmation) {
+  *confirmation = CONFIRMED;
+  return save(context, 0);
+}
+
+static int restart(void *context, Origin origin, long *position) {
+  Synthetic *synthetic = context;
+  *position = origin == RESTART_HERE ? synthetic->state.position : 0;
+  synthetic->state = (State){.position = *position, .shows_at = NEVER};
+  return 0;
+}
+
+static int repair(void *context, Repair *result) {
+  (void)context;
+  *result = REPAIR_NEEDLESS;
+  return 0;
+}
+
+static int excuse(void *context, bool certain, Excuse *result) {
+  (void)context, (void)certain;
+  *result = EXCUSE_REFUSED;
+  return 0;
+}
+
+static int agree(void *context, double *values, int count) {
+  (void)context, (void)values, (void)count;
+  return 0;
+}
+
+static double counted_clock(void *context) {
+  return ((const Synthetic *)context)->time;
+}
+
+static const Computation SYNTHETIC = {.advance = advance,
+                                      .verify = verify,
+                                      .save = save,
+                                      .restore = restore,
+                                      .digest = digest,
+                                      .confirm = confirm,
+                                      .restart = restart,
+                                      .repair = repair,
+                                      .excuse = excuse,
+                                      .agree = agree,
+                                      .clock = counted_clock};
+
+static bool run_once(Synthetic *synthetic, const ProtocolSettings *settings, Tally *tally,
+                     Ending *ending) {
+  Scheduler *scheduler = scheduler_create();
+  draw_next_fault(synthetic);
+  const bool ran =
+      scheduler && !protocol_run(&SYNTHETIC, synthetic, scheduler, settings, 0, tally, ending);
+  scheduler_destroy(scheduler);
+  return ran;
+}
+
+static void add_counts(SimulationResult *result, const Tally *tally, long faults, double weight) {
+  result->executed_iterations += weight * (double)tally->executed;
+  result->faults += weight * (double)faults;
+  result->rollbacks += weight * (double)tally->rollbacks;
+  result->attempts += weight * (double)tally->attempts;
+  result->verifications += weight * (double)tally->verifications;
+  result->checkpoints += weight * (double)tally->checkpoints;
+  result->partial_segments += weight * (double)tally->partial_segments;
+  result->replicated_segments += weight * (double)tally->replicated_segments;
+}
+
+bool simulator_run(const Simulation *simulation, SimulationResult *result) {
+  const Model *model = &simulation->model;
+  const int ample = model->profile.latency + 1;
+  const int cap = simulation->max_checkpoints;
+  const ProtocolSettings settings = {
+      .schedule = {.mode = simulation->mode,
+                   .segment = simulation->segment,
+                   .error_rate = simulation->segment ? model->error_rate : -1,
+                   .profile = model->profile,
+                   .max_checkpoints = cap && cap < ample ? cap : ample},
+      .persevere = simulation->segment > 0};
+  State *slots = calloc((size_t)ample, sizeof *slots);
+  SampleMean times = {0};
+  bool ran = slots != NULL;
+
+  *result = (SimulationResult){0};
+  for (long run = 0; ran && run < simulation->runs; run++) {
+    Synthetic synthetic = {.simulation = simulation,
+                           .run = run,
+                           .state = {.shows_at = NEVER},
+                           .slots = slots,
+                           .error_rate = model->error_rate};
+    Ending ending = ENDING_CONFIRMED;
+    Tally tally = {0};
+    ran = run_once(&synthetic, &settings, &tally, &ending);
+    sample_mean_add(&times, synthetic.time);
+    add_counts(result, &tally, synthetic.faults, 1 / (double)simulation->runs);
+    result->given_up += ending != ENDING_CONFIRMED;
+  }
+  free(slots);
+  result->time = times.mean;
+  result->slowdown = times.mean / (double)simulation->iterations;
+  result->half_width = sample_mean_half_width(&times) / (double)simulation->iterations;
+  return ran;
+}
