@@ -49,6 +49,7 @@ static bool has_returned(Run *run, Digest digest) {
       continue;
     }
     drop_suspect(run, i);
+    run->lesson.acquittals++;
     return true;
   }
   if (here >= ALARMS_AS_RETURN && !run->settings->persevere) {
