@@ -1,0 +1,99 @@
+#include "cli/failure.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+#include "cli/options.h"
+
+/* How long a failed rank waits for the others to fail too. Higher ranks wait longer, so that when
+   only some fail the lowest of them speaks and its abort silences the rest. */
+static const double PATIENCE_SECONDS = 3, EXTRA_SECONDS_PER_RANK = 0.5, MOST_EXTRA_SECONDS = 10;
+
+static struct {
+  char message[2048];
+  char function[128];
+} last_error;
+
+/* Carries nothing but the barrier below, which therefore cannot match a solver's collective. */
+static MPI_Comm failed_ranks = MPI_COMM_NULL;
+
+static PetscErrorCode remember_error(MPI_Comm comm, int line, const char *function,
+                                     const char *file, PetscErrorCode code, PetscErrorType type,
+                                     const char *message, void *context) {
+  (void)comm, (void)line, (void)file, (void)context;
+  if (type == PETSC_ERROR_REPEAT) return code;
+  snprintf(last_error.message, sizeof last_error.message, "%s", message ? message : "");
+  snprintf(last_error.function, sizeof last_error.function, "%s", function ? function : "?");
+  for (char *letter = last_error.message; *letter; letter++)
+    if (iscntrl((unsigned char)*letter)) *letter = ' ';
+  return code;
+}
+
+PetscErrorCode failure_catch_errors(void) {
+  MPI_Comm_dup(MPI_COMM_WORLD, &failed_ranks);
+  return PetscPushErrorHandler(remember_error, NULL);
+}
+
+/* Whether a file, an option or a combination of options can cause this code. */
+static PetscBool user_can_cause(PetscErrorCode code) {
+  switch (code) {
+  case PETSC_ERR_USER_INPUT:
+  case PETSC_ERR_FILE_OPEN:
+  case PETSC_ERR_FILE_READ:
+  case PETSC_ERR_FILE_WRITE:
+  case PETSC_ERR_FILE_UNEXPECTED:
+  case PETSC_ERR_ARG_UNKNOWN_TYPE:
+  case PETSC_ERR_ARG_OUTOFRANGE:
+  case PETSC_ERR_ARG_WRONG:
+  case PETSC_ERR_ARG_INCOMP:
+  case PETSC_ERR_SUP:
+  case PETSC_ERR_SUP_SYS:
+  case PETSC_ERR_MISSING_FACTOR:
+  case PETSC_ERR_MAT_LU_ZRPVT:
+  case PETSC_ERR_MAT_CH_ZRPVT:
+  case PETSC_ERR_NOT_CONVERGED:
+    return PETSC_TRUE;
+  default:
+    return PETSC_FALSE;
+  }
+}
+
+static void print_error(PetscErrorCode code) {
+  const char *message = last_error.message, *function = last_error.function;
+  /* PETSc quotes a value that it cannot parse, but not the option that had it. */
+  const char *option = strstr(function, "PetscOptions") ? options_find_quoted(message) : NULL;
+  if (option)
+    fprintf(stderr, "rpcg: %s: %s\n", option, message);
+  else if (user_can_cause(code))
+    fprintf(stderr, "rpcg: %s\n", message);
+  else if (code == PETSC_ERR_MEM)
+    fprintf(stderr, "rpcg: out of memory in %s: %s\n", function, message);
+  else
+    fprintf(stderr, "rpcg: internal error %d in %s: %s\n", (int)code, function, message);
+}
+
+static PetscBool all_ranks_fail_within(double seconds) {
+  const struct timespec pause = {.tv_nsec = 1000000};
+  const double deadline = MPI_Wtime() + seconds;
+  MPI_Request request;
+  int arrived = 0;
+  if (MPI_Ibarrier(failed_ranks, &request) != MPI_SUCCESS) return PETSC_FALSE;
+  while (MPI_Test(&request, &arrived, MPI_STATUS_IGNORE) == MPI_SUCCESS && !arrived &&
+         MPI_Wtime() < deadline)
+    nanosleep(&pause, NULL);
+  return arrived ? PETSC_TRUE : PETSC_FALSE;
+}
+
+ExitStatus failure_report(PetscErrorCode code) {
+  const ExitStatus status = code == PETSC_ERR_NOT_CONVERGED ? STATUS_NOT_CONVERGED : STATUS_ERROR;
+  int rank;
+  MPI_Comm_rank(failed_ranks, &rank);
+  fflush(stdout);
+  const double extra = PetscMin(rank * EXTRA_SECONDS_PER_RANK, MOST_EXTRA_SECONDS);
+  const PetscBool together = all_ranks_fail_within(PATIENCE_SECONDS + extra);
+  if (rank == 0 || !together) print_error(code);
+  if (!together) MPI_Abort(MPI_COMM_WORLD, (int)status);
+  return status;
+}

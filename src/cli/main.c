@@ -1,0 +1,113 @@
+#include <slepcsys.h>
+#include <string.h>
+
+#include "cli/command.h"
+#include "cli/failure.h"
+#include "cli/options.h"
+#include "problems/collective.h"
+
+/* One row a subcommand, in the order of `rpcg --help`: ROW(name) for the Command name_command. */
+/* clang-format off */
+#define COMMANDS(ROW) \
+  /* end of the table */
+/* clang-format on */
+
+#define DECLARE(name) extern const Command name##_command;
+#define ADDRESS(name) &name##_command,
+COMMANDS(DECLARE)
+static const Command *const commands[] = {COMMANDS(ADDRESS) NULL};
+
+static const Command *find_command(const char *name) {
+  for (const Command *const *command = commands; *command; command++)
+    if (strcmp((*command)->name, name) == 0) return *command;
+  return NULL;
+}
+
+static void print_overview(FILE *stream) {
+  fputs("usage: [mpirun -n RANKS] rpcg COMMAND [ARGUMENT...] [-OPTION [VALUE]...]\n\n"
+        "Conjugate gradients that give the right answer on hardware that flips bits.\n\n",
+        stream);
+  for (const Command *const *command = commands; *command; command++)
+    fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
+  fputs("\n`rpcg COMMAND --help` lists a command's options, and `rpcg --version` the versions.\n"
+        "Every command takes -report FILE, and writes JSON there.\n"
+        "Exit status: 0 done, 1 not converged, 2 bad usage, bad input or another error.\n",
+        stream);
+}
+
+static void print_version(void) {
+  printf("rpcg %s (PETSc %d.%d.%d, SLEPc %d.%d.%d)\n", RPCG_VERSION, PETSC_VERSION_MAJOR,
+         PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR, SLEPC_VERSION_MAJOR, SLEPC_VERSION_MINOR,
+         SLEPC_VERSION_SUBMINOR);
+}
+
+static PetscBool has_flag(int count, char *words[], const char *flag) {
+  for (int i = 1; i < count; i++)
+    if (words[i][0] == '-' && strcmp(words[i] + (words[i][1] == '-' ? 2 : 1), flag) == 0)
+      return PETSC_TRUE;
+  return PETSC_FALSE;
+}
+
+/* Answers what needs no PETSc, whose own -help would list every option it has. */
+static PetscBool answer_about_usage(int count, char *words[], ExitStatus *status) {
+  const PetscBool speaks = collective_is_root(MPI_COMM_WORLD);
+  const PetscBool help_first = count > 1 && strcmp(words[1], "help") == 0;
+  const int position = help_first ? 2 : 1;
+  const Command *command = count > position ? find_command(words[position]) : NULL;
+  *status = STATUS_DONE;
+  if (help_first || has_flag(count, words, "help") || has_flag(count, words, "h")) {
+    if (speaks && command) fputs(command->help, stdout);
+    if (speaks && !command) print_overview(stdout);
+  } else if (has_flag(count, words, "version")) {
+    if (speaks) print_version();
+  } else if (!command) {
+    *status = STATUS_ERROR;
+    if (speaks && count == 1) print_overview(stderr);
+    if (speaks && count > 1)
+      fprintf(stderr, "rpcg: unknown command '%s'; see rpcg --help\n", words[1]);
+  } else {
+    return PETSC_FALSE;
+  }
+  return PETSC_TRUE;
+}
+
+static PetscErrorCode check_operands(const Command *command, const Invocation *invocation) {
+  const int count = invocation->operand_count, most = command->operand ? 1 : 0;
+  PetscFunctionBeginUser;
+  PetscCheck(count > 0 || !command->operand, invocation->comm, PETSC_ERR_USER_INPUT,
+             "%s needs a %s, before the options; see rpcg %s --help", command->name,
+             command->operand, command->name);
+  PetscCheck(count <= most || command->many_operands, invocation->comm, PETSC_ERR_USER_INPUT,
+             "unexpected argument '%s'; see rpcg %s --help", invocation->operands[most],
+             command->name);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* PETSc ignores the words before the first option, which is where the operands go. */
+static PetscErrorCode run(int count, char *words[], ExitStatus *status) {
+  const Command *command = find_command(words[1]);
+  Invocation invocation = {.operands = words + 2};
+  invocation.operand_count = options_separate(count - 2, words + 2);
+  PetscCall(failure_catch_errors());
+  PetscCall(SlepcInitialize(&count, &words, NULL, NULL));
+  /* PETSc's handler answers a closed pipe or a scheduler's SIGTERM with a page of advice. */
+  PetscCall(PetscPopSignalHandler());
+  invocation.comm = PETSC_COMM_WORLD;
+  PetscCall(check_operands(command, &invocation));
+  PetscCall(options_check_values_present());
+  PetscCall(command->run(&invocation));
+  *status = invocation.status;
+  return SlepcFinalize();
+}
+
+int main(int count, char *words[]) {
+  ExitStatus status;
+  MPI_Init(&count, &words);
+  if (!answer_about_usage(count, words, &status)) {
+    const PetscErrorCode code = run(count, words, &status);
+    if (code) status = failure_report(code);
+  }
+  fflush(stdout);
+  MPI_Finalize();
+  return (int)status;
+}

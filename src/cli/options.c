@@ -1,0 +1,255 @@
+#include "cli/options.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "problems/collective.h"
+#include "store/file.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define REFUSE_UNLESS(condition, ...)                                                              \
+  PetscCheck(condition, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, __VA_ARGS__)
+
+/* The options of the command line and their values, without the operands. */
+static char **typed;
+static int typed_count;
+
+/* As for PETSc, -1 and -inf are values. */
+static PetscBool is_option(const char *word) {
+  if (word[0] != '-' || !word[1]) return PETSC_FALSE;
+  char *end;
+  (void)strtod(word, &end);
+  return *end && (isalpha((unsigned char)word[1]) || word[1] == '-') ? PETSC_TRUE : PETSC_FALSE;
+}
+
+int options_separate(int count, char *words[]) {
+  int operands = 0;
+  for (int i = 0; i < count; i++) {
+    char *word = words[i];
+    if (is_option(word)) {
+      if (word[1] == '-' && isalpha((unsigned char)word[2])) words[i]++;
+      if (i + 1 < count && !is_option(words[i + 1])) i++;
+    } else {
+      memmove(words + operands + 1, words + operands, (size_t)(i - operands) * sizeof *words);
+      words[operands++] = word;
+    }
+  }
+  typed = words + operands;
+  typed_count = count - operands;
+  return operands;
+}
+
+static PetscBool has_word(const char *text, const char *word) {
+  const size_t length = strlen(word);
+  if (!length) return PETSC_FALSE;
+  for (const char *at = strstr(text, word); at; at = strstr(at + 1, word))
+    if ((at == text || at[-1] == ' ') && (!at[length] || at[length] == ' ')) return PETSC_TRUE;
+  return PETSC_FALSE;
+}
+
+const char *options_find_quoted(const char *message) {
+  for (int i = 1; i < typed_count; i++)
+    if (!is_option(typed[i]) && has_word(message, typed[i]) && !strstr(message, typed[i - 1]))
+      return typed[i - 1];
+  return NULL;
+}
+
+PetscErrorCode option_text(const char *name, const char **value) {
+  const char *text;
+  PetscBool given;
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsFindPair(NULL, NULL, name, &text, &given));
+  REFUSE_UNLESS(!given || (text && *text), "%s needs a value", name);
+  if (given) *value = text;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode option_require(const char *name) {
+  const char *text = NULL;
+  PetscFunctionBeginUser;
+  PetscCall(option_text(name, &text));
+  REFUSE_UNLESS(text, "%s is required; see --help", name);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode option_reals(const char *name, double low, double high, int capacity,
+                            double values[], int *count) {
+  const char *text = NULL;
+  int found = 0;
+  char *end = NULL;
+  PetscFunctionBeginUser;
+  PetscCall(option_text(name, &text));
+  if (!text) PetscFunctionReturn(PETSC_SUCCESS);
+  for (const char *next = text; found < capacity && (!end || *end); next = end + 1) {
+    const double value = strtod(next, &end);
+    REFUSE_UNLESS(end > next && !isnan(value) && (!*end || (*end == ',' && capacity > 1)),
+                  "%s %s: expected %s", name, text,
+                  capacity > 1 ? "numbers separated by commas" : "a number, such as 0.5 or 1e-3");
+    REFUSE_UNLESS(value >= low && value <= high, "%s %s: must be from %g to %g", name, text, low,
+                  high);
+    values[found++] = value;
+  }
+  REFUSE_UNLESS(end && !*end && (count || found == capacity),
+                "%s %s: expected %s%d numbers separated by commas", name, text,
+                count ? "at most " : "", capacity);
+  if (count) *count = found;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode option_real(const char *name, double low, double high, double *value) {
+  return option_reals(name, low, high, 1, value, NULL);
+}
+
+PetscErrorCode option_integer(const char *name, PetscInt64 low, PetscInt64 high,
+                              PetscInt64 *value) {
+  const char *text = NULL;
+  char *end;
+  PetscFunctionBeginUser;
+  PetscCall(option_text(name, &text));
+  if (!text) PetscFunctionReturn(PETSC_SUCCESS);
+  const long double number = strtold(text, &end);
+  REFUSE_UNLESS(!*end && number == floorl(number), "%s %s: expected a whole number", name, text);
+  REFUSE_UNLESS(number >= low && number <= high, "%s %s: must be from %lld to %lld", name, text,
+                (long long)low, (long long)high);
+  *value = (PetscInt64)number;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode option_choice(const char *name, const char *const choices[], int *value) {
+  const char *text = NULL;
+  char list[512] = "";
+  PetscFunctionBeginUser;
+  PetscCall(option_text(name, &text));
+  if (!text) PetscFunctionReturn(PETSC_SUCCESS);
+  for (int i = 0; choices[i]; i++) {
+    if (strcasecmp(text, choices[i]) == 0) {
+      *value = i;
+      PetscFunctionReturn(PETSC_SUCCESS);
+    }
+    if (i) PetscCall(PetscStrlcat(list, ", ", sizeof list));
+    PetscCall(PetscStrlcat(list, choices[i], sizeof list));
+  }
+  SETERRQ(PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "%s %s: expected one of %s", name, text, list);
+}
+
+PetscErrorCode option_output_path(const char *name, const char **path) {
+  PetscFunctionBeginUser;
+  PetscCall(option_text(name, path));
+  if (!*path) PetscFunctionReturn(PETSC_SUCCESS);
+  const int error = collective_is_root(PETSC_COMM_WORLD) ? output_check(*path) : 0;
+  PetscCall(collective_check_written(PETSC_COMM_WORLD, *path, error));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* PETSc does not tell which options take a value, so they are known by how their names end. */
+static PetscBool takes_value(const char *option) {
+  static const char *const endings[] = {
+      "tol",      "_it",     "_its",    "_type",  "_levels",      "_fill",  "_omega",
+      "_overlap", "_blocks", "_mode",   "_path",  "_detector",    "_rate",  "_threshold",
+      "_segment", "_mtbf",   "_recall", "_costs", "_checkpoints", "_trace", "_latency",
+      "_profile", "_report", "_file",   "_bits",  "_seconds",     "_width", "_targets",
+      "_seed",    "_at",     "_amount", "_side",  "_nsmooths"};
+  const char *last = strrchr(option, '_');
+  if (!last || strncmp(option, "-log_", strlen("-log_")) == 0) return PETSC_FALSE;
+  for (size_t i = 0; i < COUNT(endings); i++) {
+    const size_t length = strlen(endings[i]);
+    if (strlen(last) >= length && strcasecmp(last + strlen(last) - length, endings[i]) == 0)
+      return PETSC_TRUE;
+  }
+  return PETSC_FALSE;
+}
+
+/* An option as PetscOptionsLeftGet() names it, without the dash, was on the command line. */
+static PetscBool was_typed(const char *name) {
+  for (int i = 0; i < typed_count; i++)
+    if (is_option(typed[i]) && strcasecmp(typed[i] + 1, name) == 0) return PETSC_TRUE;
+  return PETSC_FALSE;
+}
+
+PetscErrorCode options_check_values_present(void) {
+  PetscInt count;
+  char **names, **values, option[256], missing[sizeof option] = "";
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsLeftGet(NULL, &count, &names, &values));
+  for (PetscInt i = 0; i < count; i++) {
+    snprintf(option, sizeof option, "-%s", names[i]);
+    if (!(values[i] && values[i][0]) && takes_value(option)) memcpy(missing, option, sizeof option);
+  }
+  PetscCall(PetscOptionsLeftRestore(NULL, &count, &names, &values));
+  REFUSE_UNLESS(!missing[0], "%s needs a value", missing);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscBool is_read_at_exit(const char *name) {
+  static const char *const names[] = {"log_view",     "log_view_memory", "log_view_gpu_time",
+                                      "options_left", "options_view",    "memory_view",
+                                      "malloc_view",  "malloc_dump",     "objects_dump",
+                                      "citations",    "get_total_flops"};
+  for (size_t i = 0; i < COUNT(names); i++)
+    if (strcasecmp(name, names[i]) == 0) return PETSC_TRUE;
+  return PETSC_FALSE;
+}
+
+/* PETSC_OPTIONS and .petscrc serve other programs too, so what comes from them may go unused. */
+static PetscBool is_meant_for_us(const char *name) {
+  const char *shared = getenv("PETSC_OPTIONS");
+  if (was_typed(name)) return PETSC_TRUE;
+  return was_typed("options_file") && !(shared && strstr(shared, name)) ? PETSC_TRUE : PETSC_FALSE;
+}
+
+/* Leaves in `option` one that no rank has read, or "". */
+static PetscErrorCode find_unused(MPI_Comm comm, char option[], int size) {
+  PetscInt count;
+  char **names, **values;
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsLeftGet(NULL, &count, &names, &values));
+  for (PetscInt i = 0;; i++) {
+    while (i < count && (is_read_at_exit(names[i]) || !is_meant_for_us(names[i]))) i++;
+    snprintf(option, (size_t)size, "%s", i < count ? names[i] : "");
+    PetscCallMPI(MPI_Bcast(option, size, MPI_CHAR, 0, comm));
+    if (!option[0]) break;
+    int unused = 0;
+    for (PetscInt j = 0; j < count; j++) unused |= !strncmp(names[j], option, (size_t)size - 1);
+    PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, &unused, 1, MPI_INT, MPI_LAND, comm));
+    if (unused) break;
+  }
+  PetscCall(PetscOptionsLeftRestore(NULL, &count, &names, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode options_check_all_used(MPI_Comm comm) {
+  char option[256];
+  PetscFunctionBeginUser;
+  PetscCall(find_unused(comm, option, sizeof option));
+  PetscCheck(!strchr(option, '='), comm, PETSC_ERR_USER_INPUT,
+             "-%s: put a space, not '=', between an option and its value", option);
+  PetscCheck(!option[0], comm, PETSC_ERR_USER_INPUT,
+             "unknown option -%s, or one that has no effect with the others; see --help", option);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode options_check_all_used_by(KSP ksp) {
+  const MPI_Comm comm = PetscObjectComm((PetscObject)ksp);
+  char option[256];
+  PetscFunctionBeginUser;
+  PetscCall(KSPSetUp(ksp));
+  PetscCall(KSPSetUpOnBlocks(ksp));
+  PetscCall(find_unused(comm, option, sizeof option));
+  if (!option[0]) PetscFunctionReturn(PETSC_SUCCESS);
+
+  /* The blocks within multigrid's levels are set up only when first applied. */
+  PC pc;
+  Mat matrix;
+  Vec in, out;
+  PetscCall(KSPGetPC(ksp, &pc));
+  PetscCall(KSPGetOperators(ksp, &matrix, NULL));
+  PetscCall(MatCreateVecs(matrix, &in, &out));
+  PetscCall(VecSet(in, 1));
+  PetscCall(PCApply(pc, in, out));
+  PetscCall(VecDestroy(&in));
+  PetscCall(VecDestroy(&out));
+  PetscCall(options_check_all_used(comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

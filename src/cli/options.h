@@ -1,0 +1,40 @@
+/* The command's options. They live in PETSc's database, but are read strictly: a missing, malformed
+   or out-of-range value is an error that names the option. All functions are collective on
+   PETSC_COMM_WORLD unless they take a communicator. A getter leaves *value alone if the option is
+   absent, and `name` includes the dash. */
+#ifndef RPCG_CLI_OPTIONS_H
+#define RPCG_CLI_OPTIONS_H
+
+#include "cli/command.h"
+
+/* For main(), before PetscInitialize(): moves the operands to the front of `words` and returns
+   their count. The rest are options and values, and `--name` has become `-name`. */
+int options_separate(int count, char *words[]);
+/* The command-line option whose value `message` quotes as a word, or NULL. Not collective. */
+const char *options_find_quoted(const char *message);
+
+/* Fails unless the option is given. */
+PetscErrorCode option_require(const char *name);
+/* The database owns the text. */
+PetscErrorCode option_text(const char *name, const char **value);
+/* The bounds are inclusive. */
+PetscErrorCode option_real(const char *name, double low, double high, double *value);
+/* Accepts 1e6 for 1000000. */
+PetscErrorCode option_integer(const char *name, PetscInt64 low, PetscInt64 high, PetscInt64 *value);
+/* Up to `capacity` numbers separated by commas. With `count` NULL, exactly that many. */
+PetscErrorCode option_reals(const char *name, double low, double high, int capacity,
+                            double values[], int *count);
+/* The index of the value among `choices`, which ends with NULL. */
+PetscErrorCode option_choice(const char *name, const char *const choices[], int *value);
+/* A file to be written later: fails now if rank 0 could not write it. */
+PetscErrorCode option_output_path(const char *name, const char **path);
+
+/* For main(): fails on a solver option given without its value, which PETSc would ignore. */
+PetscErrorCode options_check_values_present(void);
+/* Fails on an option that no rank has read so far: a mistyped one, or one without effect. */
+PetscErrorCode options_check_all_used(MPI_Comm comm);
+/* The same for a command that has a solver, which this sets up first, since a preconditioner's
+   parts read their options only then. */
+PetscErrorCode options_check_all_used_by(KSP ksp);
+
+#endif

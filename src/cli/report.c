@@ -1,0 +1,36 @@
+#include "cli/report.h"
+
+#include <errno.h>
+#include <slepcversion.h>
+
+#include "problems/collective.h"
+
+/* Rises when a key changes its meaning, not when one is added. */
+enum { REPORT_VERSION = 1 };
+
+static json_t *versions(void) {
+  char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+  int length;
+  MPI_Get_library_version(mpi, &length);
+  return json_pack(
+      "{s:s, s:o, s:o, s:o}", "rpcg", RPCG_VERSION, "petsc",
+      json_sprintf("%d.%d.%d", PETSC_VERSION_MAJOR, PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR),
+      "slepc",
+      json_sprintf("%d.%d.%d", SLEPC_VERSION_MAJOR, SLEPC_VERSION_MINOR, SLEPC_VERSION_SUBMINOR),
+      "mpi", json_text(mpi));
+}
+
+PetscErrorCode report_write(MPI_Comm comm, const char *command, const char *path, json_t *report) {
+  int ranks, error = 0;
+  PetscFunctionBeginUser;
+  PetscCallMPI(MPI_Comm_size(comm, &ranks));
+  if (path && collective_is_root(comm)) {
+    json_t *whole = json_pack("{s:s, s:i, s:o, s:i}", "command", command, "report_version",
+                              REPORT_VERSION, "versions", versions(), "ranks", ranks);
+    error = json_object_update(whole, report) == 0 ? output_json(path, whole) : ENOMEM;
+    json_decref(whole);
+  }
+  json_decref(report);
+  if (path) PetscCall(collective_check_written(comm, path, error));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,12 @@
+/* The JSON file that every command writes for -report. Read the path with option_output_path(). */
+#ifndef RPCG_CLI_REPORT_H
+#define RPCG_CLI_REPORT_H
+
+#include "pcg/compat.h"
+#include "store/file.h"
+
+/* Collective. Adds `command`, `report_version` and, unless present, `versions` and `ranks`; writes
+   rank 0's report to `path` unless that is NULL; and releases the report. */
+PetscErrorCode report_write(MPI_Comm comm, const char *command, const char *path, json_t *report);
+
+#endif
