@@ -6,16 +6,14 @@ static const double LOWEST_RATE = 0x1p-24;
 
 /* These were tuned in the simulator, for the least loss against the best fixed plan at rates from
    1e-4 to 2e-2, under a bound of 2% on the cost of a fault-free solve of 2,000 iterations. */
-/* The prior's weight on the highest rate, and its growth with each halving of the rate. What is
-   left, most of it, goes to the lowest: a healthy machine. */
-static const double PRIOR_AT_TOP = 1e-3;
-static const double PRIOR_GROWTH = 1.25;
+/* The prior's weight on each rung. What is left goes to the lowest: a healthy machine. */
+static const double PRIOR_PER_RUNG = 0.016;
 /* The chance that the rate jumps to any rung: for each iteration, and for each expected fault,
    since bursts end sooner than calms. */
-static const double JUMPS_PER_ITERATION = 1e-5;
+static const double JUMPS_PER_ITERATION = 6e-5;
 static const double JUMPS_PER_FAULT = 0.02;
 /* The iterations that an estimate looks ahead, a typical short segment. */
-static const double HORIZON = 32;
+static const double HORIZON = 24;
 
 /* e^(−rate·exposure) − 1 on every rung, from one exponential: (1 + x)² − 1 = x·(2 + x). */
 static void quiet_less_one(double exposure, double values[RATE_RUNGS]) {
@@ -25,13 +23,8 @@ static void quiet_less_one(double exposure, double values[RATE_RUNGS]) {
 }
 
 RateBelief rate_prior(void) {
-  RateBelief belief = {.weights = {1}};
-  double weight = PRIOR_AT_TOP;
-  for (int rung = RATE_RUNGS - 1; rung > 0; rung--) {
-    belief.weights[rung] = weight;
-    belief.weights[0] -= weight;
-    weight *= PRIOR_GROWTH;
-  }
+  RateBelief belief = {.weights = {1 - (RATE_RUNGS - 1) * PRIOR_PER_RUNG}};
+  for (int rung = 1; rung < RATE_RUNGS; rung++) belief.weights[rung] = PRIOR_PER_RUNG;
   return belief;
 }
 
