@@ -10,6 +10,7 @@ set(RPCG_TEST_ENVIRONMENT
     PRTE_MCA_hwloc_default_binding_policy=none
     OMPI_MCA_mpi_yield_when_idle=1
     OMPI_MCA_pml=ob1
+    OMPI_MCA_btl=self,vader
     OMP_NUM_THREADS=1
     OPENBLAS_NUM_THREADS=1
     RPCG_BUILD=${PROJECT_BINARY_DIR}
