@@ -61,20 +61,15 @@ set_target_properties(rpcg PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PRO
 add_library(rpcg::rpcg ALIAS rpcg)
 
 rpcg_sources(tools problems study)
-rpcg_sources(cli cli)
-if(tools)
-  add_library(rpcg_tools STATIC ${tools})
-  target_link_libraries(rpcg_tools PUBLIC rpcg rpcg_plain rpcg_petsc PkgConfig::ARCHIVE)
-endif()
-if(tools AND cli)
-  add_executable(rpcg_command ${cli})
-  set_target_properties(rpcg_command PROPERTIES OUTPUT_NAME rpcg)
-  target_link_libraries(rpcg_command PRIVATE rpcg_tools)
-endif()
+add_library(rpcg_tools STATIC ${tools})
+target_link_libraries(rpcg_tools PUBLIC rpcg rpcg_plain rpcg_petsc PkgConfig::ARCHIVE)
 
-if(TARGET rpcg_command)
-  include(cmake/install.cmake)
-endif()
+rpcg_sources(cli cli)
+add_executable(rpcg_command ${cli})
+set_target_properties(rpcg_command PROPERTIES OUTPUT_NAME rpcg)
+target_link_libraries(rpcg_command PRIVATE rpcg_tools)
+
+include(cmake/install.cmake)
 
 if(RPCG_TOP_LEVEL)
   pkg_check_modules(CMOCKA QUIET cmocka)

@@ -1,5 +1,6 @@
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
+pkg_get_variable(petsc_pkgconfig PETSc pcfiledir)
 
 set(RPCG_TEST_ENVIRONMENT
     OMPI_ALLOW_RUN_AS_ROOT=1
@@ -11,10 +12,14 @@ set(RPCG_TEST_ENVIRONMENT
     OMPI_MCA_mpi_yield_when_idle=1
     OMPI_MCA_pml=ob1
     OMPI_MCA_btl=self,vader
+    OMPI_MCA_ess_singleton_isolated=1
     OMP_NUM_THREADS=1
     OPENBLAS_NUM_THREADS=1
     RPCG_BUILD=${PROJECT_BINARY_DIR}
     RPCG_MPIEXEC=${MPIEXEC_EXECUTABLE}
+    RPCG_MPICC=${MPI_C_COMPILER}
+    RPCG_PETSC_PKGCONFIG=${petsc_pkgconfig}
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
     PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR})
 
 # rpcg_add_test(NAME PROCESSORS COMMAND...): a test that exits with 77 counts as skipped.
