@@ -1,8 +1,8 @@
 /* The fused passes over the local part of the vectors.
 
    Every sum is taken in one fixed order, whatever the addresses and whichever function takes it,
-   so an iteration that is split up for the injector gives the bits of the fused one. A NULL
-   `diagonal` stands for the identity. */
+   so an iteration that is split up for the injector gives the bits of the fused one, but for
+   the sign and payload of a NaN. A NULL `diagonal` stands for the identity. */
 #ifndef RPCG_PCG_KERNELS_H
 #define RPCG_PCG_KERNELS_H
 

@@ -134,6 +134,11 @@ static double window_dot(const Packed *packed, size_t window, const double *p, c
   return kernel_dot(PetscMin(packed->rows - first, (size_t)WINDOW_ROWS), p + first, q + first);
 }
 
+/* Which of two NaNs an addition keeps is the compiler's choice, and may differ between loops. */
+static double add_part(double sum, double part) {
+  return isnan(sum + part) ? NAN : sum + part;
+}
+
 static bool needs_halo(const Packed *packed, size_t window) {
   return packed->exchange && !block_window_is_empty(&packed->blocks[HALO], window);
 }
@@ -157,7 +162,7 @@ static PetscErrorCode multiply(Packed *packed, const double *p, double *q, doubl
       kernels->product(&packed->blocks[HALO], w, packed->halo, q);
       packed->window_pq[w] = window_dot(packed, w, p, q);
     }
-    *local_pq += packed->window_pq[w];
+    *local_pq = add_part(*local_pq, packed->window_pq[w]);
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -182,7 +187,7 @@ PetscErrorCode packed_dot(const Packed *packed, Vec p, Vec q, double *local_pq) 
   PetscCall(VecGetArrayRead(q, &q_array));
   *local_pq = 0;
   for (size_t w = 0; w < packed->blocks[OWNED].window_count; w++)
-    *local_pq += window_dot(packed, w, p_array, q_array);
+    *local_pq = add_part(*local_pq, window_dot(packed, w, p_array, q_array));
   PetscCall(VecRestoreArrayRead(q, &q_array));
   PetscCall(VecRestoreArrayRead(p, &p_array));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -191,6 +196,11 @@ PetscErrorCode packed_dot(const Packed *packed, Vec p, Vec q, double *local_pq) 
 double *packed_values(const Packed *packed, size_t *count) {
   *count = packed->value_count;
   return packed->values;
+}
+
+size_t packed_bytes(const Packed *packed) {
+  return block_bytes(&packed->blocks[OWNED]) +
+         (packed->exchange ? block_bytes(&packed->blocks[HALO]) : 0);
 }
 
 const char *packed_name(const Packed *packed) {

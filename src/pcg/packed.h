@@ -16,6 +16,8 @@ PetscErrorCode packed_multiply(Packed *packed, Vec p, Vec q, double *local_pq);
 PetscErrorCode packed_dot(const Packed *packed, Vec p, Vec q, double *local_pq);
 /* This rank's stored values, in one array, for digests and the injector. */
 double *packed_values(const Packed *packed, size_t *count);
+/* The size of this rank's copy, all of which a product reads. */
+size_t packed_bytes(const Packed *packed);
 /* The format and instruction set, for -ksp_view. */
 const char *packed_name(const Packed *packed);
 

@@ -242,6 +242,13 @@ PetscErrorCode block_fill(const RowView *matrix, double *values, Block *block) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+size_t block_bytes(const Block *block) {
+  const Extent size = block_size(block);
+  return block->window_count * sizeof(Window) + size.bands * sizeof(Band) +
+         size.slices * sizeof(Slice) + size.columns * sizeof(uint32_t) + size.offset_bytes +
+         size.values * sizeof(double);
+}
+
 void block_free(Block *block) {
   memory_free(block->windows);
   memory_free(block->bands);

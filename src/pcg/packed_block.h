@@ -74,6 +74,7 @@ typedef struct {
 PetscErrorCode block_plan(const RowView *matrix, bool adds, Block *block);
 /* Copies the entries. `values` has room for block_size().values and outlives the block. */
 PetscErrorCode block_fill(const RowView *matrix, double *values, Block *block);
+size_t block_bytes(const Block *block);
 /* Takes a zeroed block too. */
 void block_free(Block *block);
 

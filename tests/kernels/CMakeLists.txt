@@ -1,0 +1,2 @@
+rpcg_c_test(kernels LINK rpcg_solver)
+rpcg_c_test(packed LINK rpcg_solver SOURCES patterns.c RANKS 1 2 3)

@@ -1,0 +1,178 @@
+/* The packed product, in every instruction set that this processor has. */
+#include "kernels/patterns.h"
+#include "model/random.h"
+#include "pcg/kernels_table.h"
+#include "pcg/packed.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#define CALL(call) assert_int_equal(call, 0)
+
+typedef struct {
+  const Pattern *pattern;
+  Packed *packed;
+  PetscInt first, rows;
+  double *p, *q, *expected; /* the whole of p, and this rank's part of the others */
+} Case;
+
+static Case case_create(const Pattern *pattern, PetscBool empty_rank, PetscBool force) {
+  Case c = {.pattern = pattern};
+  Mat A = NULL;
+  CALL(pattern_assemble(pattern, empty_rank, &A));
+  CALL(MatGetOwnershipRange(A, &c.first, NULL));
+  CALL(MatGetLocalSize(A, &c.rows, NULL));
+  CALL(packed_create(A, force, &c.packed));
+  CALL(MatDestroy(&A)); /* the copy stands alone */
+  CALL(PetscMalloc3(pattern->n + 1, &c.p, c.rows + 1, &c.q, c.rows + 1, &c.expected));
+  return c;
+}
+
+static void case_free(Case *c) {
+  CALL(packed_destroy(&c->packed));
+  CALL(PetscFree3(c->p, c->q, c->expected));
+}
+
+static void draw_p(Case *c, bool whole_numbers) {
+  for (PetscInt i = 0; i < c->pattern->n; i++) {
+    const double value = 1 + 99 * random_uniform(3, 0, (uint64_t)i);
+    c->p[i] = whole_numbers ? round(value) : value;
+  }
+}
+
+/* Sets c->q and returns the rank's part of pᵀq, which it checks against packed_dot(). The vectors
+   start `skip` entries into their allocations and end with them, for the sanitizer. */
+static double multiply(Case *c, size_t skip) {
+  const size_t rows = (size_t)c->rows;
+  double *p = malloc((rows + skip) * sizeof *p), *q = malloc((rows + skip) * sizeof *q);
+  double fused = NAN, split = NAN;
+  Vec p_vector = NULL, q_vector = NULL;
+  memcpy(p + skip, c->p + c->first, rows * sizeof *p);
+  for (size_t i = 0; i < rows; i++) q[skip + i] = NAN;
+  CALL(VecCreateMPIWithArray(PETSC_COMM_WORLD, 1, c->rows, c->pattern->n, p + skip, &p_vector));
+  CALL(VecCreateMPIWithArray(PETSC_COMM_WORLD, 1, c->rows, c->pattern->n, q + skip, &q_vector));
+  CALL(packed_multiply(c->packed, p_vector, q_vector, &fused));
+  CALL(packed_dot(c->packed, p_vector, q_vector, &split));
+  assert_memory_equal(&fused, &split, sizeof fused);
+  memcpy(c->q, q + skip, rows * sizeof *q);
+  CALL(VecDestroy(&p_vector));
+  CALL(VecDestroy(&q_vector));
+  free(p);
+  free(q);
+  return fused;
+}
+
+/* Whole numbers make every operation exact, in any order. */
+static void assert_product_is_exact(Case *c) {
+  const double pq = multiply(c, 1);
+  double expected_pq = 0;
+  CALL(pattern_multiply(c->pattern, c->first, c->first + c->rows, c->p, c->expected));
+  for (PetscInt i = 0; i < c->rows; i++) {
+    if (isfinite(c->expected[i]) ? c->q[i] != c->expected[i] : isfinite(c->q[i]))
+      fail_msg("%s, row %d: %g, not %g", c->pattern->name, (int)(c->first + i), c->q[i],
+               c->expected[i]);
+    expected_pq += c->p[c->first + i] * c->expected[i];
+  }
+  assert_true(isfinite(expected_pq) ? pq == expected_pq : !isfinite(pq));
+}
+
+static void check_exactness(Case *c) {
+  draw_p(c, true);
+  assert_product_is_exact(c);
+}
+
+static void check_entries_that_are_not_finite(Case *c) {
+  draw_p(c, true);
+  for (PetscInt i = 0; i < c->pattern->n; i += 101) c->p[i] = i % 2 ? NAN : INFINITY;
+  assert_product_is_exact(c);
+}
+
+static void check_repetition(Case *c) {
+  draw_p(c, false);
+  const double pq = multiply(c, 1);
+  memcpy(c->expected, c->q, (size_t)c->rows * sizeof *c->q);
+  assert_true(multiply(c, 2) == pq);
+  assert_memory_equal(c->q, c->expected, (size_t)c->rows * sizeof *c->q);
+}
+
+static void check_every_pattern(void (*check)(Case *), PetscBool empty_rank) {
+  const KernelTable *tables[] = {kernel_table_portable(), kernel_table_avx2()};
+  for (const Pattern *const *pattern = patterns; *pattern; pattern++) {
+    Case c = case_create(*pattern, empty_rank, PETSC_TRUE);
+    for (int i = 0; i < 2 && tables[i]; i++) {
+      kernel_table_choose(tables[i]);
+      assert_non_null(strstr(packed_name(c.packed), i ? "AVX2" : "portable"));
+      check(&c);
+    }
+    case_free(&c);
+  }
+}
+
+static void the_product_is_that_of_the_matrix(void **unused) {
+  (void)unused;
+  check_every_pattern(check_exactness, PETSC_FALSE);
+}
+
+static void a_rank_may_have_no_rows(void **unused) {
+  (void)unused;
+  check_every_pattern(check_exactness, PETSC_TRUE);
+}
+
+static void nan_and_infinity_spoil_just_the_rows_that_read_them(void **unused) {
+  (void)unused;
+  check_every_pattern(check_entries_that_are_not_finite, PETSC_FALSE);
+}
+
+static void bits_repeat_at_any_address(void **unused) {
+  (void)unused;
+  check_every_pattern(check_repetition, PETSC_FALSE);
+}
+
+static void the_exposed_values_are_all_that_the_product_reads(void **unused) {
+  (void)unused;
+  Case c = case_create(&varying_stencil, PETSC_FALSE, PETSC_TRUE);
+  size_t count = 0;
+  double *values = packed_values(c.packed, &count);
+  draw_p(&c, false);
+  const double pq = multiply(&c, 1);
+  for (size_t i = 0; i < count; i++) values[i] *= 2;
+  assert_true(pq != 0 && multiply(&c, 1) == 2 * pq);
+  case_free(&c);
+}
+
+static void a_constant_stencil_stores_few_values(void **unused) {
+  (void)unused;
+  Case c = case_create(&constant_stencil, PETSC_FALSE, PETSC_FALSE);
+  size_t count = 0;
+  assert_non_null(c.packed);
+  packed_values(c.packed, &count);
+  assert_true(count < (size_t)c.rows); /* of five a row */
+  case_free(&c);
+}
+
+static void all_ranks_decline_a_copy_that_is_mostly_padding_on_one(void **unused) {
+  (void)unused;
+  Case c = case_create(&arrow, PETSC_FALSE, PETSC_FALSE);
+  assert_null(c.packed);
+  case_free(&c);
+}
+
+int main(int argc, char **argv) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(the_product_is_that_of_the_matrix),
+      cmocka_unit_test(a_rank_may_have_no_rows),
+      cmocka_unit_test(nan_and_infinity_spoil_just_the_rows_that_read_them),
+      cmocka_unit_test(bits_repeat_at_any_address),
+      cmocka_unit_test(the_exposed_values_are_all_that_the_product_reads),
+      cmocka_unit_test(a_constant_stencil_stores_few_values),
+      cmocka_unit_test(all_ranks_decline_a_copy_that_is_mostly_padding_on_one)};
+  setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the other ranks would wait for the one that failed */
+  PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
+  const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+  PetscCall(PetscFinalize());
+  return failures;
+}
