@@ -4,6 +4,9 @@
 #include <math.h>
 #include <stdlib.h>
 
+const Costs MODEL_TYPICAL_COSTS = {
+    .checkpoint = 1, .recovery = 1, .verification = 1.5, .digest = 0.5};
+
 int model_latency_at_risk(double recall, double risk) {
   /* Where (1 − θ)^d equals the risk, as 0.1^6 does 1e-6, rounding must not add an iteration. */
   const double slack = 1e-9;

@@ -22,6 +22,9 @@ typedef struct {
   double digest;                             /* of one attempt, or MODEL_STORED_ATTEMPTS */
 } Costs;
 
+/* What Jacobi-PCG on a sparse matrix pays, for use where nothing was given or timed. */
+extern const Costs MODEL_TYPICAL_COSTS;
+
 typedef struct {
   double error_rate; /* f in [0, 1): all faults, of which each mode sees its share */
   Profile profile;

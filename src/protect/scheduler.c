@@ -7,9 +7,6 @@
 #include "model/model.h"
 #include "protect/rate.h"
 
-/* Until they are timed: what Jacobi-PCG on a sparse matrix typically pays. */
-static const Costs DEFAULT_COSTS = {
-    .checkpoint = 1, .recovery = 1, .verification = 1.5, .digest = 0.5};
 /* A timed cost beyond this is a stall of the machine, or a clock too coarse for an iteration. */
 static const double MAX_TIMED_COST = 100;
 /* No segment comes through at a rate of 1, so there the model could not tell plans apart. */
@@ -122,17 +119,17 @@ static Costs current_costs(const Scheduler *scheduler) {
   if (settings->costs_given)
     return (Costs){settings->checkpoint, settings->recovery, settings->verification,
                    MODEL_STORED_ATTEMPTS};
-  if (settings->segment) return DEFAULT_COSTS; /* so that the run repeats exactly */
+  if (settings->segment) return MODEL_TYPICAL_COSTS; /* so that the run repeats exactly */
 
   /* A recovery copies what a checkpoint does, and a digest reads it. */
   const Timings *timings = &scheduler->timings;
   const Timing *unit = &timings->iteration;
-  const double checkpoint = timed_cost(&timings->checkpoint, unit, DEFAULT_COSTS.checkpoint);
+  const double checkpoint = timed_cost(&timings->checkpoint, unit, MODEL_TYPICAL_COSTS.checkpoint);
   return (Costs){
       .checkpoint = checkpoint,
-      .recovery = timed_cost(&timings->recovery, unit, checkpoint * DEFAULT_COSTS.recovery),
-      .verification = timed_cost(&timings->verification, unit, DEFAULT_COSTS.verification),
-      .digest = timed_cost(&timings->digest, unit, checkpoint * DEFAULT_COSTS.digest)};
+      .recovery = timed_cost(&timings->recovery, unit, checkpoint * MODEL_TYPICAL_COSTS.recovery),
+      .verification = timed_cost(&timings->verification, unit, MODEL_TYPICAL_COSTS.verification),
+      .digest = timed_cost(&timings->digest, unit, checkpoint * MODEL_TYPICAL_COSTS.digest)};
 }
 
 static double current_rate(const Scheduler *scheduler) {

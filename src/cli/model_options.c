@@ -1,0 +1,129 @@
+#include "cli/model_options.h"
+
+#include "cli/options.h"
+#include "store/file.h"
+#include "store/profile.h"
+
+#define REFUSE_UNLESS(condition, ...)                                                              \
+  PetscCheck(condition, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, __VA_ARGS__)
+
+/* The detector `scaled`, in round figures. */
+static const Profile DEFAULT_PROFILE = {.recall = 0.99, .latency = 2, .detected_share = 1};
+/* In iterations. Far beyond any real operation, and far from overflow. */
+static const double MAX_COST = 1e9;
+
+/* A number above 0 and below `limit`, or else NaN if the option is absent. */
+static PetscErrorCode read_between(const char *name, double limit, double *value) {
+  PetscFunctionBeginUser;
+  *value = NAN;
+  PetscCall(option_real(name, -INFINITY, INFINITY, value));
+  if (isnan(*value)) PetscFunctionReturn(PETSC_SUCCESS);
+  REFUSE_UNLESS(*value > 0 && isfinite(*value), "%s %g: must be above 0 and finite", name, *value);
+  REFUSE_UNLESS(*value < limit, "%s %g: must be below %g", name, *value, limit);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_error_rate(double *rate) {
+  double mtbf, seconds;
+  PetscFunctionBeginUser;
+  PetscCall(read_between("-error_rate", 1, rate));
+  PetscCall(read_between("-mtbf", INFINITY, &mtbf));
+  PetscCall(read_between("-iteration_seconds", INFINITY, &seconds));
+  REFUSE_UNLESS(!isnan(*rate) || !isnan(mtbf), "-error_rate or -mtbf is required; see --help");
+  REFUSE_UNLESS(isnan(*rate) || isnan(mtbf), "give -error_rate or -mtbf, not both");
+  REFUSE_UNLESS(!isnan(mtbf) == !isnan(seconds),
+                "-mtbf and -iteration_seconds go together, since the model counts in iterations");
+  if (isnan(mtbf)) PetscFunctionReturn(PETSC_SUCCESS);
+  *rate = -expm1(-seconds / mtbf);
+  REFUSE_UNLESS(*rate < 1, "-mtbf %g: every iteration of %g seconds would be struck", mtbf,
+                seconds);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_profile(Profile *profile) {
+  const char *path = NULL;
+  double recall = NAN, risk;
+  PetscInt64 latency = 0;
+  PetscFunctionBeginUser;
+  PetscCall(option_text("-profile", &path));
+  PetscCall(option_real("-recall", 0, 1, &recall));
+  PetscCall(option_integer("-latency", 1, MODEL_MAX_LATENCY, &latency));
+  PetscCall(read_between("-risk", 1, &risk));
+  REFUSE_UNLESS(recall != 0, "-recall 0: must be above 0");
+  REFUSE_UNLESS(!path || (isnan(recall) && !latency),
+                "give -profile, or -recall and -latency, not both");
+  REFUSE_UNLESS(isnan(risk) || (!isnan(recall) && !latency),
+                "-risk chooses the latency, so it needs -recall without -latency");
+
+  *profile = DEFAULT_PROFILE;
+  if (path) {
+    char cause[256];
+    REFUSE_UNLESS(!profile_read(path, profile, cause, sizeof cause), "%s: %s", path, cause);
+  }
+  if (!isnan(recall)) {
+    profile->recall = recall;
+    profile->latency = model_latency_at_risk(recall, isnan(risk) ? MODEL_DEFAULT_RISK : risk);
+  }
+  if (latency) profile->latency = (int)latency;
+  REFUSE_UNLESS(profile->latency <= MODEL_MAX_LATENCY,
+                "-recall %g: the latency would pass %d; give -latency or a higher -risk", recall,
+                MODEL_MAX_LATENCY);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode model_options_read(ModelOptions *options) {
+  const Costs *typical = &MODEL_TYPICAL_COSTS;
+  double costs[] = {typical->checkpoint, typical->recovery, typical->verification};
+  double digest = MODEL_STORED_ATTEMPTS, false_alarm = NAN;
+  PetscInt64 segment = 0, cap = 0;
+  PetscFunctionBeginUser;
+  PetscCall(read_error_rate(&options->model.error_rate));
+  PetscCall(option_reals("-costs", 0, MAX_COST, 3, costs, NULL));
+  PetscCall(option_real("-digest_cost", 0, MAX_COST, &digest));
+  PetscCall(option_integer("-segment", 1, MODEL_MAX_SEGMENT, &segment));
+  PetscCall(option_integer("-max_checkpoints", 1, INT_MAX, &cap));
+  PetscCall(option_real("-false_alarm", 0, 1, &false_alarm));
+  REFUSE_UNLESS(false_alarm != 1, "-false_alarm 1: must be below 1");
+  PetscCall(read_profile(&options->model.profile));
+  if (!isnan(false_alarm)) options->model.profile.false_alarm = false_alarm;
+  options->model.costs = (Costs){costs[0], costs[1], costs[2], digest};
+  options->segment = (long)segment;
+  options->max_checkpoints = (int)cap;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode model_options_compare(const ModelOptions *options, Comparison *comparison) {
+  PetscFunctionBeginUser;
+  PetscCheck(model_partial(&options->model, options->segment, options->max_checkpoints,
+                           &comparison->partial),
+             PETSC_COMM_SELF, PETSC_ERR_MEM, "no room for the model's table of latencies");
+  comparison->replicate = model_replicate(&options->model, options->segment);
+  comparison->partial_wins = comparison->partial.slowdown < comparison->replicate.slowdown;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void model_options_print(const ModelOptions *options) {
+  const Profile *profile = &options->model.profile;
+  const Costs *costs = &options->model.costs;
+  printf("error rate %g an iteration; checkpoint %g, recovery %g, verification %g",
+         options->model.error_rate, costs->checkpoint, costs->recovery, costs->verification);
+  if (costs->digest >= 0) printf(", digest %g", costs->digest);
+  printf(" iterations\ndetector: recall %g, latency up to %d%s, false alarms %g", profile->recall,
+         profile->latency, profile->survival ? " (measured)" : "", profile->false_alarm);
+  if (profile->detected_share < 1 || profile->masked_share > 0)
+    printf("; of all faults %.1f%% detected, %.1f%% masked", 100 * profile->detected_share,
+           100 * profile->masked_share);
+  printf("\n\n");
+}
+
+json_t *model_options_json(const ModelOptions *options) {
+  const Profile *profile = &options->model.profile;
+  const Costs *costs = &options->model.costs;
+  return json_pack("{sf sf si sf sf sf s{sf sf sf so} so}", "error_rate", options->model.error_rate,
+                   "recall", profile->recall, "latency", profile->latency, "false_alarm",
+                   profile->false_alarm, "detected_share", profile->detected_share, "masked_share",
+                   profile->masked_share, "costs", "checkpoint", costs->checkpoint, "recovery",
+                   costs->recovery, "verification", costs->verification, "digest",
+                   costs->digest < 0 ? json_null() : json_real(costs->digest), "max_checkpoints",
+                   options->max_checkpoints ? json_integer(options->max_checkpoints) : json_null());
+}

@@ -1,0 +1,96 @@
+/* rpcg plan: what the cost model predicts for both modes, and which it chooses. */
+#include "cli/model_options.h"
+#include "cli/options.h"
+#include "cli/report.h"
+#include "problems/collective.h"
+#include "store/profile.h"
+
+enum { VECTORS_A_CHECKPOINT = 3 }; /* x, r and p */
+
+static int vectors(Prediction prediction) {
+  return VECTORS_A_CHECKPOINT * prediction.checkpoints;
+}
+
+static double bytes(Prediction prediction, PetscInt64 unknowns) {
+  return vectors(prediction) * (double)unknowns * sizeof(double);
+}
+
+static json_t *prediction_json(Prediction prediction, PetscInt64 unknowns) {
+  if (!prediction.segment)
+    return json_pack("{sn sn sn sn sn}", "segment", "checkpoints", "slowdown", "memory_vectors",
+                     "memory_bytes");
+  return json_pack("{sI si so si so}", "segment", (json_int_t)prediction.segment, "checkpoints",
+                   prediction.checkpoints, "slowdown", json_number_or_null(prediction.slowdown),
+                   "memory_vectors", vectors(prediction), "memory_bytes",
+                   unknowns ? json_real(bytes(prediction, unknowns)) : json_null());
+}
+
+static void print_prediction(const char *mode, Prediction prediction, PetscInt64 unknowns) {
+  if (!prediction.segment) {
+    printf("%-10s impossible: -max_checkpoints is too low to span the latency\n", mode);
+    return;
+  }
+  printf("%-10s %10ld %12d ", mode, prediction.segment, prediction.checkpoints);
+  if (isfinite(prediction.slowdown))
+    printf("%14.9g", prediction.slowdown);
+  else
+    printf("%14s", "never ends");
+  printf("   %d vectors", vectors(prediction));
+  if (unknowns) printf(", %.4g MB", bytes(prediction, unknowns) / 1e6);
+  printf("\n");
+}
+
+static PetscErrorCode plan(const ModelOptions *options) {
+  const char *path = NULL;
+  PetscInt64 unknowns = 0;
+  Comparison comparison;
+  PetscFunctionBeginUser;
+  PetscCall(option_integer("-unknowns", 1, INT64_MAX, &unknowns));
+  PetscCall(option_output_path("-report", &path));
+  PetscCall(options_check_all_used(PETSC_COMM_WORLD));
+
+  const double begun = MPI_Wtime();
+  PetscCall(model_options_compare(options, &comparison));
+  const double seconds = MPI_Wtime() - begun;
+  const char *choice = comparison.partial_wins ? "partial" : "replicate";
+
+  if (collective_is_root(PETSC_COMM_WORLD)) {
+    model_options_print(options);
+    printf("%-10s %10s %12s %14s   %s\n", "mode", "segment", "checkpoints", "slowdown", "memory");
+    print_prediction("partial", comparison.partial, unknowns);
+    print_prediction("replicate", comparison.replicate, unknowns);
+    printf("\nchoice: %s\n", choice);
+    if (!comparison.partial_wins && isinf(comparison.replicate.slowdown))
+      printf("Neither mode would end with this segment: leave -segment to the model.\n");
+  }
+  json_t *report = model_options_json(options);
+  json_object_update_new(
+      report, json_pack("{so so ss sf}", "partial", prediction_json(comparison.partial, unknowns),
+                        "replicate", prediction_json(comparison.replicate, unknowns), "choice",
+                        choice, "plan_seconds", seconds));
+  PetscCall(report_write(PETSC_COMM_WORLD, "plan", path, report));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode run(Invocation *invocation) {
+  ModelOptions options;
+  PetscFunctionBeginUser;
+  (void)invocation;
+  PetscCall(model_options_read(&options));
+  const PetscErrorCode code = plan(&options);
+  profile_free(&options.model.profile);
+  PetscFunctionReturn(code);
+}
+
+const Command plan_command = {
+    .name = "plan",
+    .summary = "predict the cost of both modes of protection, and choose",
+    .help = "usage: rpcg plan -error_rate F [-recall THETA] [-latency D] [-costs C,R,V] ...\n\n"
+            "Prints each mode's best segment, its checkpoints and its slowdown: the expected\n"
+            "time for one kept iteration, in iterations. Defaults are in brackets.\n\n"
+    /* clang-format off */
+            MODEL_OPTIONS_HELP
+            /* clang-format on */
+            "  -unknowns N             the system's size, to give the memory in bytes too\n"
+            "  -report FILE            write the same as JSON\n",
+    .run = run};

@@ -1,0 +1,2 @@
+rpcg_c_test(model LINK rpcg_plain)
+rpcg_c_test(model_reference LINK rpcg_plain)

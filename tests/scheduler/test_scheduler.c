@@ -1,0 +1,170 @@
+#include "model/check.h"
+
+#include "protect/scheduler.h"
+
+static const SchedulerSettings UNTOLD = {
+    .error_rate = -1,
+    .profile = {.recall = 0.99, .latency = 2, .detected_share = 1},
+    .max_checkpoints = 8};
+
+static SchedulerSettings papers(double rate) {
+  return (SchedulerSettings){.error_rate = rate,
+                             .profile = {.recall = 0.4, .latency = 70, .detected_share = 1},
+                             .costs_given = true,
+                             .checkpoint = 3,
+                             .recovery = 3,
+                             .verification = 1,
+                             .max_checkpoints = 8};
+}
+
+static int create(void **state) {
+  *state = scheduler_create();
+  return *state == NULL;
+}
+
+static int destroy(void **state) {
+  scheduler_destroy(*state);
+  return 0;
+}
+
+static Plan plan(Scheduler *scheduler) {
+  return scheduler_plan(scheduler, MODE_AUTO, 0, 0);
+}
+
+static Plan begin(Scheduler *scheduler, SchedulerSettings settings) {
+  scheduler_begin(scheduler, &settings);
+  return plan(scheduler);
+}
+
+static void teach(Scheduler *scheduler, int times, Lesson lesson) {
+  if (lesson.mode == MODE_AUTO) lesson.mode = MODE_PARTIAL;
+  for (int i = 0; i < times; i++) scheduler_learn(scheduler, &lesson);
+}
+
+/* One alarm in every `quiet` + 1 segments of 10 iterations. */
+static void teach_alarms(Scheduler *scheduler, int alarms, int quiet) {
+  for (int i = 0; i < alarms; i++) {
+    teach(scheduler, quiet / 2, (Lesson){.executed = 10});
+    teach(scheduler, 1, (Lesson){.executed = 10, .suspicions = 1});
+    teach(scheduler, quiet - quiet / 2, (Lesson){.executed = 10});
+  }
+}
+
+static const Lesson TIMED = {.executed = 50,
+                             .iteration_seconds = 1e-3,
+                             .checkpoint_seconds = 7e-3,
+                             .recovery_seconds = 5e-3,
+                             .verification_seconds = 2e-3};
+
+static void told_everything_it_follows_the_model(void **state) {
+  const Plan calm = begin(*state, papers(1e-3));
+  assert_int_equal(calm.mode, MODE_PARTIAL);
+  assert_true((calm.checkpoints - 1) * calm.segment >= 69 && calm.checkpoints <= 8);
+  teach(*state, 9, TIMED);
+  teach_alarms(*state, 20, 1);
+  assert_int_equal(scheduler_plan(*state, MODE_AUTO, 0, calm.segment + 1).segment, calm.segment);
+
+  const Plan storm = begin(*state, papers(0.02));
+  assert_int_equal(storm.mode, MODE_REPLICATE);
+  assert_int_equal(storm.segment, 13);
+  assert_close(storm.slowdown, 3.57026044522, 1e-9);
+  assert_int_equal(scheduler_plan(*state, MODE_PARTIAL, 0, 0).mode, MODE_PARTIAL);
+}
+
+static void a_ring_too_small_replicates_unless_partial_is_demanded(void **state) {
+  SchedulerSettings settings = papers(1e-3);
+  settings.segment = 5;
+  assert_int_equal(begin(*state, settings).mode, MODE_REPLICATE);
+  settings.mode = MODE_PARTIAL;
+  assert_int_equal(begin(*state, settings).checkpoints, 8);
+  settings.segment = 0;
+  settings.max_checkpoints = 1;
+  const Plan single = begin(*state, settings);
+  assert_true(single.mode == MODE_PARTIAL && single.checkpoints == 1 && single.segment > 1);
+}
+
+static void rates_of_zero_and_one_still_give_a_plan(void **state) {
+  assert_true(begin(*state, papers(0)).segment > 1000000);
+  assert_in_range(begin(*state, papers(1)).segment, 1, 2);
+}
+
+static void costs_are_timed_past_an_outlier_kept_and_forgotten(void **state) {
+  const double untimed = begin(*state, UNTOLD).checkpoint;
+  teach(*state, 3, TIMED);
+  teach(*state, 1, (Lesson){.executed = 50, .checkpoint_seconds = 1});
+  assert_close(plan(*state).checkpoint, 7, 1e-12);
+  assert_close(plan(*state).recovery, 5, 1e-12);
+  assert_close(begin(*state, UNTOLD).verification, 2, 1e-12);
+
+  SchedulerSettings fixed = UNTOLD;
+  fixed.segment = 20;
+  assert_close(begin(*state, fixed).checkpoint, untimed, 0);
+  scheduler_forget_costs(*state);
+  assert_close(begin(*state, UNTOLD).checkpoint, untimed, 0);
+}
+
+static void an_mtbf_becomes_a_rate_once_an_iteration_is_timed(void **state) {
+  SchedulerSettings settings = UNTOLD;
+  settings.mtbf = 100;
+  begin(*state, settings);
+  teach(*state, 1, TIMED);
+  assert_close(plan(*state).error_rate, 1e-5, 1e-4);
+}
+
+static void segments_lengthen_in_calm_and_shrink_at_an_alarm(void **state) {
+  const long first = begin(*state, UNTOLD).segment;
+  assert_in_range(first, 10, 40);
+  teach(*state, 20, (Lesson){.executed = 100});
+  const long calm = plan(*state).segment;
+  assert_true(calm > 4 * first);
+  assert_int_equal(begin(*state, UNTOLD).segment, calm);
+
+  teach(*state, 1, (Lesson){.executed = calm, .suspicions = 1});
+  assert_true(plan(*state).segment < calm / 2);
+  teach(*state, 1, (Lesson){.executed = calm, .acquittals = 1});
+  assert_true(plan(*state).segment >= calm);
+}
+
+static void the_estimate_follows_the_rate_up_and_down(void **state) {
+  begin(*state, UNTOLD);
+  teach_alarms(*state, 20, 99);
+  assert_close(plan(*state).error_rate, 1e-3, 0.5);
+  teach_alarms(*state, 30, 3);
+  assert_close(plan(*state).error_rate, -log(0.75) / 10, 0.5);
+  teach_alarms(*state, 5, 299);
+  assert_true(plan(*state).error_rate < 1e-3);
+}
+
+static void each_mode_sees_its_share_of_the_faults(void **state) {
+  SchedulerSettings settings = UNTOLD;
+  settings.profile.detected_share = 0.25;
+  begin(*state, settings);
+  teach_alarms(*state, 40, 19);
+  assert_close(plan(*state).error_rate, 4 / 200.0, 0.4);
+  for (int i = 0; i < 100; i++) {
+    teach(*state, 1, (Lesson){.mode = MODE_REPLICATE, .executed = 30, .faults = 1});
+    teach(*state, 9, (Lesson){.mode = MODE_REPLICATE, .executed = 20});
+  }
+  assert_close(plan(*state).error_rate, 1 / 210.0, 0.4);
+}
+
+static void the_last_segment_takes_in_a_short_rest(void **state) {
+  const long segment = begin(*state, UNTOLD).segment;
+  assert_true(scheduler_plan(*state, MODE_AUTO, 0, segment + 3).segment >= segment + 3);
+  assert_int_equal(scheduler_plan(*state, MODE_AUTO, 0, 2 * segment).segment, segment);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, create, destroy)
+
+int main(void) {
+  const struct CMUnitTest tests[] = {TEST(told_everything_it_follows_the_model),
+                                     TEST(a_ring_too_small_replicates_unless_partial_is_demanded),
+                                     TEST(rates_of_zero_and_one_still_give_a_plan),
+                                     TEST(costs_are_timed_past_an_outlier_kept_and_forgotten),
+                                     TEST(an_mtbf_becomes_a_rate_once_an_iteration_is_timed),
+                                     TEST(segments_lengthen_in_calm_and_shrink_at_an_alarm),
+                                     TEST(the_estimate_follows_the_rate_up_and_down),
+                                     TEST(each_mode_sees_its_share_of_the_faults),
+                                     TEST(the_last_segment_takes_in_a_short_rest)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}

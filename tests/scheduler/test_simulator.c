@@ -1,0 +1,123 @@
+/* The protocols, run by the simulator, against the model; and the scheduler against fixed plans. */
+#include "model/check.h"
+
+#include "study/sample_mean.h"
+#include "study/simulator.h"
+
+static SimulationResult simulate(Simulation simulation) {
+  SimulationResult result;
+  assert_true(simulator_run(&simulation, &result));
+  assert_int_equal(result.given_up, 0);
+  return result;
+}
+
+static Simulation fixed(Model model, Mode mode, long segment) {
+  return (Simulation){.model = model,
+                      .later_error_rate = -1,
+                      .mode = mode,
+                      .segment = segment,
+                      .iterations = 10000 * segment,
+                      .runs = 16};
+}
+
+static void partial_detection_agrees_within_one_percent_for_every_k(void **state) {
+  (void)state;
+  double worst = 0;
+  for (int k = 1; k <= 14; k++)
+    for (int variant = 0; variant < 3; variant++) {
+      const long segment = 3 + 2 * variant;
+      const Model model = {(variant + 1) * 0.12 / (double)(k * segment),
+                           {.recall = variant == 2 ? 0.05 : 0.4,
+                            .latency = (k - 1) * (int)segment + 1,
+                            .detected_share = variant == 2 ? 0.5 : 1,
+                            .false_alarm = variant == 1 ? 0.1 / k : 0},
+                           {3, 2, 1, MODEL_STORED_ATTEMPTS}};
+      Prediction prediction;
+      assert_true(model_partial(&model, segment, 0, &prediction));
+      assert_int_equal(prediction.checkpoints, k);
+      const double slowdown = simulate(fixed(model, MODE_PARTIAL, segment)).slowdown;
+      assert_close(slowdown, prediction.slowdown, 0.01);
+      worst = fmax(worst, fabs(slowdown / prediction.slowdown - 1));
+    }
+  print_message("largest difference from the model: %.2f%%\n", 100 * worst);
+}
+
+static void replication_agrees_within_one_percent(void **state) {
+  (void)state;
+  const double rates[] = {1e-4, 0.01, 0.05}, digests[] = {MODEL_STORED_ATTEMPTS, 0.5};
+  for (size_t i = 0; i < COUNT(rates); i++)
+    for (size_t j = 0; j < COUNT(digests); j++) {
+      const Model model = {
+          rates[i], {.latency = 1, .masked_share = 0.2 * (double)j}, {3, 2, 1, digests[j]}};
+      assert_close(simulate(fixed(model, MODE_REPLICATE, 19)).slowdown,
+                   model_replicate(&model, 19).slowdown, 0.01);
+    }
+}
+
+static void the_counts_add_up_to_the_time(void **state) {
+  (void)state;
+  const Model model = {0.01, {.recall = 0.4, .latency = 9, .detected_share = 1}, {3, 2, 1, -1}};
+  const SimulationResult result = simulate(fixed(model, MODE_PARTIAL, 4));
+  assert_close(result.time,
+               result.executed_iterations + 3 * result.checkpoints + 2 * result.rollbacks +
+                   result.verifications,
+               1e-12);
+  assert_close(result.faults, 0.01 * result.executed_iterations, 0.03);
+}
+
+/* 1, 2, 3, 4 have a standard deviation of √(5/3), and t(3) is 3.182; t(40) is 2.021. */
+static void the_interval_is_students(void **state) {
+  (void)state;
+  SampleMean few = {0}, many = {0};
+  for (int i = 1; i <= 4; i++) sample_mean_add(&few, 1e9 + i);
+  assert_close(sample_mean_half_width(&few), 3.182 * sqrt(5.0 / 3) / 2, 1e-3);
+  for (int i = 0; i <= 40; i++) sample_mean_add(&many, i == 40 ? 0 : i % 2 * 2 - 1);
+  assert_close(sample_mean_half_width(&many), 2.021 / sqrt(41), 1e-3);
+}
+
+/* A detector like `scaled`, on a solve that is told nothing. */
+static Simulation untold(double rate, double later_rate, long iterations) {
+  return (Simulation){
+      .model = {rate, {.recall = 0.99, .latency = 2, .detected_share = 0.6}, MODEL_TYPICAL_COSTS},
+      .later_error_rate = later_rate,
+      .iterations = iterations,
+      .runs = 200};
+}
+
+static double loss_against_the_best_fixed_plan(Simulation simulation) {
+  const double learnt = simulate(simulation).slowdown;
+  double best = INFINITY;
+  simulation.mode = MODE_PARTIAL;
+  const double highest = fmax(simulation.model.error_rate, simulation.later_error_rate);
+  for (simulation.segment = 6; simulation.segment < fmin(400, 1 / highest);
+       simulation.segment += simulation.segment / 3)
+    best = fmin(best, simulate(simulation).slowdown);
+  return learnt / best - 1;
+}
+
+static void told_nothing_the_scheduler_comes_near_the_best_fixed_plan(void **state) {
+  (void)state;
+  const double rates[] = {1e-4, 1e-3, 3e-3, 2e-2};
+  for (size_t i = 0; i < COUNT(rates); i++)
+    assert_true(loss_against_the_best_fixed_plan(untold(rates[i], -1, 3000)) < 0.07);
+  assert_true(loss_against_the_best_fixed_plan(untold(1e-4, 1e-2, 2000)) < 0.15);
+  assert_true(loss_against_the_best_fixed_plan(untold(2e-2, 2e-4, 2000)) < 0.15);
+}
+
+static void without_faults_the_scheduler_costs_little(void **state) {
+  (void)state;
+  assert_close(simulate(untold(0, -1, 10)).verifications, 1, 1e-9);
+  assert_true(simulate(untold(0, -1, 500)).slowdown < 1.04);
+  assert_true(simulate(untold(0, -1, 2000)).slowdown < 1.02);
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(partial_detection_agrees_within_one_percent_for_every_k),
+      cmocka_unit_test(replication_agrees_within_one_percent),
+      cmocka_unit_test(the_counts_add_up_to_the_time),
+      cmocka_unit_test(the_interval_is_students),
+      cmocka_unit_test(told_nothing_the_scheduler_comes_near_the_best_fixed_plan),
+      cmocka_unit_test(without_faults_the_scheduler_costs_little)};
+  return cmocka_run_group_tests(tests, NULL, NULL);
+}
