@@ -18,8 +18,9 @@ static PetscErrorCode read_between(const char *name, double limit, double *value
   *value = NAN;
   PetscCall(option_real(name, -INFINITY, INFINITY, value));
   if (isnan(*value)) PetscFunctionReturn(PETSC_SUCCESS);
-  REFUSE_UNLESS(*value > 0 && isfinite(*value), "%s %g: must be above 0 and finite", name, *value);
-  REFUSE_UNLESS(*value < limit, "%s %g: must be below %g", name, *value, limit);
+  REFUSE_UNLESS(*value > 0 && isfinite(*value), "%s %.6g: must be above 0 and finite", name,
+                *value);
+  REFUSE_UNLESS(*value < limit, "%s %.6g: must be below %.6g", name, *value, limit);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -35,7 +36,7 @@ static PetscErrorCode read_error_rate(double *rate) {
                 "-mtbf and -iteration_seconds go together, since the model counts in iterations");
   if (isnan(mtbf)) PetscFunctionReturn(PETSC_SUCCESS);
   *rate = -expm1(-seconds / mtbf);
-  REFUSE_UNLESS(*rate < 1, "-mtbf %g: every iteration of %g seconds would be struck", mtbf,
+  REFUSE_UNLESS(*rate < 1, "-mtbf %.6g: every iteration of %.6g seconds would be struck", mtbf,
                 seconds);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -66,7 +67,7 @@ static PetscErrorCode read_profile(Profile *profile) {
   }
   if (latency) profile->latency = (int)latency;
   REFUSE_UNLESS(profile->latency <= MODEL_MAX_LATENCY,
-                "-recall %g: the latency would pass %d; give -latency or a higher -risk", recall,
+                "-recall %.6g: the latency would pass %d; give -latency or a higher -risk", recall,
                 MODEL_MAX_LATENCY);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -99,7 +99,7 @@ static PetscErrorCode simulate(const ModelOptions *options, Invocation *invocati
   int mode = MODEL_CHOOSES;
   Simulation simulation;
   SimulationResult result;
-  Prediction prediction;
+  Prediction prediction = {0};
   PetscFunctionBeginUser;
   PetscCall(read_simulation(options, &simulation, &mode));
   PetscCall(option_output_path("-report", &path));

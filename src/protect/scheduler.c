@@ -98,12 +98,13 @@ static void learn_rate(Scheduler *scheduler, const Lesson *lesson) {
 
 void scheduler_learn(Scheduler *scheduler, const Lesson *lesson) {
   Timings *timings = &scheduler->timings;
+  if (scheduler->settings.error_rate < 0) learn_rate(scheduler, lesson);
   timing_add(&timings->iteration, lesson->iteration_seconds);
+  if (scheduler->settings.segment || scheduler->settings.costs_given) return;
   timing_add(&timings->checkpoint, lesson->checkpoint_seconds);
   timing_add(&timings->recovery, lesson->recovery_seconds);
   timing_add(&timings->verification, lesson->verification_seconds);
   timing_add(&timings->digest, lesson->digest_seconds);
-  learn_rate(scheduler, lesson);
 }
 
 /* ---- What the model is told ---- */
