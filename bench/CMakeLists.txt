@@ -1,0 +1,2 @@
+add_executable(paper_results paper_results.c ../src/study/simulator.c ../src/study/sample_mean.c)
+target_link_libraries(paper_results PRIVATE rpcg_plain)
