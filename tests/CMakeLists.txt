@@ -12,6 +12,10 @@ set(RPCG_TEST_ENVIRONMENT
     OMPI_MCA_mpi_yield_when_idle=1
     OMPI_MCA_pml=ob1
     OMPI_MCA_btl=self,vader
+    # Open MPI patches munmap and its kin in memory, which breaks AddressSanitizer's.
+    OMPI_MCA_memory=^patcher
+    # The suppressions need a stack that passes through libraries without frame pointers.
+    ASAN_OPTIONS=fast_unwind_on_malloc=0:malloc_context_size=6
     OMPI_MCA_ess_singleton_isolated=1
     OMP_NUM_THREADS=1
     OPENBLAS_NUM_THREADS=1
