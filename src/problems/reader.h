@@ -1,0 +1,53 @@
+/* Reads the entries of a matrix or a vector one by one, in constant memory, whatever the file's
+   header claims. Plain C. The format is told from the content: Matrix Market, PETSc binary or,
+   for a vector, a bare column of numbers. */
+#ifndef RPCG_PROBLEMS_READER_H
+#define RPCG_PROBLEMS_READER_H
+
+#include "problems/stream.h"
+
+typedef struct {
+  int64_t row, column; /* from 0, and within the size; a vector's column is 0 */
+  double value;        /* finite */
+} Entry;
+
+typedef struct {
+  Content content;
+  int64_t length;      /* that a vector must have */
+  int64_t max_rows;    /* of a matrix; above INT32_MAX where PETSc has 64-bit indices */
+  int64_t max_entries; /* stored in a matrix's file */
+} ReaderRequest;
+
+typedef struct Reader Reader;
+struct Reader {
+  int64_t rows, columns;
+  bool symmetric; /* the file holds one triangle, and each entry stands for its mirror image too */
+  Complaint complaint;
+
+  /* The rest is the formats' own. */
+  ReaderRequest request;
+  Stream stream;
+  bool (*next)(Reader *reader, Entry *entry);
+  int64_t stored, taken; /* entries that the header announces, and that were read */
+  bool dense;
+  int64_t row, column; /* where the next entry stands, if the file does not say */
+  struct {
+    bool one_index;           /* the `vector` object, whose entries have no column */
+    int64_t triangle_line[2]; /* where an entry first stood below, and above, the diagonal */
+    char *first_value;        /* of a bare column: read while looking for a banner */
+  } text;
+  struct {
+    int index_size; /* in bytes */
+    int64_t left_in_row;
+    Stream row_lengths, column_indices;
+  } binary;
+};
+
+/* Reads the header. A matrix is square, and announces at least as many entries as it has rows.
+   `path` must outlive the reader, which must not move, and is closed even if it failed to open. */
+bool reader_open(Reader *reader, const char *path, ReaderRequest request);
+/* False after the last entry, or with a complaint. Entries may repeat, and come in any order. */
+bool reader_next(Reader *reader, Entry *entry);
+void reader_close(Reader *reader);
+
+#endif

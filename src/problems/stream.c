@@ -1,0 +1,179 @@
+#include "problems/stream.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+/* A longest line, as much again to read into, and then one byte for the line's terminator. */
+enum { BUFFER_SIZE = 2 * STREAM_LINE_LIMIT };
+
+bool stream_refuse(Stream *stream, const char *format, ...) {
+  if (stream_failed(stream)) return false;
+  char cause[512], line[32] = "";
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(cause, sizeof cause, format, arguments);
+  va_end(arguments);
+  if (stream->line) snprintf(line, sizeof line, ":%" PRId64, stream->line);
+  snprintf(stream->complaint->text, sizeof stream->complaint->text, "%.900s%s: %s", stream->path,
+           line, cause);
+  return false;
+}
+
+static bool refuse_as_damaged(Stream *stream) {
+  const char *cause = archive_error_string(stream->archive);
+  return stream_refuse(stream, "cannot be read: %s", cause ? cause : "the archive is damaged");
+}
+
+bool path_ends_with(const char *path, const char *ending) {
+  const size_t length = strlen(path), tail = strlen(ending);
+  return length >= tail && strcasecmp(path + length - tail, ending) == 0;
+}
+
+static bool is_wanted_member(const char *member, Content content) {
+  const char *slash = strrchr(member, '/'), *name = slash ? slash + 1 : member;
+  /* macOS adds a ._NAME beside each file that it archives. */
+  if (name[0] == '.' || !path_ends_with(name, ".mtx")) return false;
+  const bool right_hand_side = path_ends_with(name, "_b.mtx");
+  if (!slash) return content == CONTENT_VECTOR || !right_hand_side;
+
+  const char *folder = slash;
+  while (folder > member && folder[-1] != '/') folder--;
+  const size_t length = (size_t)(slash - folder);
+  const bool companion = strncmp(name, folder, length) == 0 && name[length] == '_';
+  return content == CONTENT_VECTOR ? right_hand_side : !companion && !right_hand_side;
+}
+
+/* Returns the name of the next wanted member, or NULL. A file that is no archive is one member. */
+static const char *next_member(Stream *stream, bool *saw_boeing) {
+  struct archive_entry *entry;
+  for (;;) {
+    const int status = archive_read_next_header(stream->archive, &entry);
+    if (status == ARCHIVE_EOF) return NULL;
+    if (status != ARCHIVE_OK && status != ARCHIVE_WARN) {
+      refuse_as_damaged(stream);
+      return NULL;
+    }
+    if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW) return "";
+    const char *name = archive_entry_pathname(entry);
+    if (!name) continue;
+    if (is_wanted_member(name, stream->content)) return name;
+    if (path_ends_with(name, ".rb")) *saw_boeing = true;
+  }
+}
+
+bool stream_open(Stream *stream, const char *path, Content content, Complaint *complaint) {
+  *stream = (Stream){.path = path, .content = content, .complaint = complaint};
+  if (access(path, R_OK) != 0) return stream_refuse(stream, "%s", strerror(errno));
+  struct archive *archive = stream->archive = archive_read_new();
+  stream->buffer = malloc(BUFFER_SIZE + 1);
+  if (!archive || !stream->buffer) return stream_refuse(stream, "out of memory");
+  /* By name, since libarchive's full list includes filters that start other programs. */
+  archive_read_support_filter_gzip(archive);
+  archive_read_support_filter_bzip2(archive);
+  archive_read_support_filter_xz(archive);
+  archive_read_support_filter_zstd(archive);
+  archive_read_support_format_tar(archive);
+  archive_read_support_format_zip(archive);
+  archive_read_support_format_raw(archive);
+  archive_read_support_format_empty(archive);
+  if (archive_read_open_filename(archive, path, STREAM_LINE_LIMIT) != ARCHIVE_OK)
+    return refuse_as_damaged(stream);
+
+  bool saw_boeing = false;
+  if (next_member(stream, &saw_boeing)) return true;
+  if (archive_format(archive) == ARCHIVE_FORMAT_EMPTY)
+    return stream_refuse(stream, "the file is empty");
+  if (saw_boeing)
+    return stream_refuse(stream, "the archive holds the Rutherford-Boeing format, which rpcg does "
+                                 "not read; take the Matrix Market download instead");
+  return stream_refuse(stream, "the archive holds no %s",
+                       content == CONTENT_MATRIX ? "Matrix Market matrix (NAME.mtx)"
+                                                 : "right-hand side (NAME_b.mtx)");
+}
+
+bool stream_finish(Stream *stream) {
+  if (stream_failed(stream)) return false;
+  if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW) return true;
+  bool saw_boeing;
+  stream->line = 0;
+  const char *other = next_member(stream, &saw_boeing);
+  if (other)
+    stream_refuse(stream, "the archive also holds %.200s; unpack it and name one file", other);
+  return !stream_failed(stream);
+}
+
+void stream_close(Stream *stream) {
+  if (stream->archive) archive_read_free(stream->archive);
+  free(stream->buffer);
+  stream->archive = NULL;
+  stream->buffer = NULL;
+}
+
+/* Moves the unread bytes to the front and adds to them. False if there is no more. */
+static bool refill(Stream *stream) {
+  if (stream->exhausted) return false;
+  stream->end -= stream->start;
+  memmove(stream->buffer, stream->buffer + stream->start, stream->end);
+  stream->start = 0;
+  const la_ssize_t count =
+      archive_read_data(stream->archive, stream->buffer + stream->end, BUFFER_SIZE - stream->end);
+  if (count < 0) refuse_as_damaged(stream);
+  if (count > 0) stream->end += (size_t)count;
+  stream->exhausted = count <= 0;
+  return count > 0;
+}
+
+size_t stream_peek(Stream *stream, size_t wanted, const unsigned char **bytes) {
+  while (stream->end - stream->start < wanted && refill(stream)) {
+  }
+  const size_t available = stream->end - stream->start;
+  *bytes = (const unsigned char *)stream->buffer + stream->start;
+  return available < wanted ? available : wanted;
+}
+
+bool stream_skip(Stream *stream, uint64_t count) {
+  while (count > stream->end - stream->start) {
+    count -= stream->end - stream->start;
+    stream->start = stream->end;
+    if (!refill(stream)) return false;
+  }
+  stream->start += count;
+  return true;
+}
+
+char *stream_line(Stream *stream) {
+  const unsigned char *next;
+  if (stream->after_carriage_return && stream_peek(stream, 1, &next) && *next == '\n')
+    stream->start++;
+
+  size_t length = 0;
+  do {
+    stream->buffer[stream->end] = '\0';
+    length += strcspn(stream->buffer + stream->start + length, "\r\n");
+  } while (stream->start + length == stream->end && length <= STREAM_LINE_LIMIT && refill(stream));
+  if (stream->start == stream->end || stream_failed(stream)) return NULL;
+
+  char *line = stream->buffer + stream->start;
+  const bool terminated = stream->start + length < stream->end;
+  stream->line++;
+  if (length > STREAM_LINE_LIMIT) {
+    stream_refuse(stream, "the line is longer than the limit of %d bytes", STREAM_LINE_LIMIT);
+    return NULL;
+  }
+  if (terminated && line[length] == '\0') {
+    stream_refuse(stream, "a zero byte: this is neither Matrix Market text nor PETSc binary");
+    return NULL;
+  }
+  stream->after_carriage_return = terminated && line[length] == '\r';
+  stream->start += length + terminated;
+  line[length] = '\0';
+  return line;
+}

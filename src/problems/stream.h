@@ -1,0 +1,54 @@
+/* The bytes and lines of an input file, which may be compressed or stand in an archive. Plain C. */
+#ifndef RPCG_PROBLEMS_STREAM_H
+#define RPCG_PROBLEMS_STREAM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum { STREAM_LINE_LIMIT = 65536 }; /* bytes; the Matrix Market format itself allows 1024 */
+
+/* Why a file is refused, as "FILE:LINE: cause"; empty until it is. The first cause stays. */
+typedef struct {
+  char text[1536];
+} Complaint;
+
+/* Which member of an archive is wanted. A SuiteSparse download holds NAME/NAME.mtx and, for some
+   matrices, the right-hand side NAME/NAME_b.mtx. */
+typedef enum { CONTENT_MATRIX, CONTENT_VECTOR } Content;
+
+typedef struct {
+  const char *path;
+  Content content;
+  Complaint *complaint;
+  struct archive *archive;
+  char *buffer;
+  size_t start, end; /* the unread part of the buffer */
+  bool exhausted, after_carriage_return;
+  int64_t line; /* the number of the last line read; 0 keeps it out of complaints */
+} Stream;
+
+/* Every function that returns false or NULL for a failure has filled in the complaint. `path` and
+   `complaint` must outlive the stream, which is closed even if it failed to open. */
+bool stream_open(Stream *stream, const char *path, Content content, Complaint *complaint);
+void stream_close(Stream *stream);
+
+/* Up to `wanted` coming bytes, at most STREAM_LINE_LIMIT, left unread. Returns their count. */
+size_t stream_peek(Stream *stream, size_t wanted, const unsigned char **bytes);
+/* Returns false if the file ends first, which is for the caller to complain of. */
+bool stream_skip(Stream *stream, uint64_t count);
+/* The next line without its LF, CRLF or CR, or NULL at the end. The caller may write to it, until
+   the next call. */
+char *stream_line(Stream *stream);
+/* After the last byte: refuses an archive in which another member could have been meant. */
+bool stream_finish(Stream *stream);
+
+/* Always returns false. */
+bool stream_refuse(Stream *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
+static inline bool stream_failed(const Stream *stream) {
+  return stream->complaint->text[0] != '\0';
+}
+
+bool path_ends_with(const char *path, const char *ending); /* in any letter case */
+
+#endif
