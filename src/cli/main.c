@@ -9,6 +9,8 @@
 /* One row a subcommand, in the order of `rpcg --help`: ROW(name) for the Command name_command. */
 /* clang-format off */
 #define COMMANDS(ROW) \
+  ROW(solve) \
+  ROW(inspect) \
   ROW(plan) \
   ROW(simulate) \
   /* end of the table */

@@ -4,6 +4,7 @@
 #include <slepcversion.h>
 
 #include "problems/collective.h"
+#include "problems/structure.h"
 
 /* Rises when a key changes its meaning, not when one is added. */
 enum { REPORT_VERSION = 1 };
@@ -18,6 +19,16 @@ static json_t *versions(void) {
       "slepc",
       json_sprintf("%d.%d.%d", SLEPC_VERSION_MAJOR, SLEPC_VERSION_MINOR, SLEPC_VERSION_SUBMINOR),
       "mpi", json_text(mpi));
+}
+
+PetscErrorCode report_add_matrix(json_t *report, const char *name, Mat matrix) {
+  PetscInt rows;
+  PetscInt64 nonzeros;
+  PetscFunctionBeginUser;
+  PetscCall(structure_size(matrix, &rows, &nonzeros));
+  json_object_update_new(report, json_pack("{s:o, s:I, s:I}", "matrix", json_text(name), "rows",
+                                           (json_int_t)rows, "nonzeros", (json_int_t)nonzeros));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode report_write(MPI_Comm comm, const char *command, const char *path, json_t *report) {

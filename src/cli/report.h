@@ -5,6 +5,8 @@
 #include "pcg/compat.h"
 #include "store/file.h"
 
+/* Collective. Adds `matrix`, the name as the user gave it, `rows` and `nonzeros`. */
+PetscErrorCode report_add_matrix(json_t *report, const char *name, Mat matrix);
 /* Collective. Adds `command`, `report_version` and, unless present, `versions` and `ranks`; writes
    rank 0's report to `path` unless that is NULL; and releases the report. */
 PetscErrorCode report_write(MPI_Comm comm, const char *command, const char *path, json_t *report);

@@ -1,0 +1,51 @@
+#include "cli/solver.h"
+
+#include <rpcg.h>
+
+#include "cli/options.h"
+
+static const PetscReal RELATIVE_TOLERANCE = 1e-8;
+/* CG's residual may rightly grow by √κ, which PETSc's 1e4 does not allow real matrices. */
+static const PetscReal DIVERGENCE_TOLERANCE = 1e10;
+/* With rounding, stiffness matrices take several times their order even with Jacobi (2.3 times for
+   s3rmt3m3), far more without it, and more again after restarts. */
+static const double LEAST_ITERATIONS = 1e5, ITERATIONS_PER_ROW = 50;
+
+PetscErrorCode solver_create(MPI_Comm comm, KSP *ksp) {
+  const char *type = KSPCG;
+  PetscBool has_true_norm;
+  PC pc;
+  PetscFunctionBeginUser;
+  PetscCall(option_text("-ksp_type", &type));
+  PetscCall(KSPCreate(comm, ksp));
+  PetscCall(KSPSetType(*ksp, type));
+  PetscCall(KSPGetPC(*ksp, &pc));
+  PetscCall(PCSetType(pc, PCJACOBI));
+  PetscCall(PetscObjectTypeCompareAny((PetscObject)*ksp, &has_true_norm, KSPRPCG, KSPCG, KSPPIPECG,
+                                      KSPPIPECGRR, KSPGROPPCG, KSPFCG, KSPCR, ""));
+  if (has_true_norm) PetscCall(KSPSetNormType(*ksp, KSP_NORM_UNPRECONDITIONED));
+  PetscCall(KSPSetTolerances(*ksp, RELATIVE_TOLERANCE, PETSC_DEFAULT, DIVERGENCE_TOLERANCE,
+                             PETSC_DEFAULT));
+
+  /* Older versions of PETSc take any value for these, and then iterate in vain. */
+  double tolerance;
+  PetscInt64 iterations;
+  PetscCall(option_real("-ksp_rtol", 0, 1, &tolerance));
+  PetscCall(option_real("-ksp_atol", 0, PETSC_MAX_REAL, &tolerance));
+  PetscCall(option_integer("-ksp_max_it", 0, PETSC_MAX_INT, &iterations));
+  PetscCall(KSPSetFromOptions(*ksp));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode solver_set_matrix(KSP ksp, Mat matrix) {
+  PetscBool given;
+  PetscInt rows;
+  PetscFunctionBeginUser;
+  PetscCall(KSPSetOperators(ksp, matrix, matrix));
+  PetscCall(MatGetSize(matrix, &rows, NULL));
+  PetscCall(PetscOptionsHasName(NULL, NULL, "-ksp_max_it", &given));
+  const double limit = fmin(fmax(LEAST_ITERATIONS, ITERATIONS_PER_ROW * rows), INT32_MAX / 2.0);
+  if (!given)
+    PetscCall(KSPSetTolerances(ksp, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT, (PetscInt)limit));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

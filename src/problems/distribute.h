@@ -1,0 +1,11 @@
+/* Rank 0 reads a file in batches and deals the entries to the ranks that own their rows, so that no
+   rank holds more than its share. Collective. */
+#ifndef RPCG_PROBLEMS_DISTRIBUTE_H
+#define RPCG_PROBLEMS_DISTRIBUTE_H
+
+#include "pcg/compat.h"
+
+PetscErrorCode distribute_matrix(MPI_Comm comm, const char *path, Mat *matrix);
+PetscErrorCode distribute_vector(const char *path, Vec vector);
+
+#endif

@@ -1,0 +1,165 @@
+#include "problems/names.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "problems/collective.h"
+#include "problems/generated.h"
+
+static const char *const endings[] = {".mtx",    ".mtx.gz", ".mtx.bz2", ".mtx.xz", ".mtx.zst",
+                                      ".tar.gz", ".tgz",    ".zip",     ".petsc",  NULL};
+
+static bool is_folder(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* A file that may not be looked at counts, so that opening it tells the user why. */
+static bool is_file(const char *path) {
+  struct stat status;
+  return stat(path, &status) == 0 ? !S_ISDIR(status.st_mode) : errno == EACCES;
+}
+
+/* The last part of a path, without any known ending. Returns whether it had one. */
+static bool make_label(const char *path, char *label, size_t size) {
+  size_t end = strlen(path);
+  while (end > 1 && path[end - 1] == '/') end--;
+  size_t start = end;
+  while (start > 0 && path[start - 1] != '/') start--;
+  const char *const *ending = endings;
+  while (*ending && !path_ends_with(path, *ending)) ending++;
+  if (*ending) end -= strlen(*ending);
+  snprintf(label, size, "%.*s", (int)(end - start), path + start);
+  return *ending != NULL;
+}
+
+static bool file_at(char *path, const char *stem, const char *middle, const char *ending) {
+  return snprintf(path, PETSC_MAX_PATH_LEN, "%s%s%s", stem, middle, ending) < PETSC_MAX_PATH_LEN &&
+         is_file(path);
+}
+
+static bool find_from_stem(const char *stem, Content content, char *path) {
+  char inner[sizeof(MatrixName){0}.label] = "/";
+  if (file_at(path, stem, "", "")) return true;
+  for (const char *const *ending = endings; *ending; ending++)
+    if (file_at(path, stem, "", *ending)) return true;
+  make_label(stem, inner + 1, sizeof inner - 1);
+  return file_at(path, stem, inner, content == CONTENT_MATRIX ? ".mtx" : "_b.mtx");
+}
+
+static bool find(const char *name, Content content, char *path) {
+  if (find_from_stem(name, content, path)) return true;
+  const char *folders = getenv("RPCG_MATRIX_PATH");
+  if (!folders || name[0] == '/' || name[0] == '.') return false;
+  while (*folders) {
+    char stem[PETSC_MAX_PATH_LEN];
+    const int length = (int)strcspn(folders, ":");
+    snprintf(stem, sizeof stem, "%.*s/%s", length, folders, name);
+    if (length && find_from_stem(stem, content, path)) return true;
+    folders += length + (folders[length] == ':');
+  }
+  return false;
+}
+
+static void complain_of_absence(const char *name, Content content, Complaint *complaint) {
+  const char *cause = "no such file, here or on RPCG_MATRIX_PATH";
+  if (is_folder(name))
+    cause = "a folder, not a file";
+  else if (strchr(name, '/'))
+    cause = "no such file";
+  else if (content == CONTENT_MATRIX && strchr(name, ':'))
+    cause = "no such file; the generated problems are poisson2d:N, poisson3d:N and stencil27:N";
+  else if (!getenv("RPCG_MATRIX_PATH"))
+    cause = "no such file, and RPCG_MATRIX_PATH names no folders to look in";
+  snprintf(complaint->text, sizeof complaint->text, "%.900s: %s", name, cause);
+}
+
+PetscErrorCode names_find_file(MPI_Comm comm, const char *name, Content content,
+                               char path[PETSC_MAX_PATH_LEN]) {
+  Complaint complaint = {""};
+  PetscFunctionBeginUser;
+  if (collective_is_root(comm) && !find(name, content, path))
+    complain_of_absence(name, content, &complaint);
+  PetscCall(collective_refuse(comm, complaint.text));
+  PetscCallMPI(MPI_Bcast(path, PETSC_MAX_PATH_LEN, MPI_CHAR, 0, comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode names_check_distinct(MPI_Comm comm, const char *output, const char *name,
+                                    Content content) {
+  char path[PETSC_MAX_PATH_LEN];
+  struct stat read, written;
+  PetscFunctionBeginUser;
+  if (!output || !name) PetscFunctionReturn(PETSC_SUCCESS);
+  int same = collective_is_root(comm) && find(name, content, path) && stat(path, &read) == 0 &&
+             stat(output, &written) == 0 && S_ISREG(read.st_mode) &&
+             read.st_dev == written.st_dev && read.st_ino == written.st_ino;
+  PetscCallMPI(MPI_Bcast(&same, 1, MPI_INT, 0, comm));
+  PetscCheck(!same, comm, PETSC_ERR_USER_INPUT, "writing %s would replace the input %s", output,
+             name);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+typedef struct {
+  MatrixName *names;
+  int count;
+} NameList;
+
+static PetscErrorCode append_name(NameList *list, const char *folder, const char *name) {
+  PetscFunctionBeginUser;
+  PetscCall(PetscRealloc((size_t)(list->count + 1) * sizeof *list->names, &list->names));
+  MatrixName *added = &list->names[list->count++];
+  *added = (MatrixName){0};
+  snprintf(added->name, sizeof added->name, "%s%s%s", folder, folder[0] ? "/" : "", name);
+  make_label(name, added->label, sizeof added->label);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static int holds_matrix(const struct dirent *file) {
+  char label[sizeof file->d_name];
+  return file->d_name[0] != '.' && make_label(file->d_name, label, sizeof label) &&
+         !path_ends_with(label, "_b");
+}
+
+static PetscErrorCode append_operand(NameList *list, const char *name, Complaint *complaint) {
+  char path[PETSC_MAX_PATH_LEN];
+  PetscFunctionBeginUser;
+  if (generated_recognises(name) || find(name, CONTENT_MATRIX, path)) {
+    PetscCall(append_name(list, "", name));
+  } else if (is_folder(name)) {
+    struct dirent **files = NULL;
+    const int count = scandir(name, &files, holds_matrix, alphasort);
+    if (count < 1)
+      snprintf(complaint->text, sizeof complaint->text, "%.900s: %s", name,
+               count ? strerror(errno) : "the folder holds no matrices");
+    for (int i = 0; i < count; i++) {
+      PetscCall(append_name(list, name, files[i]->d_name));
+      free(files[i]);
+    }
+    free(files);
+  } else {
+    complain_of_absence(name, CONTENT_MATRIX, complaint);
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode names_list_matrices(MPI_Comm comm, int operand_count, char *const operands[],
+                                   int *count, MatrixName **list) {
+  const PetscBool root = collective_is_root(comm);
+  Complaint complaint = {""};
+  NameList found = {0};
+  PetscFunctionBeginUser;
+  for (int i = 0; root && i < operand_count && !complaint.text[0]; i++)
+    PetscCall(append_operand(&found, operands[i], &complaint));
+  if (complaint.text[0]) PetscCall(PetscFree(found.names));
+  PetscCall(collective_refuse(comm, complaint.text));
+  PetscCallMPI(MPI_Bcast(&found.count, 1, MPI_INT, 0, comm));
+  if (!root) PetscCall(PetscMalloc1(found.count, &found.names));
+  PetscCallMPI(MPI_Bcast(found.names, found.count * (int)sizeof **list, MPI_BYTE, 0, comm));
+  *count = found.count;
+  *list = found.names;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

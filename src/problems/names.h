@@ -1,0 +1,29 @@
+/* From the names on a command line to files. Only rank 0 looks at the file system. */
+#ifndef RPCG_PROBLEMS_NAMES_H
+#define RPCG_PROBLEMS_NAMES_H
+
+#include "pcg/compat.h"
+#include "problems/stream.h"
+
+/* Collective. Tries `name` as it is and with the usual endings, first from the current folder and
+   then from each of RPCG_MATRIX_PATH. A folder NAME that holds NAME.mtx stands for that file. */
+PetscErrorCode names_find_file(MPI_Comm comm, const char *name, Content content,
+                               char path[PETSC_MAX_PATH_LEN]);
+
+/* Collective. Fails if writing `output` would replace the file that `name` leads to. Either may be
+   NULL. */
+PetscErrorCode names_check_distinct(MPI_Comm comm, const char *output, const char *name,
+                                    Content content);
+
+typedef struct {
+  char name[PETSC_MAX_PATH_LEN]; /* for problem_load_matrix() */
+  char label[256];               /* without folders and endings, for tables and plots */
+} MatrixName;
+
+/* Collective. The matrices that a command's operands name, in order; the caller frees the list with
+   PetscFree(). A folder stands for its Matrix Market files, sorted, without right-hand sides
+   (NAME_b.mtx). A name that leads nowhere fails here, before any work is done on the others. */
+PetscErrorCode names_list_matrices(MPI_Comm comm, int operand_count, char *const operands[],
+                                   int *count, MatrixName **list);
+
+#endif
