@@ -14,4 +14,13 @@ typedef PetscOptionItems *OptionItems;
 typedef PetscOptionItems OptionItems;
 #endif
 
+/* Why the preconditioner failed on this rank. */
+static inline PetscErrorCode pc_local_failure(PC pc, PCFailedReason *reason) {
+#if PETSC_VERSION_LT(3, 22, 0)
+  return PCGetFailedReasonRank(pc, reason);
+#else
+  return PCGetFailedReason(pc, reason);
+#endif
+}
+
 #endif

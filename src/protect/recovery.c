@@ -61,7 +61,9 @@ int run_repair(Run *run, bool *damaged) {
   run->fault_seen = true;
   if (repair == REPAIR_IMPOSSIBLE) return run_give_up(run, ENDING_DAMAGED);
   TRY(run_rollback(run));
-  return repair == REPAIR_RENEWED ? run_restart(run, RESTART_HERE) : 0;
+  /* A fresh checkpoint is taken to be free of faults, but may have been made from the damage. */
+  const bool fresh = run->ring.entries[ring_base(&run->ring)].fresh;
+  return repair == REPAIR_RENEWED || fresh ? run_restart(run, RESTART_HERE) : 0;
 }
 
 int run_confirm(Run *run, bool *settled) {

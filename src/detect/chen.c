@@ -1,0 +1,25 @@
+/* The two checks of Chen, "Online-ABFT", PPoPP 2013, in the form in which they are usually quoted.
+ */
+#include "detect/builtin.h"
+
+enum { COSINE, GAP };
+
+#define CHEN_THRESHOLD 1e-10
+
+static PetscErrorCode verify(const RpcgState *state, PETSC_UNUSED void *memory, PetscReal threshold,
+                             PetscReal values[], PetscReal thresholds[]) {
+  const bool finite = isfinite(state->p_norm) && isfinite(state->q_norm);
+  values[COSINE] = finite ? defect(state->p_dot_q, state->p_norm * state->q_norm) : INFINITY;
+  values[GAP] = defect(state->gap_norm, state->operator_norm * state->b_norm);
+  thresholds[COSINE] = thresholds[GAP] = threshold > 0 ? threshold : CHEN_THRESHOLD;
+  return PETSC_SUCCESS;
+}
+
+const RpcgDetector detector_chen = {
+    .name = "chen",
+    .tests = {{"cosine", ORTHOGONALITY_ROUNDING_LIMIT}, {"gap", ORTHOGONALITY_ROUNDING_LIMIT}},
+    .needs = RPCG_NEEDS_OPERATOR_NORM,
+    .verify = verify,
+    .recall = 0.4,
+    .latency = 70,
+    .detected_share = 0.44};

@@ -1,0 +1,132 @@
+#include "detect/detector.h"
+
+/* A threshold gives way by this much over the value that failed, so that it has to do so rarely. */
+#define ROUNDING_MARGIN 30.0
+#define UNSOUND_MARGIN 100.0
+/* An inexact operator has a level of its own, which a test can learn. One that keeps outgrowing
+   its level has none, and is dropped. */
+enum { UNSOUND_TO_DROP = 3 };
+
+PetscErrorCode detector_open(Detector *detector, const RpcgDetector *type, double threshold) {
+  PetscFunctionBegin;
+  PetscCall(detector_close(detector));
+  *detector = (Detector){.type = type, .threshold = threshold};
+  PetscCall(PetscCalloc(type->memory_size, &detector->memory));
+  for (; detector->tests < RPCG_MAX_TESTS && type->tests[detector->tests].name; detector->tests++)
+    detector->names[detector->tests] = type->tests[detector->tests].name;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode detector_close(Detector *detector) {
+  return PetscFree(detector->memory);
+}
+
+RpcgState detector_state(const Pcg *pcg) {
+  return (RpcgState){.A = pcg->system->A,
+                     .b = pcg->system->b,
+                     .x = pcg->x,
+                     .r = pcg->r,
+                     .p = pcg->p,
+                     .q = pcg->q,
+                     .iteration = (PetscInt)pcg->scalars.iteration,
+                     .steps = (PetscInt)pcg->scalars.steps,
+                     .alpha = pcg->scalars.alpha,
+                     .rho = pcg->scalars.rho,
+                     .rho_old = pcg->scalars.rho_old};
+}
+
+double detector_rounding_scale(const System *system, const Spectrum *spectrum, double scale,
+                               double b_norm) {
+  return system->row_sums ? scale : spectrum->operator_norm * scale + b_norm;
+}
+
+PetscErrorCode detector_measure(Pcg *pcg, Spectrum *spectrum, int needs, RpcgState *state) {
+  Measures measures;
+
+  PetscFunctionBegin;
+  PetscCall(spectrum_require(spectrum, pcg->system, needs));
+  PetscCall(check_measure(pcg, &measures));
+  *state = detector_state(pcg);
+  state->gap = pcg->work;
+  state->gap_norm = measures.gap;
+  state->b_norm = measures.b_norm;
+  state->p_dot_q = measures.p_dot_q;
+  state->r_dot_p = measures.r_dot_p;
+  state->p_norm = measures.p_norm;
+  state->q_norm = measures.q_norm;
+  state->rounding_scale =
+      detector_rounding_scale(pcg->system, spectrum, pcg->scale, measures.b_norm);
+  state->operator_norm = spectrum->operator_norm;
+  state->lambda_max = spectrum->lambda_max;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode detector_begin(Detector *detector, const Pcg *pcg) {
+  const RpcgState state = detector_state(pcg);
+  return detector->type->begin ? detector->type->begin(&state, detector->memory) : PETSC_SUCCESS;
+}
+
+PetscErrorCode detector_step(Detector *detector, const Pcg *pcg) {
+  if (!detector->type->step) return PETSC_SUCCESS;
+  const RpcgState state = detector_state(pcg);
+  return detector->type->step(&state, detector->memory);
+}
+
+static bool is_dropped(const Detector *detector, int test) {
+  return detector->unsound[test] >= UNSOUND_TO_DROP;
+}
+
+static bool fails(const Detector *detector, int test) {
+  return !is_dropped(detector, test) && !(detector->values[test] <= detector->thresholds[test]);
+}
+
+PetscErrorCode detector_verify(Detector *detector, const RpcgState *state, bool *alarm) {
+  PetscFunctionBegin;
+  PetscCall(detector->type->verify(state, detector->memory, detector->threshold, detector->values,
+                                   detector->thresholds));
+  *alarm = false;
+  for (int test = 0; test < detector->tests; test++) {
+    detector->thresholds[test] = fmax(detector->thresholds[test], detector->relaxed[test]);
+    *alarm = *alarm || fails(detector, test);
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static void relax(Detector *detector, int test, double value) {
+  const double limit = detector->type->tests[test].rounding_limit;
+  if (value <= limit) {
+    detector->relaxed[test] = fmin(ROUNDING_MARGIN * value, fmax(limit, 2 * value));
+    return;
+  }
+  detector->unsound[test] = isfinite(value) ? detector->unsound[test] + 1 : UNSOUND_TO_DROP;
+  detector->relaxed[test] = is_dropped(detector, test) ? INFINITY : UNSOUND_MARGIN * value;
+}
+
+PetscErrorCode detector_excuse(Detector *detector, const System *system, bool certain,
+                               Excuse *excuse) {
+  double failing[RPCG_MAX_TESTS];
+  bool excusable = true, blind = true;
+
+  PetscFunctionBegin;
+  /* The ranks' values differ if one holds a flipped scalar. −1 stands for a test that passed. */
+  for (int test = 0; test < detector->tests; test++) {
+    const double value = isnan(detector->values[test]) ? INFINITY : detector->values[test];
+    failing[test] = fails(detector, test) ? fmax(value, 0) : -1;
+  }
+  PetscCall(system_reduce(system, MPI_MAX, failing, detector->tests));
+
+  for (int test = 0; test < detector->tests; test++) {
+    const bool is_rounding = failing[test] <= detector->type->tests[test].rounding_limit;
+    const bool known_unsound = detector->unsound[test] > 0 && isfinite(failing[test]);
+    excusable = excusable && (is_rounding || known_unsound || certain);
+  }
+  *excuse = EXCUSE_REFUSED;
+  if (!excusable) PetscFunctionReturn(PETSC_SUCCESS);
+
+  for (int test = 0; test < detector->tests; test++) {
+    if (failing[test] >= 0) relax(detector, test, failing[test]);
+    blind = blind && is_dropped(detector, test);
+  }
+  *excuse = blind ? EXCUSE_BLINDS : EXCUSE_GRANTED;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

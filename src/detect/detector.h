@@ -1,0 +1,45 @@
+/* A detector at work on one solve: its memory, its last values, and how far replay has shown that
+   its thresholds must give way. */
+#ifndef RPCG_DETECT_DETECTOR_H
+#define RPCG_DETECT_DETECTOR_H
+
+#include <rpcg_detector.h>
+
+#include "detect/spectrum.h"
+#include "pcg/check.h"
+
+/* Starts as {0}. */
+typedef struct {
+  const RpcgDetector *type;
+  double threshold; /* the user's, or 0 */
+  void *memory;
+  int tests;
+  const char *names[RPCG_MAX_TESTS];
+  double values[RPCG_MAX_TESTS], thresholds[RPCG_MAX_TESTS]; /* at the last verification */
+
+  /* A rollback leaves these. */
+  double relaxed[RPCG_MAX_TESTS]; /* no threshold is below this */
+  int unsound[RPCG_MAX_TESTS]; /* how often a test failed, with no fault, by more than rounding */
+} Detector;
+
+/* Starts a solve. */
+PetscErrorCode detector_open(Detector *detector, const RpcgDetector *type, double threshold);
+PetscErrorCode detector_close(Detector *detector);
+
+/* The part of the state that costs nothing. */
+RpcgState detector_state(const Pcg *pcg);
+/* The whole state, for detectors that need `needs`. Collective. */
+PetscErrorCode detector_measure(Pcg *pcg, Spectrum *spectrum, int needs, RpcgState *state);
+/* S, from what check_scale() gives. */
+double detector_rounding_scale(const System *system, const Spectrum *spectrum, double scale,
+                               double b_norm);
+
+/* Collective. */
+PetscErrorCode detector_begin(Detector *detector, const Pcg *pcg);
+PetscErrorCode detector_step(Detector *detector, const Pcg *pcg);
+PetscErrorCode detector_verify(Detector *detector, const RpcgState *state, bool *alarm);
+/* Relaxes the tests that failed last, if no fault need be behind that. Collective. */
+PetscErrorCode detector_excuse(Detector *detector, const System *system, bool certain,
+                               Excuse *excuse);
+
+#endif

@@ -1,0 +1,79 @@
+/* Detectors by name. */
+#include <string.h>
+
+#include "detect/builtin.h"
+
+enum { MAX_DETECTORS = 64 };
+
+static const RpcgDetector *const builtin[] = {&detector_scaled, &detector_chen,
+                                              &detector_gap_alpha};
+
+static RpcgDetector detectors[MAX_DETECTORS];
+static int count;
+
+static PetscErrorCode forget_all(void) {
+  count = 0;
+  return PETSC_SUCCESS;
+}
+
+static PetscErrorCode register_builtin(void) {
+  PetscFunctionBegin;
+  if (count > 0) PetscFunctionReturn(PETSC_SUCCESS);
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(builtin); i++) detectors[count++] = *builtin[i];
+  PetscCall(PetscRegisterFinalize(forget_all));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* `count` if there is none. */
+static int index_of(const char name[]) {
+  int index = 0;
+  while (index < count && strcmp(detectors[index].name, name) != 0) index++;
+  return index;
+}
+
+PetscErrorCode RpcgDetectorRegisterSized(const RpcgDetector *detector, size_t size) {
+  static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+  RpcgDetector copy = {0};
+
+  PetscFunctionBegin;
+  PetscCall(register_builtin());
+  PetscCall(PetscMemcpy(&copy, detector, PetscMin(size, sizeof copy)));
+  /* Names become options, JSON keys, CSV columns and file names. */
+  PetscCheck(copy.name && copy.name[0] && !copy.name[strspn(copy.name, letters)], PETSC_COMM_SELF,
+             PETSC_ERR_ARG_WRONG, "a detector's name must be made of letters, digits and '_'");
+  PetscCheck(copy.verify && copy.tests[0].name, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG,
+             "detector '%s' needs a verify function and at least one test", copy.name);
+  PetscCheck(copy.recall >= 0 && copy.recall <= 1 && copy.latency >= 0 &&
+                 copy.detected_share >= 0 && copy.detected_share <= 1,
+             PETSC_COMM_SELF, PETSC_ERR_ARG_OUTOFRANGE,
+             "detector '%s' needs a recall and a share from 0 to 1, and a latency of 0 or more",
+             copy.name);
+  const int index = index_of(copy.name);
+  PetscCheck(index < MAX_DETECTORS, PETSC_COMM_SELF, PETSC_ERR_ARG_OUTOFRANGE,
+             "at most %d detectors can be registered", MAX_DETECTORS);
+  detectors[index] = copy;
+  if (index == count) count++;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode RpcgDetectorFind(const char name[], const RpcgDetector **detector) {
+  char known[512] = "";
+
+  PetscFunctionBegin;
+  PetscCall(register_builtin());
+  PetscCall(RpcgDetectorGet(index_of(name), detector));
+  if (*detector) PetscFunctionReturn(PETSC_SUCCESS);
+  for (int i = 0; i < count; i++) {
+    PetscCall(PetscStrlcat(known, i ? ", " : "", sizeof known));
+    PetscCall(PetscStrlcat(known, detectors[i].name, sizeof known));
+  }
+  SETERRQ(PETSC_COMM_SELF, PETSC_ERR_ARG_UNKNOWN_TYPE, "unknown detector '%s': choose from %s",
+          name, known);
+}
+
+PetscErrorCode RpcgDetectorGet(PetscInt index, const RpcgDetector **detector) {
+  PetscFunctionBegin;
+  PetscCall(register_builtin());
+  *detector = index >= 0 && index < count ? &detectors[index] : NULL;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

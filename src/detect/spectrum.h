@@ -1,0 +1,16 @@
+/* The spectral estimates that detectors ask for, each made once for a system and only on demand. */
+#ifndef RPCG_DETECT_SPECTRUM_H
+#define RPCG_DETECT_SPECTRUM_H
+
+#include "pcg/system.h"
+
+/* Starts as {0}. An estimate is 0 until it is made, and infinite if SLEPc found none. */
+typedef struct {
+  long generation; /* of the system */
+  double operator_norm, lambda_max;
+} Spectrum;
+
+/* Makes sure of the estimates behind `needs`, a sum of RPCG_NEEDS_.... Collective. */
+PetscErrorCode spectrum_require(Spectrum *spectrum, const System *system, int needs);
+
+#endif

@@ -1,0 +1,64 @@
+/* Which faults strike: the user's settings, and the seeded draws that follow from them. */
+#ifndef RPCG_INJECT_FAULTS_H
+#define RPCG_INJECT_FAULTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "pcg/compat.h"
+
+/* A seed's faults depend on this order, so new targets go at the end. */
+typedef enum {
+  TARGET_X,
+  TARGET_R,
+  TARGET_P,
+  TARGET_Z,
+  TARGET_SPMV_OUT,
+  TARGET_SPMV_IN,
+  TARGET_SCALAR,
+  TARGET_MATRIX,
+  TARGET_RHS,
+  TARGET_PC,
+  TARGET_CHECKPOINT,
+  TARGET_VERIFY,
+  TARGETS
+} Target;
+
+extern const char *const target_names[TARGETS];
+
+typedef struct {
+  PetscInt64 iteration; /* kept; 0 is the start of the solve */
+  Target target;
+  uint64_t index; /* global */
+  int bit;
+} Fault;
+
+typedef struct {
+  double rate;
+  unsigned targets; /* bit t stands for target t */
+  int low_bit, high_bit, width;
+  PetscInt64 seed;
+  Fault *exact; /* owned; freed with PetscFree() */
+  size_t exact_count;
+} FaultSettings;
+
+FaultSettings faults_default(void);
+/* Each fails, with the cause, before it changes anything. */
+PetscErrorCode faults_parse_targets(MPI_Comm comm, const char list[], FaultSettings *settings);
+PetscErrorCode faults_parse_exact(MPI_Comm comm, const char list[], FaultSettings *settings);
+
+typedef enum { DRAW_ITERATION, DRAW_CHECK } Draw;
+
+/* Whether a fault strikes the `counter`-th iteration or check, and which. Its index is a random
+   64-bit number, still to be reduced to the target's size. */
+bool faults_draw(const FaultSettings *settings, Draw draw, uint64_t counter, Fault *fault);
+/* Whether a target can be struck at all. */
+bool faults_involve(const FaultSettings *settings, Target target);
+/* Flips `width` neighbouring bits from `bit` up, or the top ones if there is no room. */
+void faults_flip(double *value, int bit, int width);
+/* As ITER:TARGET:INDEX:BIT. */
+void faults_format(const Fault *fault, char *text, size_t size);
+
+enum { FAULT_TEXT_SIZE = 64 };
+
+#endif

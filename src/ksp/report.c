@@ -1,0 +1,252 @@
+/* The results of a solve: its counts, its cause and the JSON report. */
+#include <slepcversion.h>
+#include <string.h>
+
+#include "ksp/solver.h"
+
+enum { REPORT_VERSION = 1 };
+
+static PetscErrorCode require_solver(KSP ksp, Solver **solver) {
+  PetscFunctionBegin;
+  PetscCall(solver_of(ksp, solver));
+  PetscCheck(*solver, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG, "the KSP is not of type " KSPRPCG);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgGetCount(KSP ksp, RpcgCount which, PetscInt64 *count) {
+  Solver *solver;
+
+  PetscFunctionBegin;
+  PetscCall(require_solver(ksp, &solver));
+  const Tally *tally = &solver->outcome.tally;
+  const PetscInt64 counts[] = {[RPCG_COUNT_EXECUTED_ITERATIONS] = solver->pcg.executed,
+                               [RPCG_COUNT_FAULTS_INJECTED] = solver->outcome.faults,
+                               [RPCG_COUNT_ALARMS] = tally->alarms,
+                               [RPCG_COUNT_FALSE_ALARMS] = tally->false_alarms,
+                               [RPCG_COUNT_ROLLBACKS] = tally->rollbacks,
+                               [RPCG_COUNT_RESTARTS] = tally->restarts,
+                               [RPCG_COUNT_REPAIRS] = solver->outcome.repairs,
+                               [RPCG_COUNT_VERIFICATIONS] = tally->verifications,
+                               [RPCG_COUNT_CHECKPOINTS] = tally->checkpoints,
+                               [RPCG_COUNT_PARTIAL_SEGMENTS] = tally->partial_segments,
+                               [RPCG_COUNT_REPLICATED_SEGMENTS] = tally->replicated_segments,
+                               [RPCG_COUNT_ATTEMPTS] = tally->attempts};
+  PetscCheck((size_t)which < PETSC_STATIC_ARRAY_LENGTH(counts), PETSC_COMM_SELF,
+             PETSC_ERR_ARG_OUTOFRANGE, "there is no count %d", (int)which);
+  *count = counts[which];
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgGetCause(KSP ksp, const char *cause[]) {
+  Solver *solver;
+
+  PetscFunctionBegin;
+  PetscCall(require_solver(ksp, &solver));
+  *cause = solver->outcome.cause;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static json_t *number_if(bool given, double value) {
+  return given ? json_number_or_null(value) : json_null();
+}
+
+static json_t *count_if(long value) {
+  return value ? json_integer(value) : json_null();
+}
+
+static json_t *describe_costs(double checkpoint, double recovery, double verification) {
+  return json_pack("[ooo]", json_number_or_null(checkpoint), json_number_or_null(recovery),
+                   json_number_or_null(verification));
+}
+
+static json_t *describe_injection(const FaultSettings *faults) {
+  json_t *targets = json_array(), *exact = json_array();
+  char text[FAULT_TEXT_SIZE];
+  for (Target target = 0; target < TARGETS; target++)
+    if (faults->targets >> target & 1)
+      json_array_append_new(targets, json_string(target_names[target]));
+  for (size_t i = 0; i < faults->exact_count; i++) {
+    faults_format(&faults->exact[i], text, sizeof text);
+    json_array_append_new(exact, json_string(text));
+  }
+  return json_pack("{sf so s[ii] si so}", "inject_rate", faults->rate, "inject_targets", targets,
+                   "inject_bits", faults->low_bit, faults->high_bit, "inject_width", faults->width,
+                   "inject_at", exact);
+}
+
+/* Null stands for what the solver was left to choose. */
+static json_t *describe_options(const Solver *solver, const char *preconditioner) {
+  const KSP ksp = solver->ksp;
+  const Settings *settings = &solver->settings;
+  const SchedulerSettings schedule = settings_schedule(settings);
+  json_t *options = json_pack(
+      "{ss ss so so so so so sf si so si sb sb ss so ss so so sI}",                        //
+      "mode", mode_names[settings->mode],                                                  //
+      "detector", settings->detector->name,                                                //
+      "threshold", number_if(settings->threshold > 0, settings->threshold),                //
+      "segment", count_if(schedule.segment),                                               //
+      "error_rate", number_if(schedule.error_rate >= 0, schedule.error_rate),              //
+      "mtbf", number_if(schedule.mtbf > 0, schedule.mtbf),                                 //
+      "profile", settings->profile_path ? json_text(settings->profile_path) : json_null(), //
+      "recall", schedule.profile.recall,                                                   //
+      "latency", schedule.profile.latency,                                                 //
+      "costs",
+      schedule.costs_given
+          ? describe_costs(schedule.checkpoint, schedule.recovery, schedule.verification)
+          : json_null(),                                             //
+      "max_checkpoints", schedule.max_checkpoints,                   //
+      "accept_rounding_floor", (int)settings->accept_rounding_floor, //
+      "spare_copy", (int)settings->spare_copy,                       //
+      "path", path_names[settings->path],                            //
+      "pc_type", json_text(preconditioner),                          //
+      "norm_type", KSPNormTypes[ksp->normtype],                      //
+      "rtol", json_number_or_null(ksp->rtol),                        //
+      "atol", json_number_or_null(ksp->abstol),                      //
+      "max_it", (json_int_t)ksp->max_it);
+  json_object_update_new(options, describe_injection(&settings->faults));
+  return options;
+}
+
+static json_t *describe_plans(const Solver *solver) {
+  json_t *plans = json_array();
+  for (PetscInt64 i = 0; i < solver->outcome.plans && i < MAX_RECORDED_PLANS; i++) {
+    const RecordedPlan *recorded = &solver->plans[i];
+    const Plan *plan = &recorded->plan;
+    json_array_append_new(
+        plans,
+        json_pack("{sI sI ss sI si so so so}",                         //
+                  "iteration", (json_int_t)recorded->iteration,        //
+                  "executed", (json_int_t)recorded->executed,          //
+                  "mode", mode_names[plan_mode(plan)],                 //
+                  "segment", (json_int_t)plan->segment,                //
+                  "checkpoints", plan->checkpoints,                    //
+                  "error_rate", json_number_or_null(plan->error_rate), //
+                  "slowdown", json_number_or_null(plan->slowdown),     //
+                  "costs", describe_costs(plan->checkpoint, plan->recovery, plan->verification)));
+  }
+  return plans;
+}
+
+static json_t *describe_versions(void) {
+  char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
+  int length;
+  (void)MPI_Get_library_version(mpi, &length);
+  mpi[strcspn(mpi, ",\n")] = '\0';
+  return json_pack(
+      "{ss so so so}", "rpcg", RPCG_VERSION, "petsc",
+      json_sprintf("%d.%d.%d", PETSC_VERSION_MAJOR, PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR),
+      "slepc",
+      json_sprintf("%d.%d.%d", SLEPC_VERSION_MAJOR, SLEPC_VERSION_MINOR, SLEPC_VERSION_SUBMINOR),
+      "mpi", json_text(mpi));
+}
+
+/* ‖b − Ax‖ / ‖b‖, or ‖Ax‖ if b = 0. */
+static PetscErrorCode true_relative_residual(const Solver *solver, double *relative) {
+  const KSP ksp = solver->ksp;
+  System system = solver->system;
+  Pcg pcg = solver->pcg;
+  Residual residual;
+  double b_norm;
+
+  PetscFunctionBegin;
+  /* Since the solve, PETSc may have put back the caller's own operator and vectors. */
+  PetscCall(KSPGetOperators(ksp, &system.A, NULL));
+  system.b = ksp->vec_rhs;
+  pcg.system = &system;
+  pcg.x = ksp->vec_sol;
+  pcg.probe = NULL;
+  pcg.norm_type = KSP_NORM_UNPRECONDITIONED;
+  PetscCall(check_residual(&pcg, (ResidualRequest){.twice = true}, pcg.work, NULL, &residual));
+  PetscCall(VecNorm(system.b, NORM_2, &b_norm));
+  *relative = b_norm > 0 ? residual.norm / b_norm : residual.norm;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode describe(const Solver *solver, json_t **report) {
+  const KSP ksp = solver->ksp;
+  const Outcome *outcome = &solver->outcome;
+  const Tally *tally = &outcome->tally;
+  const char *reason;
+  PCType preconditioner;
+  double residual;
+
+  PetscFunctionBegin;
+  PetscCall(true_relative_residual(solver, &residual));
+  PetscCall(KSPGetConvergedReasonString(ksp, &reason));
+  PetscCall(PCGetType(ksp->pc, &preconditioner));
+  *report = json_pack(
+      "{si sb ss ss sI sI so sI sI sI sI sI sI sI sI sI sI s{sI sI} si sI sf si ss sI so so so}", //
+      "report_version", REPORT_VERSION,                                                           //
+      "converged", ksp->reason > 0,                                                               //
+      "reason", reason,                                                                           //
+      "cause", outcome->cause,                                                                    //
+      "iterations", (json_int_t)ksp->its,                                                         //
+      "executed_iterations", (json_int_t)solver->pcg.executed,                                    //
+      "true_relative_residual", json_number_or_null(residual),                                    //
+      "faults_injected", (json_int_t)outcome->faults,                                             //
+      "alarms", (json_int_t)tally->alarms,                                                        //
+      "false_alarms", (json_int_t)tally->false_alarms,                                            //
+      "rollbacks", (json_int_t)tally->rollbacks,                                                  //
+      "restarts", (json_int_t)tally->restarts,                                                    //
+      "restarts_after_alarms", (json_int_t)tally->alarm_restarts,                                 //
+      "repairs", (json_int_t)outcome->repairs,                                                    //
+      "verifications", (json_int_t)tally->verifications,                                          //
+      "checkpoints", (json_int_t)tally->checkpoints,                                              //
+      "attempts", (json_int_t)tally->attempts,                                                    //
+      "segments", "partial", (json_int_t)tally->partial_segments,                                 //
+      "replicate", (json_int_t)tally->replicated_segments,                                        //
+      "process_failures", 0,                                                                      //
+      "resumed_from_iteration", (json_int_t)outcome->resumed_from,                                //
+      "solve_seconds", outcome->seconds,                                                          //
+      "ranks", solver->system.ranks,                                                              //
+      "path", solver->system.packed ? "tuned" : "general",                                        //
+      "seed", (json_int_t)solver->settings.faults.seed,                                           //
+      "versions", describe_versions(),                                                            //
+      "options", describe_options(solver, preconditioner),                                        //
+      "plans", describe_plans(solver));
+  PetscCheck(*report, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for the report");
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgGetReport(KSP ksp, char *json[]) {
+  Solver *solver;
+  json_t *report;
+
+  PetscFunctionBegin;
+  PetscCall(require_solver(ksp, &solver));
+  PetscCheck(solver->outcome.finished, PetscObjectComm((PetscObject)ksp), PETSC_ERR_ORDER,
+             "there is no report before a solve has finished");
+  PetscCall(describe(solver, &report));
+  const size_t length = json_dumpb(report, NULL, 0, JSON_INDENT(2));
+  PetscCall(PetscCalloc1(length + 1, json));
+  json_dumpb(report, *json, length, JSON_INDENT(2));
+  json_decref(report);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+bool solver_writes(const Solver *solver) {
+  PetscMPIInt rank = 0;
+  (void)MPI_Comm_rank(PetscObjectComm((PetscObject)solver->ksp), &rank);
+  return rank == 0;
+}
+
+PetscErrorCode solver_check_output(const Solver *solver, const char *path, int error) {
+  const MPI_Comm comm = PetscObjectComm((PetscObject)solver->ksp);
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Bcast(&error, 1, MPI_INT, 0, comm));
+  PetscCheck(!error, comm, PETSC_ERR_FILE_OPEN, "%s: cannot write: %s", path, strerror(error));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode report_save(Solver *solver) {
+  const char *path = solver->settings.report_path;
+  json_t *report;
+
+  PetscFunctionBegin;
+  PetscCall(describe(solver, &report));
+  const int error = solver_writes(solver) ? output_json(path, report) : 0;
+  json_decref(report);
+  PetscCall(solver_check_output(solver, path, error));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

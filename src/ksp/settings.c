@@ -1,0 +1,275 @@
+/* The public setters, which check their arguments, and the settings' defaults. */
+#include <string.h>
+
+#include "ksp/solver.h"
+#include "model/model.h"
+#include "store/profile.h"
+
+const char *const mode_names[] = {"auto", "partial", "replicate", "none", NULL};
+const char *const path_names[] = {"auto", "general", "tuned", NULL};
+
+/* For a registered detector that says nothing of itself: the paper's weak one. */
+#define UNKNOWN_RECALL 0.4
+/* Of single flips in PCG's vectors, those that are rounded away at once. */
+#define MASKED_SHARE 0.05
+
+/* Opens a setter: declares `settings`, and returns at once on a KSP of another type. */
+#define BEGIN_SETTER(ksp)                                                                          \
+  Solver *solver;                                                                                  \
+  PetscFunctionBegin;                                                                              \
+  PetscCall(solver_of(ksp, &solver));                                                              \
+  if (!solver) PetscFunctionReturn(PETSC_SUCCESS);                                                 \
+  Settings *settings = &solver->settings
+
+#define REQUIRE(condition, ...)                                                                    \
+  PetscCheck(condition, PetscObjectComm((PetscObject)ksp), PETSC_ERR_USER_INPUT, __VA_ARGS__)
+
+PetscErrorCode settings_default(Settings *settings) {
+  *settings =
+      (Settings){.schedule = {.error_rate = -1, .max_checkpoints = 8}, .faults = faults_default()};
+  return RpcgDetectorFind("scaled", &settings->detector);
+}
+
+PetscErrorCode settings_destroy(Settings *settings) {
+  PetscFunctionBegin;
+  profile_free(&settings->profile);
+  PetscCall(PetscFree(settings->profile_path));
+  PetscCall(PetscFree(settings->trace_path));
+  PetscCall(PetscFree(settings->report_path));
+  PetscCall(PetscFree(settings->faults.exact));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static int latency_for(double recall) {
+  return PetscMin(model_latency_at_risk(recall, MODEL_DEFAULT_RISK), MODEL_MAX_LATENCY);
+}
+
+static Profile own_profile(const RpcgDetector *detector) {
+  const double recall = detector->recall > 0 ? detector->recall : UNKNOWN_RECALL;
+  return (Profile){.recall = recall,
+                   .latency = detector->latency
+                                  ? (int)PetscMin(detector->latency, MODEL_MAX_LATENCY)
+                                  : latency_for(recall),
+                   .detected_share = detector->detected_share > 0 ? detector->detected_share : 1,
+                   .masked_share = MASKED_SHARE};
+}
+
+SchedulerSettings settings_schedule(const Settings *settings) {
+  SchedulerSettings schedule = settings->schedule;
+  schedule.mode = settings->mode == RPCG_MODE_PARTIAL     ? MODE_PARTIAL
+                  : settings->mode == RPCG_MODE_REPLICATE ? MODE_REPLICATE
+                                                          : MODE_AUTO;
+  schedule.profile = settings->profile_path ? settings->profile : own_profile(settings->detector);
+  if (settings->recall == 0 && settings->latency == 0) return schedule;
+
+  /* Numbers describe the paper's detector, which sees every fault in the end. */
+  const double recall = settings->recall > 0 ? settings->recall : schedule.profile.recall;
+  schedule.profile =
+      (Profile){.recall = recall,
+                .latency = settings->latency ? settings->latency : latency_for(recall),
+                .detected_share = 1};
+  return schedule;
+}
+
+static PetscErrorCode replace_text(char **text, const char value[]) {
+  PetscFunctionBegin;
+  PetscCall(PetscFree(*text));
+  PetscCall(PetscStrallocpy(value, text));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMode(KSP ksp, RpcgMode mode) {
+  BEGIN_SETTER(ksp);
+  REQUIRE((unsigned)mode <= RPCG_MODE_NONE, "there is no mode %d", (int)mode);
+  settings->mode = mode;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetPath(KSP ksp, RpcgPath path) {
+  BEGIN_SETTER(ksp);
+  REQUIRE((unsigned)path <= RPCG_PATH_TUNED, "there is no path %d", (int)path);
+  settings->path = path;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]) {
+  const RpcgDetector *detector;
+  BEGIN_SETTER(ksp);
+  PetscCall(RpcgDetectorFind(name, &detector));
+  settings->detector = detector;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetThreshold(KSP ksp, PetscReal threshold) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(threshold >= 0 && isfinite(threshold),
+          "the threshold must be positive, or 0 for the detector's own, not %g", threshold);
+  settings->threshold = threshold;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetSegment(KSP ksp, PetscInt iterations) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(iterations >= 0 && iterations <= MODEL_MAX_SEGMENT,
+          "a segment must have 1 to %ld iterations, or 0 for the scheduler's choice, not "
+          "%" PetscInt_FMT,
+          MODEL_MAX_SEGMENT, iterations);
+  settings->schedule.segment = (long)iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMaxCheckpoints(KSP ksp, PetscInt count) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(count >= 1, "max_checkpoints must be at least 1, not %" PetscInt_FMT, count);
+  settings->schedule.max_checkpoints = (int)PetscMin(count, MODEL_MAX_LATENCY);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetAcceptRoundingFloor(KSP ksp, PetscBool accept) {
+  BEGIN_SETTER(ksp);
+  settings->accept_rounding_floor = accept;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep) {
+  BEGIN_SETTER(ksp);
+  settings->spare_copy = keep;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetErrorRate(KSP ksp, PetscReal rate) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(rate >= 0 && rate < 1, "the error rate must be at least 0 and below 1, not %g", rate);
+  settings->schedule.error_rate = rate;
+  settings->schedule.mtbf = 0;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(seconds > 0 && isfinite(seconds), "the MTBF must be a positive time, not %g", seconds);
+  settings->schedule.error_rate = -1;
+  settings->schedule.mtbf = seconds;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRecall(KSP ksp, PetscReal recall) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(recall > 0 && recall <= 1, "the recall must be above 0 and at most 1, not %g", recall);
+  settings->recall = recall;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetLatency(KSP ksp, PetscInt iterations) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(iterations >= 1 && iterations <= MODEL_MAX_LATENCY,
+          "the latency must be 1 to %d iterations, not %" PetscInt_FMT, MODEL_MAX_LATENCY,
+          iterations);
+  settings->latency = (int)iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Rank 0 reads, so that all ranks plan from one profile even without a shared file system. */
+static PetscErrorCode read_profile(MPI_Comm comm, const char path[], Profile *profile) {
+  struct {
+    Profile profile;
+    int failed;
+    char cause[256];
+  } read = {0};
+  PetscMPIInt rank;
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Comm_rank(comm, &rank));
+  if (rank == 0) read.failed = profile_read(path, &read.profile, read.cause, sizeof read.cause);
+  PetscCallMPI(MPI_Bcast(&read, (int)sizeof read, MPI_BYTE, 0, comm));
+  PetscCheck(!read.failed, comm, PETSC_ERR_USER_INPUT, "%s: %s", path, read.cause);
+  profile_free(profile);
+  *profile = read.profile;
+  if (!profile->survival) PetscFunctionReturn(PETSC_SUCCESS);
+  if (rank != 0) profile->survival = malloc((size_t)profile->latency * sizeof(double));
+  PetscCheck(profile->survival, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for a profile");
+  PetscCallMPI(MPI_Bcast(profile->survival, profile->latency, MPI_DOUBLE, 0, comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  if (path) PetscCall(read_profile(PetscObjectComm((PetscObject)ksp), path, &settings->profile));
+  PetscCall(replace_text(&settings->profile_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery,
+                               PetscReal verification) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(checkpoint >= 0 && recovery >= 0 && verification >= 0 &&
+              isfinite(checkpoint + recovery + verification),
+          "the costs must be finite and not negative, not %g,%g,%g", checkpoint, recovery,
+          verification);
+  settings->schedule.costs_given = true;
+  settings->schedule.checkpoint = checkpoint;
+  settings->schedule.recovery = recovery;
+  settings->schedule.verification = verification;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectRate(KSP ksp, PetscReal rate) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(rate >= 0 && rate <= 1, "the injection rate must be from 0 to 1, not %g", rate);
+  settings->faults.rate = rate;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectTargets(KSP ksp, const char list[]) {
+  BEGIN_SETTER(ksp);
+  PetscCall(faults_parse_targets(PetscObjectComm((PetscObject)ksp), list, &settings->faults));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectBits(KSP ksp, PetscInt low, PetscInt high) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(0 <= low && low <= high && high <= 63,
+          "the bits must be a rising range within 0-63, not %" PetscInt_FMT "-%" PetscInt_FMT, low,
+          high);
+  settings->faults.low_bit = (int)low;
+  settings->faults.high_bit = (int)high;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectWidth(KSP ksp, PetscInt bits) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(bits >= 1 && bits <= 64, "a fault must be 1 to 64 bits wide, not %" PetscInt_FMT, bits);
+  settings->faults.width = (int)bits;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectSeed(KSP ksp, PetscInt64 seed) {
+  BEGIN_SETTER(ksp);
+  settings->faults.seed = seed;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectAt(KSP ksp, const char list[]) {
+  BEGIN_SETTER(ksp);
+  PetscCall(
+      faults_parse_exact(PetscObjectComm((PetscObject)ksp), list ? list : "", &settings->faults));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMonitor(KSP ksp, PetscBool on) {
+  BEGIN_SETTER(ksp);
+  settings->monitor = on;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetTrace(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscCall(replace_text(&settings->trace_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetReport(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscCall(replace_text(&settings->report_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,54 @@
+/* What -ksp_view prints. */
+#include "ksp/solver.h"
+
+static PetscErrorCode view_settings(const Settings *settings, PetscViewer viewer) {
+  const Profile profile = settings_schedule(settings).profile;
+  const FaultSettings *faults = &settings->faults;
+
+  PetscFunctionBegin;
+  PetscCall(PetscViewerASCIIPrintf(viewer, "  mode: %s\n", mode_names[settings->mode]));
+  if (settings->mode != RPCG_MODE_NONE)
+    PetscCall(PetscViewerASCIIPrintf(
+        viewer, "  detector: %s, recall %g, latency %d; at most %d checkpoints\n",
+        settings->detector->name, profile.recall, profile.latency,
+        settings->schedule.max_checkpoints));
+  if (faults->rate > 0 || faults->exact_count > 0)
+    PetscCall(PetscViewerASCIIPrintf(
+        viewer, "  injection: rate %g, seed %" PetscInt64_FMT ", bits %d-%d, %zu exact faults\n",
+        faults->rate, faults->seed, faults->low_bit, faults->high_bit, faults->exact_count));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode view_outcome(const Solver *solver, PetscViewer viewer) {
+  const System *system = &solver->system;
+  const Outcome *outcome = &solver->outcome;
+
+  PetscFunctionBegin;
+  PetscCall(PetscViewerASCIIPrintf(viewer, "  path: %s (%s)%s\n",
+                                   system->packed ? "tuned" : "general",
+                                   system->packed ? packed_name(system->packed) : "PETSc's product",
+                                   system->fused ? ", preconditioner fused in" : ""));
+  if (solver->protected)
+    PetscCall(PetscViewerASCIIPrintf(viewer, "  last plan: %s, segments of %ld, %d checkpoints\n",
+                                     mode_names[plan_mode(&solver->plan)], solver->plan.segment,
+                                     solver->plan.checkpoints));
+  PetscCall(PetscViewerASCIIPrintf(
+      viewer,
+      "  last solve: %" PetscInt64_FMT " iterations executed, %" PetscInt64_FMT
+      " faults injected, %ld alarms (%ld false), %ld rollbacks, %ld restarts\n",
+      solver->pcg.executed, outcome->faults, outcome->tally.alarms, outcome->tally.false_alarms,
+      outcome->tally.rollbacks, outcome->tally.restarts));
+  if (outcome->cause[0]) PetscCall(PetscViewerASCIIPrintf(viewer, "  cause: %s\n", outcome->cause));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode solver_view(KSP ksp, PetscViewer viewer) {
+  const Solver *solver = ksp->data;
+  PetscBool ascii;
+
+  PetscFunctionBegin;
+  PetscCall(PetscObjectTypeCompare((PetscObject)viewer, PETSCVIEWERASCII, &ascii));
+  if (ascii) PetscCall(view_settings(&solver->settings, viewer));
+  if (ascii && solver->outcome.finished) PetscCall(view_outcome(solver, viewer));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

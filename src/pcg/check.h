@@ -1,0 +1,37 @@
+/* Looks at the state through the caller's own matrix, and so independently of the recurrence, the
+   packed copy and its kernel. All is collective. */
+#ifndef RPCG_PCG_CHECK_H
+#define RPCG_PCG_CHECK_H
+
+#include "pcg/pcg.h"
+
+typedef struct {
+  double sums[RESIDUAL_SUMS]; /* of the vectors as they are left */
+  double norm;                /* in the KSP's norm */
+} Residual;
+
+typedef struct {
+  bool x_is_zero; /* spares the product */
+  bool twice;     /* repeats until two results agree; if none do, `norm` is their median */
+} ResidualRequest;
+
+/* r ← b − Ax, and z ← M⁻¹r unless z is NULL, which suits only the unpreconditioned norm. */
+PetscErrorCode check_residual(const Pcg *pcg, ResidualRequest request, Vec r, Vec z,
+                              Residual *residual);
+
+/* What the detectors judge. */
+typedef struct {
+  double gap;              /* ‖b − Ax − r‖ */
+  double p_dot_q, r_dot_p; /* meaningless before the first step */
+  double p_norm, q_norm, b_norm;
+} Measures;
+
+/* Leaves b − Ax − r in `work`, and raises `pcg->scale`. One product and one reduction, and a second
+   reduction when the scale more than doubles. */
+PetscErrorCode check_measure(Pcg *pcg, Measures *measures);
+
+/* The size of x as rounding sees it: ‖ s∘|x| + |b| ‖ with s the row sums of |A|, which stands in
+   for ‖ |A||x| + |b| ‖ without a pass over A; or ‖x‖ where there are no row sums. */
+PetscErrorCode check_scale(const Pcg *pcg, double *scale);
+
+#endif

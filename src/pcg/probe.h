@@ -1,0 +1,40 @@
+/* The places where a fault can strike. The solver calls a probe there and learns nothing from it:
+   an iteration that is split up for the probe gives the bits of a fused one. */
+#ifndef RPCG_PCG_PROBE_H
+#define RPCG_PCG_PROBE_H
+
+#include <stdbool.h>
+
+#include "pcg/compat.h"
+
+typedef enum {
+  SITE_PRODUCT_INPUT,      /* p before q ← Ap */
+  SITE_PRODUCT_INPUT_DONE, /* p after it, where a transient flip passes */
+  SITE_PRODUCT_OUTPUT,     /* q */
+  SITE_Z,
+  SITE_X, /* these three as the iteration leaves them */
+  SITE_R,
+  SITE_P,
+  SITE_CURVATURE, /* these five are one rank's copy of a scalar */
+  SITE_ALPHA,
+  SITE_RHO,
+  SITE_BETA,
+  SITE_NORM,
+  SITE_CHECK_PRODUCT, /* Ax in a verification or a recomputed residual */
+  SITE_CHECK_SUMS     /* this rank's sums there, before their reduction */
+} Site;
+
+typedef enum { CHECK_VERIFICATION, CHECK_RESIDUAL } Check;
+
+typedef struct {
+  /* Before an iteration, numbered from 1 both as kept and as executed. Only if it sets `visit`
+     are that iteration's sites visited. */
+  PetscErrorCode (*iteration)(void *context, PetscInt kept, PetscInt64 executed, bool *visit);
+  /* Before a check, whose two sites are always visited. */
+  PetscErrorCode (*check)(void *context, Check check, PetscInt kept);
+  /* `values` is this rank's part. */
+  void (*visit)(void *context, Site site, double *values, size_t count);
+  void *context;
+} Probe;
+
+#endif
