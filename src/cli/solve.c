@@ -110,6 +110,28 @@ static const char *explain(KSPConvergedReason reason) {
   }
 }
 
+static PetscErrorCode print_protection(MPI_Comm comm, KSP ksp) {
+  static const RpcgCount wanted[] = {
+      RPCG_COUNT_EXECUTED_ITERATIONS, RPCG_COUNT_PARTIAL_SEGMENTS, RPCG_COUNT_REPLICATED_SEGMENTS,
+      RPCG_COUNT_FAULTS_INJECTED,     RPCG_COUNT_ALARMS,           RPCG_COUNT_FALSE_ALARMS,
+      RPCG_COUNT_ROLLBACKS,           RPCG_COUNT_RESTARTS,         RPCG_COUNT_REPAIRS};
+  PetscInt64 counts[sizeof wanted / sizeof *wanted];
+  PetscFunctionBeginUser;
+  for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
+    PetscCall(KSPRpcgGetCount(ksp, wanted[i], &counts[i]));
+  PetscCall(
+      PetscPrintf(comm,
+                  "work           iterations executed %lld; segments partial %lld, replicated "
+                  "%lld\n",
+                  (long long)counts[0], (long long)counts[1], (long long)counts[2]));
+  PetscCall(PetscPrintf(comm,
+                        "faults         injected %lld, alarms %lld (false %lld), rollbacks %lld, "
+                        "restarts %lld, repairs %lld\n",
+                        (long long)counts[3], (long long)counts[4], (long long)counts[5],
+                        (long long)counts[6], (long long)counts[7], (long long)counts[8]));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode print_setting(MPI_Comm comm, const Request *request, const System *system,
                                     KSP ksp) {
   KSPType type;
@@ -140,6 +162,7 @@ static PetscErrorCode print_outcome(MPI_Comm comm, const System *system, KSP ksp
   const char *cause = "";
   PetscReal tolerance;
   PetscFunctionBeginUser;
+  if (outcome->is_rpcg) PetscCall(KSPRpcgGetCause(ksp, &cause));
   if (!cause[0]) cause = explain(outcome->reason);
   PetscCall(KSPGetTolerances(ksp, &tolerance, NULL, NULL, NULL));
   PetscCall(PetscPrintf(comm, "result         %s after %" PetscInt_FMT " iteration%s (%s)%s%s\n",
@@ -148,6 +171,7 @@ static PetscErrorCode print_outcome(MPI_Comm comm, const System *system, KSP ksp
                         cause[0] ? ": " : "", cause));
   PetscCall(PetscPrintf(comm, "true residual  %.2e of |b|, %s -ksp_rtol %.2e\n", outcome->residual,
                         outcome->residual <= tolerance ? "within" : "ABOVE", tolerance));
+  if (outcome->is_rpcg) PetscCall(print_protection(comm, ksp));
   PetscCall(PetscPrintf(comm, "seconds        load %.3f, set-up %.3f, solve %.3f\n",
                         system->load_seconds, outcome->setup_seconds, outcome->solve_seconds));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -174,6 +198,13 @@ static PetscErrorCode make_report(const Request *request, const System *system, 
                 json_number_or_null(outcome->residual), "load_seconds", system->load_seconds,
                 "setup_seconds", outcome->setup_seconds, "solve_seconds", outcome->solve_seconds);
   PetscCall(PetscFree(options));
+  if (outcome->is_rpcg) {
+    char *text;
+    PetscCall(KSPRpcgGetReport(ksp, &text));
+    const int failed = json_object_update_new(*report, json_loads(text, 0, NULL));
+    PetscCall(PetscFree(text));
+    PetscCheck(!failed, PETSC_COMM_SELF, PETSC_ERR_PLIB, "the solver's report is not JSON");
+  }
   PetscCall(report_add_matrix(*report, request->matrix, system->matrix));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

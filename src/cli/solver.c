@@ -12,10 +12,11 @@ static const PetscReal DIVERGENCE_TOLERANCE = 1e10;
 static const double LEAST_ITERATIONS = 1e5, ITERATIONS_PER_ROW = 50;
 
 PetscErrorCode solver_create(MPI_Comm comm, KSP *ksp) {
-  const char *type = KSPCG;
+  const char *type = KSPRPCG;
   PetscBool has_true_norm;
   PC pc;
   PetscFunctionBeginUser;
+  PetscCall(RpcgInitializePackage());
   PetscCall(option_text("-ksp_type", &type));
   PetscCall(KSPCreate(comm, ksp));
   PetscCall(KSPSetType(*ksp, type));
