@@ -82,7 +82,7 @@ INLINE void slice_of_any_height(bool wide, bool adds, const Slice *slice, const 
 }
 
 /* Inlined, it would add the window's base to every offset instead of once to p. */
-KERNEL __attribute__((noinline)) void slices_product(const Block *block, const Window *window,
+KERNEL __attribute__((noinline)) void slices_product(const PackedBlock *block, const Window *window,
                                                      const double *values, const double *p,
                                                      double *q) {
   const char *offsets = block->offsets + window->start.offset_bytes;
@@ -97,7 +97,7 @@ KERNEL __attribute__((noinline)) void slices_product(const Block *block, const W
   }
 }
 
-KERNEL void product(const Block *block, size_t index, const double *p, double *q) {
+KERNEL void product(const PackedBlock *block, size_t index, const double *p, double *q) {
   const Window *window = &block->windows[index];
   const double *values = block->values + window->start.values;
   const uint32_t *columns = block->columns + window->start.columns;

@@ -17,7 +17,7 @@ typedef struct {
   void (*direction)(size_t n, double alpha, double beta, const double *diagonal, const double *z,
                     double *x, double *p);
   /* One window's rows of q ← block·p, or of q ← q + block·p if the block adds. */
-  void (*product)(const Block *block, size_t window, const double *p, double *q);
+  void (*product)(const PackedBlock *block, size_t window, const double *p, double *q);
 } KernelTable;
 
 const KernelTable *kernel_table_portable(void);

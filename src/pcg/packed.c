@@ -14,8 +14,8 @@ static const double MAX_FILL = 2;
 struct Packed {
   size_t rows;
   PetscCount nonzeros;
-  Block blocks[BLOCKS]; /* a SEQAIJ matrix leaves HALO zeroed */
-  double *values;       /* of both */
+  PackedBlock blocks[BLOCKS]; /* a SEQAIJ matrix leaves HALO zeroed */
+  double *values;             /* of both */
   size_t value_count;
   PetscSF exchange; /* brings the halo of p; NULL for a SEQAIJ matrix */
   double *halo;

@@ -56,7 +56,7 @@ static bool rows_have_equal_bits(const RowView *matrix, size_t row, size_t rows)
 }
 
 /* Appends the band that starts at `row` and returns its rows, or 0 if there is none. */
-static size_t plan_band(const RowView *matrix, size_t row, Block *block, Extent *size) {
+static size_t plan_band(const RowView *matrix, size_t row, PackedBlock *block, Extent *size) {
   size_t rows = run_length(matrix, row, 1, WINDOW_ROWS);
   if (rows < MIN_BAND_ROWS) return 0;
   if (block->adds) rows -= rows % 4; /* overlapping groups would add twice */
@@ -93,7 +93,7 @@ static void sort_nodes(size_t count, const Node *nodes, Node *sorted) {
 
 /* Cuts from the longest node down, so that the slice with spare lanes is a narrow one. */
 static void plan_slices(const RowView *matrix, size_t count, const Node *sorted, bool wide,
-                        Block *block, Extent *size) {
+                        PackedBlock *block, Extent *size) {
   while (count) {
     const int height = sorted[count - 1].key / LENGTH_CLASSES;
     Slice *slice = &block->slices[size->slices++];
@@ -112,7 +112,7 @@ static void plan_slices(const RowView *matrix, size_t count, const Node *sorted,
   }
 }
 
-static void plan_window(const RowView *matrix, Block *block, Window *window) {
+static void plan_window(const RowView *matrix, PackedBlock *block, Window *window) {
   Node nodes[WINDOW_ROWS], sorted[WINDOW_ROWS];
   size_t count = 0;
   PetscInt lowest = PETSC_MAX_INT, highest = 0;
@@ -138,11 +138,11 @@ static void plan_window(const RowView *matrix, Block *block, Window *window) {
   window[1] = (Window){.start = size};
 }
 
-PetscErrorCode block_plan(const RowView *matrix, bool adds, Block *block) {
+PetscErrorCode block_plan(const RowView *matrix, bool adds, PackedBlock *block) {
   PetscFunctionBegin;
   const size_t rows = (size_t)matrix->rows, windows = (rows + WINDOW_ROWS - 1) / WINDOW_ROWS;
   const size_t most_slices = rows / SLICE_LANES + windows * (MAX_HEIGHT + 1);
-  *block = (Block){.adds = adds, .window_count = windows};
+  *block = (PackedBlock){.adds = adds, .window_count = windows};
   PetscCall(memory_allocate((windows + 1) * sizeof(Window), &block->windows));
   PetscCall(memory_allocate(rows / MIN_BAND_ROWS * sizeof(Band), &block->bands));
   PetscCall(memory_allocate(most_slices * sizeof(Slice), &block->slices));
@@ -213,7 +213,7 @@ static void fill_values(const RowView *matrix, const Slice *slice, double *value
   }
 }
 
-static void fill_window(const RowView *matrix, const Block *block, const Window *window) {
+static void fill_window(const RowView *matrix, const PackedBlock *block, const Window *window) {
   Extent at = window->start;
   for (; at.bands < window[1].start.bands; at.bands++) {
     const Band *band = &block->bands[at.bands];
@@ -230,7 +230,7 @@ static void fill_window(const RowView *matrix, const Block *block, const Window 
   }
 }
 
-PetscErrorCode block_fill(const RowView *matrix, double *values, Block *block) {
+PetscErrorCode block_fill(const RowView *matrix, double *values, PackedBlock *block) {
   PetscFunctionBegin;
   block->values = values;
   PetscCall(memory_allocate(block_size(block).columns * sizeof(uint32_t), &block->columns));
@@ -242,18 +242,18 @@ PetscErrorCode block_fill(const RowView *matrix, double *values, Block *block) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-size_t block_bytes(const Block *block) {
+size_t block_bytes(const PackedBlock *block) {
   const Extent size = block_size(block);
   return block->window_count * sizeof(Window) + size.bands * sizeof(Band) +
          size.slices * sizeof(Slice) + size.columns * sizeof(uint32_t) + size.offset_bytes +
          size.values * sizeof(double);
 }
 
-void block_free(Block *block) {
+void block_free(PackedBlock *block) {
   memory_free(block->windows);
   memory_free(block->bands);
   memory_free(block->slices);
   memory_free(block->columns);
   memory_free(block->offsets);
-  *block = (Block){0};
+  *block = (PackedBlock){0};
 }

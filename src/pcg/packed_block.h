@@ -61,7 +61,7 @@ typedef struct {
   uint32_t *columns; /* of the bands */
   char *offsets;     /* of the slices */
   double *values;    /* the caller's */
-} Block;
+} PackedBlock;
 
 /* Compressed rows, as in a SEQAIJ matrix. Columns ascend, and are below 2³². */
 typedef struct {
@@ -71,18 +71,18 @@ typedef struct {
 } RowView;
 
 /* Decides the layout, and so block_size(), without copying any entry. */
-PetscErrorCode block_plan(const RowView *matrix, bool adds, Block *block);
+PetscErrorCode block_plan(const RowView *matrix, bool adds, PackedBlock *block);
 /* Copies the entries. `values` has room for block_size().values and outlives the block. */
-PetscErrorCode block_fill(const RowView *matrix, double *values, Block *block);
-size_t block_bytes(const Block *block);
+PetscErrorCode block_fill(const RowView *matrix, double *values, PackedBlock *block);
+size_t block_bytes(const PackedBlock *block);
 /* Takes a zeroed block too. */
-void block_free(Block *block);
+void block_free(PackedBlock *block);
 
-static inline Extent block_size(const Block *block) {
+static inline Extent block_size(const PackedBlock *block) {
   return block->windows[block->window_count].start;
 }
 
-static inline bool block_window_is_empty(const Block *block, size_t index) {
+static inline bool block_window_is_empty(const PackedBlock *block, size_t index) {
   const Window *window = &block->windows[index];
   return window[0].start.values == window[1].start.values;
 }

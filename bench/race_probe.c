@@ -1,0 +1,98 @@
+#include "race_probe.h"
+
+#include "pcg/kernels.h"
+#include "pcg/memory.h"
+#include "pcg/packed.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+  ITERATION_VECTORS = 5, /* x, r, p, q and the diagonal */
+  /* The product reads p and writes q; the residual pass reads q, r and the diagonal and writes r;
+     the direction pass reads r, the diagonal, x and p and writes x and p. */
+  ITERATION_PASSES = 12,
+  STREAM_TRIALS = 6,
+  STREAM_BYTES_PER_TRIAL = 200 << 20
+};
+
+static PetscErrorCode sum_over_ranks(double *value) {
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, value, 1, MPI_DOUBLE, MPI_SUM, PETSC_COMM_WORLD));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* The best of several trials, in which a dot product and a vector update take turns. */
+static PetscErrorCode streaming_limit(size_t footprint, double *limit) {
+  const size_t n = footprint / (16 * sizeof(double)) * 8 + 8, bytes = n * sizeof(double);
+  const size_t sweeps = 1 + STREAM_BYTES_PER_TRIAL / (2 * bytes);
+  double *a = NULL;
+  PetscFunctionBegin;
+  PetscCall(memory_allocate(2 * bytes, &a));
+  for (size_t i = 0; i < 2 * n; i++) a[i] = 1;
+  *limit = 0;
+  for (int trial = 0; trial < STREAM_TRIALS; trial++) {
+    const int updates = trial % 2;
+    PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
+    const double start = MPI_Wtime();
+    for (size_t sweep = 0; sweep < sweeps; sweep++) {
+      if (updates)
+        kernel_residual(n, 1, a, a + n);
+      else
+        (void)kernel_dot(n, a, a + n);
+    }
+    double rate = (double)((2 + updates) * bytes * sweeps) / (MPI_Wtime() - start);
+    PetscCall(sum_over_ranks(&rate));
+    *limit = PetscMax(*limit, rate);
+  }
+  memory_free(a);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode probe_traffic(Mat A, Traffic *traffic) {
+  Packed *packed = NULL;
+  PetscInt rows = 0;
+  PetscFunctionBegin;
+  PetscCall(MatGetLocalSize(A, &rows, NULL));
+  PetscCall(packed_create(A, PETSC_TRUE, &packed));
+  const size_t copy = packed_bytes(packed), vector = (size_t)rows * sizeof(double);
+  PetscCall(packed_destroy(&packed));
+  traffic->copy_bytes = (double)copy;
+  traffic->iteration_bytes = (double)(copy + ITERATION_PASSES * vector);
+  PetscCall(sum_over_ranks(&traffic->copy_bytes));
+  PetscCall(sum_over_ranks(&traffic->iteration_bytes));
+  PetscCall(streaming_limit(copy + ITERATION_VECTORS * vector, &traffic->streaming_limit));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_status(const char *key, double *bytes) {
+  char line[256];
+  PetscFunctionBegin;
+  FILE *status = fopen("/proc/self/status", "r");
+  PetscCheck(status, PETSC_COMM_SELF, PETSC_ERR_FILE_OPEN, "Cannot read /proc/self/status");
+  *bytes = 0;
+  while (fgets(line, sizeof line, status))
+    if (strncmp(line, key, strlen(key)) == 0) *bytes = 1024 * strtod(line + strlen(key), NULL);
+  fclose(status);
+  PetscCall(sum_over_ranks(bytes));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode probe_reset_memory(double *resident) {
+  PetscFunctionBegin;
+  malloc_trim(0);
+  FILE *control = fopen("/proc/self/clear_refs", "w");
+  PetscCheck(control, PETSC_COMM_SELF, PETSC_ERR_FILE_OPEN, "Cannot write /proc/self/clear_refs");
+  fputs("5", control); /* resets VmHWM: see proc(5) */
+  PetscCheck(fclose(control) == 0, PETSC_COMM_SELF, PETSC_ERR_FILE_WRITE,
+             "Cannot reset the peak of resident memory");
+  PetscCall(read_status("VmRSS:", resident));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode probe_peak_memory(double *peak) {
+  PetscFunctionBegin;
+  PetscCall(read_status("VmHWM:", peak));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
