@@ -40,6 +40,7 @@ PetscErrorCode failure_catch_errors(void) {
 static PetscBool user_can_cause(PetscErrorCode code) {
   switch (code) {
   case PETSC_ERR_USER_INPUT:
+  case PETSC_ERR_USER:
   case PETSC_ERR_FILE_OPEN:
   case PETSC_ERR_FILE_READ:
   case PETSC_ERR_FILE_WRITE:

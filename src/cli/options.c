@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "problems/collective.h"
+#include "problems/stream.h"
 #include "store/file.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
@@ -146,18 +147,14 @@ PetscErrorCode option_output_path(const char *name, const char **path) {
 /* PETSc does not tell which options take a value, so they are known by how their names end. */
 static PetscBool takes_value(const char *option) {
   static const char *const endings[] = {
-      "tol",      "_it",     "_its",    "_type",  "_levels",      "_fill",  "_omega",
-      "_overlap", "_blocks", "_mode",   "_path",  "_detector",    "_rate",  "_threshold",
-      "_segment", "_mtbf",   "_recall", "_costs", "_checkpoints", "_trace", "_latency",
-      "_profile", "_report", "_file",   "_bits",  "_seconds",     "_width", "_targets",
-      "_seed",    "_at",     "_amount", "_side",  "_nsmooths"};
-  const char *last = strrchr(option, '_');
-  if (!last || strncmp(option, "-log_", strlen("-log_")) == 0) return PETSC_FALSE;
-  for (size_t i = 0; i < COUNT(endings); i++) {
-    const size_t length = strlen(endings[i]);
-    if (strlen(last) >= length && strcasecmp(last + strlen(last) - length, endings[i]) == 0)
-      return PETSC_TRUE;
-  }
+      "tol",        "_it",      "_its",    "_type",   "_levels",   "_fill",        "_omega",
+      "_overlap",   "_blocks",  "_mode",   "_path",   "_detector", "_inject_rate", "_error_rate",
+      "_threshold", "_segment", "_mtbf",   "_recall", "_costs",    "_checkpoints", "_trace",
+      "_latency",   "_profile", "_report", "_file",   "_bits",     "_seconds",     "_width",
+      "_targets",   "_seed",    "_at",     "_amount", "_side",     "_nsmooths"};
+  if (strncmp(option, "-log_", strlen("-log_")) == 0) return PETSC_FALSE;
+  for (size_t i = 0; i < COUNT(endings); i++)
+    if (text_ends_with(option, endings[i])) return PETSC_TRUE;
   return PETSC_FALSE;
 }
 

@@ -11,6 +11,20 @@ static const PetscReal DIVERGENCE_TOLERANCE = 1e10;
    s3rmt3m3), far more without it, and more again after restarts. */
 static const double LEAST_ITERATIONS = 1e5, ITERATIONS_PER_ROW = 50;
 
+/* PETSc 3.18 takes any value for these, and no version reads 1e6 as a number of iterations. */
+static PetscErrorCode check_tolerances(void) {
+  double tolerance;
+  PetscInt64 iterations = -1;
+  char digits[32];
+  PetscFunctionBeginUser;
+  PetscCall(option_real("-ksp_rtol", 0, 1, &tolerance));
+  PetscCall(option_real("-ksp_atol", 0, PETSC_MAX_REAL, &tolerance));
+  PetscCall(option_integer("-ksp_max_it", 0, PETSC_MAX_INT, &iterations));
+  snprintf(digits, sizeof digits, "%lld", (long long)iterations);
+  if (iterations >= 0) PetscCall(PetscOptionsSetValue(NULL, "-ksp_max_it", digits));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode solver_create(MPI_Comm comm, KSP *ksp) {
   const char *type = KSPRPCG;
   PetscBool has_true_norm;
@@ -28,12 +42,7 @@ PetscErrorCode solver_create(MPI_Comm comm, KSP *ksp) {
   PetscCall(KSPSetTolerances(*ksp, RELATIVE_TOLERANCE, PETSC_DEFAULT, DIVERGENCE_TOLERANCE,
                              PETSC_DEFAULT));
 
-  /* Older versions of PETSc take any value for these, and then iterate in vain. */
-  double tolerance;
-  PetscInt64 iterations;
-  PetscCall(option_real("-ksp_rtol", 0, 1, &tolerance));
-  PetscCall(option_real("-ksp_atol", 0, PETSC_MAX_REAL, &tolerance));
-  PetscCall(option_integer("-ksp_max_it", 0, PETSC_MAX_INT, &iterations));
+  PetscCall(check_tolerances());
   PetscCall(KSPSetFromOptions(*ksp));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -68,28 +68,23 @@ static PetscErrorCode factorise(Mat matrix, IS ordering, PetscReal fill, Mat *fa
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode cholesky_try_on_root(Mat matrix, Cholesky *cholesky) {
+PetscErrorCode cholesky_try_on_root(Mat matrix, Mat *factor) {
+  Mat copy = NULL;
   PetscInt rows;
   PetscInt64 nonzeros;
   PetscReal fill = 0;
   IS ordering, column_ordering;
   PetscFunctionBeginUser;
-  *cholesky = (Cholesky){0};
+  *factor = NULL;
   PetscCall(structure_size(matrix, &rows, &nonzeros));
-  if (nonzeros <= MOST_NONZEROS) PetscCall(copy_to_root(matrix, rows, &cholesky->copy));
-  if (!cholesky->copy) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(MatSetOption(cholesky->copy, MAT_SYMMETRIC, PETSC_TRUE));
-  PetscCall(MatGetOrdering(cholesky->copy, MATORDERINGND, &ordering, &column_ordering));
-  PetscCall(predict_fill(cholesky->copy, ordering, rows, &fill));
-  if (fill > 0) PetscCall(factorise(cholesky->copy, ordering, fill, &cholesky->factor));
+  if (nonzeros <= MOST_NONZEROS) PetscCall(copy_to_root(matrix, rows, &copy));
+  if (!copy) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(MatSetOption(copy, MAT_SYMMETRIC, PETSC_TRUE));
+  PetscCall(MatGetOrdering(copy, MATORDERINGND, &ordering, &column_ordering));
+  PetscCall(predict_fill(copy, ordering, rows, &fill));
+  if (fill > 0) PetscCall(factorise(copy, ordering, fill, factor));
+  PetscCall(MatDestroy(&copy));
   PetscCall(ISDestroy(&ordering));
   PetscCall(ISDestroy(&column_ordering));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode cholesky_destroy(Cholesky *cholesky) {
-  PetscFunctionBeginUser;
-  PetscCall(MatDestroy(&cholesky->factor));
-  PetscCall(MatDestroy(&cholesky->copy));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -4,13 +4,8 @@
 
 #include "pcg/compat.h"
 
-typedef struct {
-  Mat copy;   /* of the whole matrix, sequential */
-  Mat factor; /* NULL on other ranks, if it would cost too much, or if a pivot is not positive */
-} Cholesky;
-
-/* Collective. */
-PetscErrorCode cholesky_try_on_root(Mat matrix, Cholesky *cholesky);
-PetscErrorCode cholesky_destroy(Cholesky *cholesky);
+/* Collective. The factor is sequential, and the caller's. It is NULL on the other ranks, if it
+   would cost too much, or if a pivot is not positive. */
+PetscErrorCode cholesky_try_on_root(Mat matrix, Mat *factor);
 
 #endif

@@ -30,7 +30,7 @@ static bool make_label(const char *path, char *label, size_t size) {
   size_t start = end;
   while (start > 0 && path[start - 1] != '/') start--;
   const char *const *ending = endings;
-  while (*ending && !path_ends_with(path, *ending)) ending++;
+  while (*ending && !text_ends_with(path, *ending)) ending++;
   if (*ending) end -= strlen(*ending);
   snprintf(label, size, "%.*s", (int)(end - start), path + start);
   return *ending != NULL;
@@ -121,7 +121,7 @@ static PetscErrorCode append_name(NameList *list, const char *folder, const char
 static int holds_matrix(const struct dirent *file) {
   char label[sizeof file->d_name];
   return file->d_name[0] != '.' && make_label(file->d_name, label, sizeof label) &&
-         !path_ends_with(label, "_b");
+         !text_ends_with(label, "_b");
 }
 
 static PetscErrorCode append_operand(NameList *list, const char *name, Complaint *complaint) {

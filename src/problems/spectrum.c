@@ -47,64 +47,51 @@ static PetscErrorCode extreme_of_matrix(Mat matrix, EPSWhich which, SpectrumEffo
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* An operator with the eigenvalues wanted: M⁻¹A, or without a preconditioner the factor's inverse.
- */
-typedef struct {
-  Mat matrix;
-  PC pc;
-  Vec product;
-} Operator;
-
-static PetscErrorCode apply_operator(ST transform, Vec in, Vec out) {
-  Operator *op;
-  PetscFunctionBeginUser;
-  PetscCall(STShellGetContext(transform, (void *)&op));
-  if (op->pc) {
-    PetscCall(MatMult(op->matrix, in, op->product));
-    PetscCall(PCApply(op->pc, op->product, out));
-  } else {
-    PetscCall(MatSolve(op->matrix, in, out));
-  }
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode keep_eigenvalues(ST transform, PetscInt count, PetscScalar real[],
-                                       PetscScalar imaginary[]) {
-  (void)transform, (void)count, (void)real, (void)imaginary;
-  return PETSC_SUCCESS;
-}
-
-/* M⁻¹A is self-adjoint in the inner product of A, which SLEPc takes from the second matrix. */
-static PetscErrorCode extreme_of_operator(Mat matrix, Operator *op, EPSWhich which,
-                                          SpectrumEffort effort, Eigenvalue *result) {
+/* SLEPc solves Ax = λBx with the operator B⁻¹A in the inner product of B. With B = A, and the
+   preconditioner in place of B's inverse, that is M⁻¹A where it is self-adjoint. */
+static PetscErrorCode extreme_preconditioned(Mat matrix, PC pc, EPSWhich which,
+                                             SpectrumEffort effort, Eigenvalue *result) {
   EPS eps;
   ST transform;
+  KSP inverse;
   PetscFunctionBeginUser;
   PetscCall(EPSCreate(PetscObjectComm((PetscObject)matrix), &eps));
-  PetscCall(EPSSetOperators(eps, matrix, op->pc ? matrix : NULL));
-  PetscCall(EPSSetProblemType(eps, op->pc ? EPS_GHEP : EPS_HEP));
+  PetscCall(EPSSetOperators(eps, matrix, matrix));
+  PetscCall(EPSSetProblemType(eps, EPS_GHEP));
   PetscCall(EPSSetPurify(eps, PETSC_FALSE));
   PetscCall(EPSGetST(eps, &transform));
-  PetscCall(STSetType(transform, STSHELL));
-  PetscCall(STShellSetContext(transform, op));
-  PetscCall(STShellSetApply(transform, apply_operator));
-  PetscCall(STShellSetBackTransform(transform, keep_eigenvalues));
+  PetscCall(STGetKSP(transform, &inverse));
+  PetscCall(KSPSetType(inverse, KSPPREONLY));
+  PetscCall(KSPSetPC(inverse, pc));
+  PetscCall(KSPSetReusePreconditioner(inverse, PETSC_TRUE));
   PetscCall(find_extreme(&eps, which, effort, result));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Leaves the result unconverged if there is no factor. */
+static PetscErrorCode apply_inverse(Mat inverse, Vec in, Vec out) {
+  Mat factor;
+  PetscFunctionBeginUser;
+  PetscCall(MatShellGetContext(inverse, (void *)&factor));
+  PetscCall(MatSolve(factor, in, out));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* The value is NaN if there is no factor. */
 static PetscErrorCode smallest_by_inverse(Mat matrix, SpectrumEffort effort, Eigenvalue *result) {
-  Cholesky cholesky;
+  Mat factor, inverse;
+  PetscInt rows;
   PetscFunctionBeginUser;
   *result = (Eigenvalue){NAN, PETSC_FALSE};
-  PetscCall(cholesky_try_on_root(matrix, &cholesky));
-  if (cholesky.factor) {
-    Operator inverse = {.matrix = cholesky.factor};
-    PetscCall(extreme_of_operator(cholesky.copy, &inverse, EPS_LARGEST_REAL, effort, result));
+  PetscCall(cholesky_try_on_root(matrix, &factor));
+  if (factor) {
+    PetscCall(MatGetSize(matrix, &rows, NULL));
+    PetscCall(MatCreateShell(PETSC_COMM_SELF, rows, rows, rows, rows, factor, &inverse));
+    PetscCall(MatShellSetOperation(inverse, MATOP_MULT, (void *)apply_inverse));
+    PetscCall(extreme_of_matrix(inverse, EPS_LARGEST_REAL, effort, result));
     result->value = 1 / result->value;
+    PetscCall(MatDestroy(&inverse));
+    PetscCall(MatDestroy(&factor));
   }
-  PetscCall(cholesky_destroy(&cholesky));
   PetscCallMPI(
       MPI_Bcast(result, sizeof *result, MPI_BYTE, 0, PetscObjectComm((PetscObject)matrix)));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -172,11 +159,8 @@ PetscErrorCode spectrum_preconditioned(Mat matrix, PC pc, SpectrumEffort effort,
   if (diagonal) {
     PetscCall(spectrum_scaled(matrix, pc, effort, spectrum));
   } else if (*symmetric) {
-    Operator op = {.matrix = matrix, .pc = pc};
-    PetscCall(MatCreateVecs(matrix, NULL, &op.product));
-    PetscCall(extreme_of_operator(matrix, &op, EPS_LARGEST_REAL, effort, &spectrum->largest));
-    PetscCall(extreme_of_operator(matrix, &op, EPS_SMALLEST_REAL, effort, &spectrum->smallest));
-    PetscCall(VecDestroy(&op.product));
+    PetscCall(extreme_preconditioned(matrix, pc, EPS_LARGEST_REAL, effort, &spectrum->largest));
+    PetscCall(extreme_preconditioned(matrix, pc, EPS_SMALLEST_REAL, effort, &spectrum->smallest));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -32,16 +32,16 @@ static bool refuse_as_damaged(Stream *stream) {
   return stream_refuse(stream, "cannot be read: %s", cause ? cause : "the archive is damaged");
 }
 
-bool path_ends_with(const char *path, const char *ending) {
-  const size_t length = strlen(path), tail = strlen(ending);
-  return length >= tail && strcasecmp(path + length - tail, ending) == 0;
+bool text_ends_with(const char *text, const char *ending) {
+  const size_t length = strlen(text), tail = strlen(ending);
+  return length >= tail && strcasecmp(text + length - tail, ending) == 0;
 }
 
 static bool is_wanted_member(const char *member, Content content) {
   const char *slash = strrchr(member, '/'), *name = slash ? slash + 1 : member;
   /* macOS adds a ._NAME beside each file that it archives. */
-  if (name[0] == '.' || !path_ends_with(name, ".mtx")) return false;
-  const bool right_hand_side = path_ends_with(name, "_b.mtx");
+  if (name[0] == '.' || !text_ends_with(name, ".mtx")) return false;
+  const bool right_hand_side = text_ends_with(name, "_b.mtx");
   if (!slash) return content == CONTENT_VECTOR || !right_hand_side;
 
   const char *folder = slash;
@@ -65,7 +65,7 @@ static const char *next_member(Stream *stream, bool *saw_boeing) {
     const char *name = archive_entry_pathname(entry);
     if (!name) continue;
     if (is_wanted_member(name, stream->content)) return name;
-    if (path_ends_with(name, ".rb")) *saw_boeing = true;
+    if (text_ends_with(name, ".rb")) *saw_boeing = true;
   }
 }
 

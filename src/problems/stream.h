@@ -49,6 +49,6 @@ static inline bool stream_failed(const Stream *stream) {
   return stream->complaint->text[0] != '\0';
 }
 
-bool path_ends_with(const char *path, const char *ending); /* in any letter case */
+bool text_ends_with(const char *text, const char *ending); /* in any letter case */
 
 #endif

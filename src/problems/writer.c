@@ -67,12 +67,12 @@ static void put_values(Writer *writer, PetscInt count, const PetscScalar values[
 
 static void writer_open(Writer *writer, const char *path) {
   size_t kind = 0;
-  while (!path_ends_with(path, compressions[kind].ending)) kind++;
+  while (!text_ends_with(path, compressions[kind].ending)) kind++;
   char stem[PETSC_MAX_PATH_LEN];
   snprintf(stem, sizeof stem, "%.*s", (int)(strlen(path) - strlen(compressions[kind].ending)),
            path);
-  writer->binary = path_ends_with(stem, ".petsc") || path_ends_with(stem, ".bin") ||
-                   path_ends_with(stem, ".dat");
+  writer->binary = text_ends_with(stem, ".petsc") || text_ends_with(stem, ".bin") ||
+                   text_ends_with(stem, ".dat");
   writer->error = output_open(&writer->file, path);
   if (writer->error) return;
 
