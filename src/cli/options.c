@@ -179,11 +179,12 @@ PetscErrorCode options_check_values_present(void) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscBool is_read_at_exit(const char *name) {
+/* PETSc reads these only after the solve, or at exit. */
+static PetscBool is_read_late(const char *name) {
   static const char *const names[] = {"log_view",     "log_view_memory", "log_view_gpu_time",
                                       "options_left", "options_view",    "memory_view",
                                       "malloc_view",  "malloc_dump",     "objects_dump",
-                                      "citations",    "get_total_flops"};
+                                      "citations",    "get_total_flops", "ksp_converged_reason"};
   for (size_t i = 0; i < COUNT(names); i++)
     if (strcasecmp(name, names[i]) == 0) return PETSC_TRUE;
   return PETSC_FALSE;
@@ -203,7 +204,7 @@ static PetscErrorCode find_unused(MPI_Comm comm, char option[], int size) {
   PetscFunctionBeginUser;
   PetscCall(PetscOptionsLeftGet(NULL, &count, &names, &values));
   for (PetscInt i = 0;; i++) {
-    while (i < count && (is_read_at_exit(names[i]) || !is_meant_for_us(names[i]))) i++;
+    while (i < count && (is_read_late(names[i]) || !is_meant_for_us(names[i]))) i++;
     snprintf(option, (size_t)size, "%s", i < count ? names[i] : "");
     PetscCallMPI(MPI_Bcast(option, size, MPI_CHAR, 0, comm));
     if (!option[0]) break;

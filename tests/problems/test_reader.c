@@ -1,0 +1,351 @@
+#include <math.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <cmocka.h>
+
+#include "model/random.h"
+#include "problems/reader.h"
+#include "scratch.h"
+
+#define COUNT(array) (sizeof(array) / sizeof *(array))
+#define GENERAL "%%MatrixMarket matrix coordinate real general\n"
+#define SYMMETRIC "%%MatrixMarket matrix coordinate real symmetric\n"
+#define ARRAY "%%MatrixMarket matrix array real general\n"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+enum { MOST_ROWS = 12, VECTOR_LENGTH = 3 };
+
+typedef struct {
+  double values[MOST_ROWS][MOST_ROWS];
+  Complaint complaint;
+} Result;
+
+static Result read_file(Content content) {
+  Result result = {0};
+  Reader reader;
+  Entry entry;
+  reader_open(&reader, "in", (ReaderRequest){content, VECTOR_LENGTH, INT32_MAX, INT32_MAX});
+  while (reader_next(&reader, &entry)) {
+    assert_true(entry.row < MOST_ROWS && entry.column < MOST_ROWS);
+    result.values[entry.row][entry.column] += entry.value;
+    if (reader.symmetric && entry.row != entry.column)
+      result.values[entry.column][entry.row] += entry.value;
+  }
+  result.complaint = reader.complaint;
+  reader_close(&reader);
+  return result;
+}
+
+static Result read_bytes(const void *bytes, size_t size, Content content) {
+  scratch_write("in", bytes, size);
+  return read_file(content);
+}
+
+static Result read_text(const char *text, Content content) {
+  return read_bytes(text, strlen(text), content);
+}
+
+static void assert_complaint(Result result, const char *phrase) {
+  if (!strstr(result.complaint.text, phrase))
+    fail_msg("expected '%s' in '%s'", phrase, result.complaint.text);
+}
+
+static void numbers_are_read_however_they_are_spelt(void **state) {
+  static const struct {
+    const char *text;
+    double value;
+  } cases[] = {{".5", 0.5},
+               {"+1", 1},
+               {"12.", 12},
+               {"1D-3", 1e-3},
+               {"-2.5d+02", -250},
+               {"4294967297", 0x1p32 + 1},
+               {"0007", 7},
+               {"1e-400", 0},
+               {"4.9e-324", 0x1p-1074},
+               {"3 % a remark", 3},
+               {"0.1000000000000000055511151231257827", 0.1}};
+  (void)state;
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    char text[256];
+    snprintf(text, sizeof text, "%s1 1 1\n1.0 +1 %s", GENERAL, cases[i].text);
+    const Result result = read_text(text, CONTENT_MATRIX);
+    assert_string_equal(result.complaint.text, "");
+    assert_true(result.values[0][0] == cases[i].value);
+  }
+}
+
+static void every_form_of_vector_gives_the_same_values(void **state) {
+  static const char *const forms[] = {
+      ARRAY "3 1\n1.5\n0\n-2\n",
+      ARRAY "1 3\n1.5\n0\n-2\n",
+      GENERAL "3 1 3\n3 1 -2\n1 1 1\n1 1 .5\n",
+      GENERAL "1 3 2\n1 3 -2\n1 1 1.5\n",
+      "%%MatrixMarket vector array real general\n3\n1.5\n0\n-2\n",
+      "%%MatrixMarket vector coordinate real general\n3 2\n3 -2\n1 1.5\n",
+      "1.5\n0\n-2",
+      "\xEF\xBB\xBF# from NumPy\r\n  1.5e+00\r\n\r\n0\r\n-2\t\r\n\r\n"};
+  (void)state;
+  for (size_t i = 0; i < COUNT(forms); i++) {
+    const Result result = read_text(forms[i], CONTENT_VECTOR);
+    assert_string_equal(result.complaint.text, "");
+    assert_true(result.values[0][0] == 1.5 && result.values[1][0] == 0 &&
+                result.values[2][0] == -2);
+  }
+}
+
+static void bad_matrices_are_refused_with_line_and_cause(void **state) {
+  static const char *const cases[][2] = {
+      {"", "in: the file is empty"},
+      {"\n\n% nothing\n", "holds no data"},
+      {"2 2 2\n1 1 1\n2 2 1\n", "in:1: no Matrix Market banner"},
+      {"%%MatrixMarket matrix coordinate real\n", "in:1: expected a banner"},
+      {"%%MatrixMarket matrix coordinate real symetric\n", "in:1: unknown symmetry 'symetric'"},
+      {"\xFF\xFE%", "UTF-16"},
+      {"<!DOCTYPE html>", "web page"},
+      {GENERAL, "ends before its size line"},
+      {GENERAL "2 2\n", "in:2: expected a size line"},
+      {GENERAL "0 0 0\n", "in:2: the sizes must be positive"},
+      {GENERAL "2 2 -2\n", "in:2: the sizes must be positive"},
+      {GENERAL "3000000000 3000000000 3000000000\n", "rows are beyond the limit"},
+      {GENERAL "2 2 3000000000\n", "entries are beyond the limit"},
+      {GENERAL "2 2 99999999999999999999999\n", "beyond the limit"},
+      {ARRAY "2000000000 2000000000\n", "entries are beyond the limit"},
+      {GENERAL "2000000000 2000000000 1\n1 1 1\n", "in:2: 2000000000 rows but only 1 entries"},
+      {GENERAL "2 2 2\n1 1 1\n", "too short: it ends after 1 of its 2"},
+      {GENERAL "1 1 1\n1 1 1\n\n1 1 1\n", "in:5: the file is too long"},
+      {GENERAL "1 1 1\r\n\r\n1 1 1,5\r\n", "in:4: '1,5' has a decimal comma"},
+      {GENERAL "1 1 1\n1,1,1\n", "not by commas"},
+      {GENERAL "1 1 1\n1 1 NaN\n", "in:3: 'NaN': NaN is not allowed"},
+      {GENERAL "1 1 1\n1 1 -inf\n", "infinity is not allowed"},
+      {GENERAL "1 1 1\n1 1 1e999\n", "too large"},
+      {GENERAL "1 1 1\n1 1 0x10\n", "is not a number"},
+      {GENERAL "1 1 1\n1 1 1.5e\n", "is not a number"},
+      {GENERAL "1 1 1\n1 1 1.2.3\n", "is not a number"},
+      {GENERAL "1 1 1\n1 1 5%\n", "is not a number"},
+      {GENERAL "1 1 1\n1 1 −1\n", "outside ASCII"},
+      {GENERAL "1 1 1\n1 1 1 000\n", "has 4 fields"},
+      {GENERAL "2 2 2\n1.5 1 1\n", "not a whole number"},
+      {GENERAL "2 2 2\n1 4294967297 1\n", "in:3: column index 4294967297 is out of range"},
+      {SYMMETRIC "2 2 4\n1 1 2\n2 1 1\n1 2 1\n2 2 2\n",
+       "in:5: a symmetric file holds both triangles (see also line 4)"}};
+  (void)state;
+  for (size_t i = 0; i < COUNT(cases); i++)
+    assert_complaint(read_text(cases[i][0], CONTENT_MATRIX), cases[i][1]);
+}
+
+static void bad_vectors_are_refused_with_line_and_cause(void **state) {
+  static const char *const cases[][2] = {
+      {"1\n2\n", "has 2 entries, but the matrix has 3 rows"},
+      {"1\n2\n3\n4\n", "in:4: the vector has more entries"},
+      {"1,5\n2,5\n3,5\n", "in:1: '1,5' has a decimal comma"},
+      {"1 1\n2 1\n3 1\n", "in:1: expected a Matrix Market banner, or one value"},
+      {"load\n1\n2\n3\n", "in:1: 'load' is not a number"},
+      {ARRAY "4 1\n1\n2\n3\n4\n", "has 4 entries, but the matrix has 3 rows"},
+      {ARRAY "3 2\n", "where one vector is expected"}};
+  (void)state;
+  for (size_t i = 0; i < COUNT(cases); i++)
+    assert_complaint(read_text(cases[i][0], CONTENT_VECTOR), cases[i][1]);
+}
+
+static void a_line_may_reach_the_limit_but_not_pass_it(void **state) {
+  static char text[STREAM_LINE_LIMIT + 100];
+  (void)state;
+  snprintf(text, sizeof text, "%s1 1 1\n%*s\n", GENERAL, STREAM_LINE_LIMIT, "1 1 7");
+  assert_true(read_text(text, CONTENT_MATRIX).values[0][0] == 7);
+  snprintf(text, sizeof text, "%s1 1 1\n%*s\n", GENERAL, STREAM_LINE_LIMIT + 1, "1 1 7");
+  assert_complaint(read_text(text, CONTENT_MATRIX), "in:3: the line is longer than the limit");
+}
+
+static Result read_words(size_t count, const int32_t words[], Content content) {
+  unsigned char bytes[256];
+  for (size_t i = 0; i < 4 * count; i++)
+    bytes[i] = (unsigned char)((uint32_t)words[i / 4] >> (24 - 8 * (i % 4)));
+  return read_bytes(bytes, 4 * count, content);
+}
+#define READ_WORDS(content, ...)                                                                   \
+  read_words(COUNT(((int32_t[]){__VA_ARGS__})), (int32_t[]){__VA_ARGS__}, content)
+
+static void damaged_binary_files_are_refused(void **state) {
+  enum { MAT = 1211216, VEC = 1211214, TWO = 0x40000000, NOT_A_NUMBER = 0x7FF80000 };
+  const Content matrix = CONTENT_MATRIX;
+  (void)state;
+  assert_true(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO, 0).values[0][0] == 2);
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO), "too short");
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO, 0, 0, 0), "complex");
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 1, TWO, 0), "out of range");
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 2, 0, TWO, 0), "do not add up");
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 0, 0, TWO, 0), "do not add up");
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, NOT_A_NUMBER, 0), "NaN");
+  assert_complaint(READ_WORDS(matrix, MAT, 2000000000, 2000000000, 2000000000), "too short");
+  assert_complaint(READ_WORDS(matrix, VEC, 1, TWO, 0), "where a matrix is expected");
+  assert_complaint(READ_WORDS(CONTENT_VECTOR, MAT, 1, 1, 1, 1, 0, TWO, 0), "no vector after it");
+}
+
+/* `members` alternates names and contents, and ends with NULL. */
+static void write_archive(int format, int filter, const char *const members[]) {
+  struct archive *archive = archive_write_new();
+  archive_write_set_format(archive, format);
+  archive_write_add_filter(archive, filter);
+  assert_int_equal(archive_write_open_filename(archive, "in"), ARCHIVE_OK);
+  for (; *members; members += 2) {
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_set_pathname(entry, members[0]);
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_entry_set_size(entry, (la_int64_t)strlen(members[1]));
+    archive_write_header(archive, entry);
+    archive_write_data(archive, members[1], strlen(members[1]));
+    archive_entry_free(entry);
+  }
+  archive_write_free(archive);
+}
+
+static void an_archive_yields_its_matrix_and_its_right_hand_side(void **state) {
+  const char *const five = ARRAY "1 1\n5\n";
+  const char *const download[] = {"m/._m.mtx", "junk",      "m/m_coord.mtx",
+                                  "9\n9\n9\n", "m/m_b.mtx", "1\n2\n3\n",
+                                  "m/m.mtx",   five,        NULL};
+  const int kinds[][2] = {{ARCHIVE_FORMAT_TAR_USTAR, ARCHIVE_FILTER_GZIP},
+                          {ARCHIVE_FORMAT_TAR_USTAR, ARCHIVE_FILTER_XZ},
+                          {ARCHIVE_FORMAT_TAR_GNUTAR, ARCHIVE_FILTER_BZIP2},
+                          {ARCHIVE_FORMAT_ZIP, ARCHIVE_FILTER_NONE}};
+  (void)state;
+  for (size_t i = 0; i < COUNT(kinds); i++) {
+    write_archive(kinds[i][0], kinds[i][1], download);
+    assert_true(read_file(CONTENT_MATRIX).values[0][0] == 5);
+    assert_true(read_file(CONTENT_VECTOR).values[2][0] == 3);
+    assert_string_equal(read_file(CONTENT_MATRIX).complaint.text, "");
+  }
+  write_archive(ARCHIVE_FORMAT_ZIP, ARCHIVE_FILTER_NONE,
+                (const char *[]){"k.mtx", five, "m.mtx", five, NULL});
+  assert_complaint(read_file(CONTENT_MATRIX), "also holds m.mtx");
+  write_archive(ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_GZIP, (const char *[]){"m", five, NULL});
+  assert_int_equal(truncate("in", 40), 0);
+  assert_complaint(read_file(CONTENT_MATRIX), "cannot be read");
+}
+
+/* ---- Seeded properties ---- */
+
+typedef struct {
+  uint64_t seed, draws;
+  Result expected;
+  char *text;
+  size_t size, last_entry; /* where the last entry starts */
+} Sample;
+
+static int draw(Sample *sample, int choices) {
+  return (int)(random_bits(sample->seed, 0, sample->draws++) % (uint64_t)choices);
+}
+#define PICK(sample, ...)                                                                          \
+  ((const char *[]){__VA_ARGS__})[draw(sample, COUNT(((const char *[]){__VA_ARGS__})))]
+
+/* Some comments are long enough for lines to straddle the reader's buffer. */
+static void end_line(Sample *sample, FILE *stream, const char *line_end) {
+  fprintf(stream, "%s%s", PICK(sample, "", "", " ", "\t"), line_end);
+  if (!draw(sample, 5))
+    fprintf(stream, "%s%s", PICK(sample, "", " \t", "% Göteborg", "%\xE9"), line_end);
+  if (!draw(sample, 20)) fprintf(stream, "%%%*s%s", draw(sample, STREAM_LINE_LIMIT), "", line_end);
+}
+
+static void spell_entry(Sample *sample, FILE *stream, int row, int column, double value) {
+  char number[64];
+  snprintf(number, sizeof number, draw(sample, 2) ? "%.17g" : "%+.16E", value);
+  char *exponent = strchr(number, 'E');
+  if (exponent) *exponent = *PICK(sample, "E", "D", "d");
+  const char *indent = PICK(sample, "", "  ", "\t"), *gap = PICK(sample, " ", "\t", "   ");
+  fprintf(stream, "%s%d%s%d%s%s", indent, row + 1, gap, column + 1, gap, number);
+}
+
+/* A random matrix, in a random one of the ways that it may be written. */
+static Sample make_sample(uint64_t seed) {
+  Sample sample = {.seed = seed};
+  FILE *stream = open_memstream(&sample.text, &sample.size);
+  const int rows = 1 + draw(&sample, MOST_ROWS), entries = rows + draw(&sample, 40);
+  const bool symmetric = draw(&sample, 2), upper = draw(&sample, 2);
+  const char *line_end = PICK(&sample, "\n", "\r\n", "\r");
+  fputs(PICK(&sample, "", "\xEF\xBB\xBF"), stream);
+  fputs(PICK(&sample, "%%MatrixMarket matrix coordinate real ",
+             "%matrixmarket\tMATRIX  Coordinate DOUBLE "),
+        stream);
+  fputs(symmetric ? PICK(&sample, "symmetric", "Symmetric") : "GENERAL", stream);
+  end_line(&sample, stream, line_end);
+  fprintf(stream, "%d %d %d", rows, rows, entries);
+  for (int i = 0; i < entries; i++) {
+    const int one = draw(&sample, rows), other = draw(&sample, rows);
+    const bool swap = symmetric && (one < other) != upper;
+    const int row = swap ? other : one, column = swap ? one : other;
+    const double value =
+        ldexp(random_uniform(seed, 1, (uint64_t)i) - 0.5, draw(&sample, 400) - 200);
+    sample.expected.values[row][column] += value;
+    if (symmetric && row != column) sample.expected.values[column][row] += value;
+    end_line(&sample, stream, line_end);
+    sample.last_entry = (size_t)ftell(stream);
+    spell_entry(&sample, stream, row, column, value);
+  }
+  if (draw(&sample, 2)) end_line(&sample, stream, line_end);
+  fclose(stream);
+  return sample;
+}
+
+enum { SAMPLES = 500 };
+
+static void any_spelling_of_a_matrix_gives_its_very_bits(void **state) {
+  (void)state;
+  for (uint64_t seed = 0; seed < SAMPLES; seed++) {
+    const Sample sample = make_sample(seed);
+    const Result result = read_bytes(sample.text, sample.size, CONTENT_MATRIX);
+    assert_string_equal(result.complaint.text, "");
+    assert_memory_equal(result.values, sample.expected.values, sizeof result.values);
+    free(sample.text);
+  }
+}
+
+static void a_file_cut_before_its_last_entry_is_refused(void **state) {
+  (void)state;
+  for (uint64_t seed = 0; seed < SAMPLES; seed++) {
+    Sample sample = make_sample(seed);
+    const size_t size = (size_t)draw(&sample, (int)sample.last_entry + 1);
+    assert_complaint(read_bytes(sample.text, size, CONTENT_MATRIX), "in:");
+    free(sample.text);
+  }
+}
+
+/* The fuzz target aborts unless the reader keeps its contract. */
+static void damaged_files_never_yield_an_entry_out_of_bounds(void **state) {
+  (void)state;
+  for (uint64_t seed = 0; seed < SAMPLES; seed++) {
+    Sample sample = make_sample(seed);
+    for (int flips = 1 + draw(&sample, 3); flips > 0; flips--) {
+      const int place = draw(&sample, (int)sample.size);
+      sample.text[place] = (char)(sample.text[place] ^ 1 << draw(&sample, 8));
+    }
+    assert_int_equal(LLVMFuzzerTestOneInput((const uint8_t *)sample.text, sample.size), 0);
+    free(sample.text);
+  }
+}
+
+int main(void) {
+  const struct CMUnitTest tests[] = {
+      cmocka_unit_test(numbers_are_read_however_they_are_spelt),
+      cmocka_unit_test(every_form_of_vector_gives_the_same_values),
+      cmocka_unit_test(bad_matrices_are_refused_with_line_and_cause),
+      cmocka_unit_test(bad_vectors_are_refused_with_line_and_cause),
+      cmocka_unit_test(a_line_may_reach_the_limit_but_not_pass_it),
+      cmocka_unit_test(damaged_binary_files_are_refused),
+      cmocka_unit_test(an_archive_yields_its_matrix_and_its_right_hand_side),
+      cmocka_unit_test(any_spelling_of_a_matrix_gives_its_very_bits),
+      cmocka_unit_test(a_file_cut_before_its_last_entry_is_refused),
+      cmocka_unit_test(damaged_files_never_yield_an_entry_out_of_bounds)};
+  char folder[] = "reader.XXXXXX";
+  scratch_enter(folder);
+  const int failures = cmocka_run_group_tests(tests, NULL, NULL);
+  scratch_leave(folder);
+  return failures;
+}
