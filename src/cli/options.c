@@ -144,14 +144,11 @@ PetscErrorCode option_output_path(const char *name, const char **path) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* PETSc does not tell which options take a value, so they are known by how their names end. */
+/* PETSc does not tell which of its options take a value, so they are known by their endings. */
 static PetscBool takes_value(const char *option) {
-  static const char *const endings[] = {
-      "tol",        "_it",      "_its",    "_type",   "_levels",   "_fill",        "_omega",
-      "_overlap",   "_blocks",  "_mode",   "_path",   "_detector", "_inject_rate", "_error_rate",
-      "_threshold", "_segment", "_mtbf",   "_recall", "_costs",    "_checkpoints", "_trace",
-      "_latency",   "_profile", "_report", "_file",   "_bits",     "_seconds",     "_width",
-      "_targets",   "_seed",    "_at",     "_amount", "_side",     "_nsmooths"};
+  static const char *const endings[] = {"tol",   "_it",     "_its",     "_type",    "_levels",
+                                        "_fill", "_omega",  "_overlap", "_blocks",  "_threshold",
+                                        "_file", "_amount", "_side",    "_nsmooths"};
   if (strncmp(option, "-log_", strlen("-log_")) == 0) return PETSC_FALSE;
   for (size_t i = 0; i < COUNT(endings); i++)
     if (text_ends_with(option, endings[i])) return PETSC_TRUE;

@@ -29,7 +29,7 @@ PetscErrorCode option_choice(const char *name, const char *const choices[], int 
 /* A file to be written later: fails now if rank 0 could not write it. */
 PetscErrorCode option_output_path(const char *name, const char **path);
 
-/* For main(): fails on a solver option given without its value, which PETSc would ignore. */
+/* For main(): fails on one of PETSc's options given without its value, which PETSc ignores. */
 PetscErrorCode options_check_values_present(void);
 /* Fails on an option that no rank has read so far: a mistyped one, or one without effect. */
 PetscErrorCode options_check_all_used(MPI_Comm comm);

@@ -1,5 +1,6 @@
 """rpcg solve from end to end, on the project's own samples."""
 
+import json
 import os
 
 import numpy as np
@@ -36,6 +37,15 @@ class Solve(support.CommandTest):
         self.assertEqual((report["converged"], report["reason"]), (False, "DIVERGED_ITS"))
         residual = 1 - scipy.io.mmread(SPRINGS[0]) @ scipy.io.mmread(path)
         self.assertAlmostEqual(report["true_relative_residual"], np.linalg.norm(residual) / 8**0.5)
+
+    def test_the_summary_and_the_report_count_a_fault_and_its_rollback(self):
+        path = self.folder / "report.json"
+        result = rpcg("solve", "poisson2d:8", "-ksp_rpcg_inject_at", "3:x:5:61", "-report", path)
+        self.assertRegex(result.stdout, r"injected 1, alarms [1-9].*rollbacks [1-9]")
+        report = json.loads(path.read_text())
+        self.assertEqual((report["ksp_type"], report["faults_injected"]), ("rpcg", 1))
+        self.assertGreater(report["executed_iterations"], report["iterations"])
+        self.assertLess(report["true_relative_residual"], 1e-8)
 
     def test_a_matrix_may_come_through_a_pipe(self):
         reading, writing = os.pipe()
