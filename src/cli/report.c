@@ -1,25 +1,13 @@
 #include "cli/report.h"
 
 #include <errno.h>
-#include <slepcversion.h>
 
+#include "pcg/versions.h"
 #include "problems/collective.h"
 #include "problems/structure.h"
 
 /* Rises when a key changes its meaning, not when one is added. */
 enum { REPORT_VERSION = 1 };
-
-static json_t *versions(void) {
-  char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-  int length;
-  MPI_Get_library_version(mpi, &length);
-  return json_pack(
-      "{s:s, s:o, s:o, s:o}", "rpcg", RPCG_VERSION, "petsc",
-      json_sprintf("%d.%d.%d", PETSC_VERSION_MAJOR, PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR),
-      "slepc",
-      json_sprintf("%d.%d.%d", SLEPC_VERSION_MAJOR, SLEPC_VERSION_MINOR, SLEPC_VERSION_SUBMINOR),
-      "mpi", json_text(mpi));
-}
 
 PetscErrorCode report_add_matrix(json_t *report, const char *name, Mat matrix) {
   PetscInt rows;
@@ -37,7 +25,7 @@ PetscErrorCode report_write(MPI_Comm comm, const char *command, const char *path
   PetscCallMPI(MPI_Comm_size(comm, &ranks));
   if (path && collective_is_root(comm)) {
     json_t *whole = json_pack("{s:s, s:i, s:o, s:i}", "command", command, "report_version",
-                              REPORT_VERSION, "versions", versions(), "ranks", ranks);
+                              REPORT_VERSION, "versions", describe_versions(), "ranks", ranks);
     error = json_object_update(whole, report) == 0 ? output_json(path, whole) : ENOMEM;
     json_decref(whole);
   }

@@ -1,8 +1,8 @@
 /* The results of a solve: its counts, its cause and the JSON report. */
-#include <slepcversion.h>
 #include <string.h>
 
 #include "ksp/solver.h"
+#include "pcg/versions.h"
 
 enum { REPORT_VERSION = 1 };
 
@@ -125,19 +125,6 @@ static json_t *describe_plans(const Solver *solver) {
                   "costs", describe_costs(plan->checkpoint, plan->recovery, plan->verification)));
   }
   return plans;
-}
-
-static json_t *describe_versions(void) {
-  char mpi[MPI_MAX_LIBRARY_VERSION_STRING] = "";
-  int length;
-  (void)MPI_Get_library_version(mpi, &length);
-  mpi[strcspn(mpi, ",\n")] = '\0';
-  return json_pack(
-      "{ss so so so}", "rpcg", RPCG_VERSION, "petsc",
-      json_sprintf("%d.%d.%d", PETSC_VERSION_MAJOR, PETSC_VERSION_MINOR, PETSC_VERSION_SUBMINOR),
-      "slepc",
-      json_sprintf("%d.%d.%d", SLEPC_VERSION_MAJOR, SLEPC_VERSION_MINOR, SLEPC_VERSION_SUBMINOR),
-      "mpi", json_text(mpi));
 }
 
 /* ‖b − Ax‖ / ‖b‖, or ‖Ax‖ if b = 0. */
