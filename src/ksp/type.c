@@ -1,5 +1,6 @@
 /* The PETSc type: its registration and its life. */
 #include "ksp/solver.h"
+#include "pcg/memory.h"
 
 PetscLogEvent event_checkpoint, event_verify, event_recover;
 
@@ -12,7 +13,10 @@ PetscErrorCode solver_of(KSP ksp, Solver **solver) {
 
 /* r, p, q, z and one for checks. */
 static PetscErrorCode set_up(KSP ksp) {
-  return KSPSetWorkVecs(ksp, 5);
+  PetscFunctionBegin;
+  PetscCall(KSPSetWorkVecs(ksp, 5));
+  for (PetscInt i = 0; i < ksp->nwork; i++) PetscCall(memory_move_to_huge_pages(ksp->work[i]));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode reset(KSP ksp) {

@@ -130,10 +130,12 @@ static PetscErrorCode choose_fusion(System *system) {
   PetscCall(MatGetNullSpace(system->A, &right));
   PetscCall(MatGetTransposeNullSpace(system->A, &left));
   system->fused = (jacobi || none) && !right && !left;
-  if (!system->fused || none)
+  if (!system->fused || none) {
     PetscCall(VecDestroy(&system->diagonal));
-  else if (!system->diagonal)
+  } else if (!system->diagonal) {
     PetscCall(VecDuplicate(system->b, &system->diagonal));
+    PetscCall(memory_move_to_huge_pages(system->diagonal));
+  }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

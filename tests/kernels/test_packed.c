@@ -2,6 +2,7 @@
 #include "kernels/patterns.h"
 #include "model/random.h"
 #include "pcg/kernels_table.h"
+#include "pcg/memory.h"
 #include "pcg/packed.h"
 
 #include <setjmp.h>
@@ -161,6 +162,20 @@ static void all_ranks_decline_a_copy_that_is_mostly_padding_on_one(void **unused
   case_free(&c);
 }
 
+static void moving_a_vector_to_huge_pages_spares_its_neighbours(void **unused) {
+  enum { MARGIN = 1001, LENGTH = 700000 }; /* over 4 MiB, so it holds a whole huge page */
+  double *array = NULL;
+  Vec vector = NULL;
+  (void)unused;
+  CALL(PetscMalloc1(LENGTH + 2 * MARGIN, &array));
+  for (int i = 0; i < LENGTH + 2 * MARGIN; i++) array[i] = 1;
+  CALL(VecCreateSeqWithArray(PETSC_COMM_SELF, 1, LENGTH, array + MARGIN, &vector));
+  CALL(memory_move_to_huge_pages(vector));
+  for (int i = 0; i < MARGIN; i++) assert_true(array[i] == 1 && array[MARGIN + LENGTH + i] == 1);
+  CALL(VecDestroy(&vector));
+  CALL(PetscFree(array));
+}
+
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(the_product_is_that_of_the_matrix),
@@ -169,6 +184,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(bits_repeat_at_any_address),
       cmocka_unit_test(the_exposed_values_are_all_that_the_product_reads),
       cmocka_unit_test(a_constant_stencil_stores_few_values),
+      cmocka_unit_test(moving_a_vector_to_huge_pages_spares_its_neighbours),
       cmocka_unit_test(all_ranks_decline_a_copy_that_is_mostly_padding_on_one)};
   setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the other ranks would wait for the one that failed */
   PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
