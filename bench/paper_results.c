@@ -42,13 +42,14 @@ static void row(const char *figure, Mode mode, double rate, long latency, long s
     puts(",,");
     return;
   }
+  static uint64_t seed; /* one for each point, so that their errors are independent */
   const Simulation simulation = {.model = model,
                                  .later_error_rate = -1,
                                  .mode = mode,
                                  .segment = prediction.segment,
                                  .iterations = ITERATIONS,
                                  .runs = runs,
-                                 .seed = 1};
+                                 .seed = ++seed};
   SimulationResult result;
   if (!simulator_run(&simulation, &result)) fail();
   printf("%.8g,%.3g,%.8g\n", result.slowdown, result.half_width, result.faults);

@@ -13,6 +13,7 @@
   ROW(inspect) \
   ROW(plan) \
   ROW(simulate) \
+  ROW(validate) \
   /* end of the table */
 /* clang-format on */
 

@@ -4,3 +4,5 @@ rpcg_c_test(simulator LINK rpcg_plain SOURCES ${PROJECT_SOURCE_DIR}/src/study/si
             ${PROJECT_SOURCE_DIR}/src/study/sample_mean.c)
 rpcg_python_test(plan_and_simulate)
 rpcg_python_test(plot)
+rpcg_c_test(changing_rate LINK rpcg rpcg_petsc)
+rpcg_python_test(validate PROCESSORS 2)

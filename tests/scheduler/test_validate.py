@@ -1,0 +1,52 @@
+"""rpcg validate on a generated problem, and the pictures of its results."""
+
+import csv
+import sys
+
+from support import ROOT, CommandTest, launch, main, rpcg
+
+
+class Validate(CommandTest):
+    def test_real_solves_agree_with_the_model_and_are_drawn(self):
+        out = self.folder / "out"
+        report = self.report(
+            *("validate", "poisson2d:40", "-out", out, "-ksp_rtol", 1e-10, "-costs", "1,1,1"),
+            *("-rates", 0.02, "-scales", 1, "-latency", 9, "-trials", 500, "-seeds", 40),
+        )
+        (matrix,) = report["matrices"]
+        points = {point["series"]: point for point in matrix["points"]}
+        self.assertEqual(len(points), 6)
+        # A solve of about 90 iterations has a start and an end, which the model leaves out.
+        for series in ("scaled", "held_back", "replicate"):
+            point = points[series]
+            self.assertAlmostEqual(point["measured"] / point["predicted"], 1, delta=0.1, msg=series)
+            self.assertGreater(point["rollbacks"], 0.5)
+        with (out / "validation.csv").open(newline="") as stream:
+            rows = list(csv.DictReader(stream))
+        self.assertEqual(len(rows), len(matrix["points"]))
+        self.assertAlmostEqual(float(rows[0]["measured"]), points["scaled"]["measured"])
+
+        result = launch(sys.executable, ROOT / "bench" / "rpcg-plot", out)
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertEqual(len(list(out.glob("validation_*.png"))), 3)
+
+    def test_two_ranks_time_the_costs_and_a_name_stays_text(self):
+        path = self.folder / '=1+1,"a".mtx'
+        entries = [f"{i} {i} 2\n{i + 1} {i} -1" for i in range(1, 60)]
+        banner = "%%MatrixMarket matrix coordinate real symmetric"
+        path.write_text("\n".join([banner, "60 60 119", *entries, "60 60 2\n"]))
+        report = self.report(
+            *("validate", path, "-out", self.folder, "-series", "replicate"),
+            *("-rates", 0.01, "-trials", 10, "-seeds", 2),
+            ranks=2,
+        )
+        self.assertGreater(report["matrices"][0]["costs"]["verification"], 0)
+        with (self.folder / "validation.csv").open(newline="") as stream:
+            self.assertEqual(next(csv.DictReader(stream))["matrix"], "'" + path.stem)
+
+    def test_a_setting_that_the_sweep_would_overrule_is_refused(self):
+        result = rpcg("validate", "poisson2d:9", "-out", self.folder, "-ksp_rpcg_segment", 5)
+        self.assert_refused(result, "-ksp_rpcg_segment is set by the sweep")
+
+
+main()
