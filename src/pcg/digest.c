@@ -2,11 +2,19 @@
 
 #include <xxhash.h>
 
+#include "pcg/digest_avx2.h"
+#include "pcg/kernels_table.h"
+
+static Digest hash(const void *data, size_t bytes) {
+  if (kernel_table() == kernel_table_avx2()) return digest_avx2(data, bytes);
+  const XXH128_hash_t result = XXH3_128bits(data, bytes);
+  return (Digest){result.low64, result.high64};
+}
+
 void digest_add(Digest *digest, const void *data, size_t bytes) {
-  const XXH128_hash_t part = XXH3_128bits(data, bytes);
-  const uint64_t words[] = {digest->low, digest->high, part.low64, part.high64};
-  const XXH128_hash_t whole = XXH3_128bits(words, sizeof words);
-  *digest = (Digest){whole.low64, whole.high64};
+  const Digest part = hash(data, bytes);
+  const uint64_t words[] = {digest->low, digest->high, part.low, part.high};
+  *digest = hash(words, sizeof words);
 }
 
 PetscErrorCode digest_add_vector(Digest *digest, Vec vector) {

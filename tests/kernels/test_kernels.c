@@ -1,5 +1,6 @@
 /* The vector passes, in every instruction set that this processor has. */
 #include "model/random.h"
+#include "pcg/digest.h"
 #include "pcg/kernels_table.h"
 #include "pcg/memory.h"
 
@@ -113,6 +114,22 @@ static void an_entry_that_is_not_finite_shows_in_every_sum(void **unused) {
   }
 }
 
+/* A restart file may be read on another processor than wrote it. */
+static void a_digest_is_the_same_in_every_instruction_set(void **unused) {
+  (void)unused;
+  const KernelTable *table = kernel_table();
+  for (size_t n = 0; n < 3000; n = 2 * n + 1) {
+    State state = state_create(n, 0, false);
+    Digest own = {0}, portable = {0};
+    digest_add(&own, state.v[X], n * sizeof(double));
+    kernel_table_choose(kernel_table_portable());
+    digest_add(&portable, state.v[X], n * sizeof(double));
+    kernel_table_choose(table);
+    assert_true(digest_equal(own, portable));
+    state_free(&state);
+  }
+}
+
 static void arrays_of_any_size_start_on_a_cache_line(void **unused) {
   (void)unused;
   const size_t sizes[] = {0, 1, 1000, 300000, (2 << 20) + 1, 5 << 20};
@@ -130,6 +147,7 @@ int main(void) {
       cmocka_unit_test(a_step_follows_the_formulas),
       cmocka_unit_test(split_and_fused_steps_agree_in_every_bit_at_any_address),
       cmocka_unit_test(an_entry_that_is_not_finite_shows_in_every_sum),
+      cmocka_unit_test(a_digest_is_the_same_in_every_instruction_set),
       cmocka_unit_test(arrays_of_any_size_start_on_a_cache_line)};
   const KernelTable *tables[] = {kernel_table_portable(), kernel_table_avx2()};
   int failures = 0;
