@@ -14,6 +14,7 @@
   ROW(plan) \
   ROW(simulate) \
   ROW(validate) \
+  ROW(mlmc) \
   /* end of the table */
 /* clang-format on */
 

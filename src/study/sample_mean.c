@@ -9,6 +9,20 @@ void sample_mean_add(SampleMean *samples, double value) {
   samples->squares += deviation * (value - samples->mean);
 }
 
+/* Chan, Golub and LeVeque's form of the same update. */
+void sample_mean_merge(SampleMean *samples, const SampleMean *more) {
+  if (!more->count) return;
+  const double deviation = more->mean - samples->mean;
+  const double share = (double)more->count / (double)(samples->count + more->count);
+  samples->squares += more->squares + deviation * deviation * share * (double)samples->count;
+  samples->mean += deviation * share;
+  samples->count += more->count;
+}
+
+double sample_mean_variance(const SampleMean *samples) {
+  return samples->count < 2 ? NAN : samples->squares / (double)(samples->count - 1);
+}
+
 /* The 97.5% quantile of Student's t. Past the table, its expansion about the normal quantile z is
    good to 0.1%. */
 static double student_quantile(long freedom) {

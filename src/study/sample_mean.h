@@ -9,6 +9,10 @@ typedef struct {
 } SampleMean;
 
 void sample_mean_add(SampleMean *samples, double value);
+/* Adds all the samples of `more`. */
+void sample_mean_merge(SampleMean *samples, const SampleMean *more);
+/* Of one sample, without bias; NaN for fewer than two. */
+double sample_mean_variance(const SampleMean *samples);
 /* Of Student's 95% interval; NaN for fewer than two samples. */
 double sample_mean_half_width(const SampleMean *samples);
 

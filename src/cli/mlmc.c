@@ -1,0 +1,158 @@
+/* rpcg mlmc: fault-tolerant multi-level Monte Carlo for Darcy flow. */
+#include <errno.h>
+#include <sys/stat.h>
+
+#include "cli/mlmc_output.h"
+#include "cli/options.h"
+#include "cli/solver.h"
+#include "problems/collective.h"
+#include "store/file.h"
+
+#define REFUSE_UNLESS(condition, ...)                                                              \
+  PetscCheck(condition, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, __VA_ARGS__)
+
+enum { FIELD_KL, FIELD_CONSTANT };
+static const char *const FIELDS[] = {"kl", "constant", NULL};
+enum { SAVE_INTERMEDIATE, SAVE_LATE };
+static const char *const SAVES[] = {"intermediate", "late", NULL};
+
+/* As in the paper: the coarsest mesh, the sources of uncertainty, and the intermediate saves. */
+enum { DEFAULT_CELLS = 16, DEFAULT_MODES = 8, INTERMEDIATE_SAVES = 4 };
+/* Every rank holds a few whole fields, of 34 MB each at this size. */
+enum { DEFAULT_LEVELS = 3, MAX_CELLS = 2048 };
+/* PETSc advises about 10,000 unknowns a rank, below which communication takes over. */
+enum { DEFAULT_SPLIT = 10000 };
+/* About 1.5% of the answer, for the default field. */
+static const double DEFAULT_TOLERANCE = 5e-4, DEFAULT_SIGMA = 0.5;
+/* A lognormal's variance takes some exp(4σ²) samples to measure: at 3, more than can be had. */
+static const double MAX_SIGMA = 3;
+
+static PetscErrorCode create_solver(Mat matrix, KSP *ksp) {
+  PetscFunctionBeginUser;
+  PetscCall(solver_create(PetscObjectComm((PetscObject)matrix), ksp));
+  PetscCall(solver_set_matrix(*ksp, matrix));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_samples(MlmcSettings *settings, int *levels) {
+  double samples[MLMC_MAX_LEVELS];
+  PetscInt64 given_levels = 0;
+  int count = 0;
+  PetscFunctionBeginUser;
+  PetscCall(option_integer("-levels", 1, MLMC_MAX_LEVELS, &given_levels));
+  PetscCall(option_reals("-samples", 1, MLMC_MAX_SAMPLES, MLMC_MAX_LEVELS, samples, &count));
+  PetscCall(option_real("-tolerance", 1e-15, 1e15, &settings->tolerance));
+  REFUSE_UNLESS(!count || settings->tolerance == 0, "give -samples or -tolerance, not both");
+  REFUSE_UNLESS(!count || !given_levels || count == given_levels,
+                "-levels %d needs as many numbers in -samples, which has %d", (int)given_levels,
+                count);
+  for (int level = 0; level < count; level++) {
+    REFUSE_UNLESS(samples[level] == floor(samples[level]), "-samples: expected whole numbers");
+    settings->samples[level] = (long)samples[level];
+  }
+  if (!count && settings->tolerance == 0) settings->tolerance = DEFAULT_TOLERANCE;
+  *levels = count ? count : given_levels ? (int)given_levels : DEFAULT_LEVELS;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_problem(MlmcJob *job, int levels) {
+  Darcy *darcy = &job->darcy;
+  PetscInt64 cells = DEFAULT_CELLS, modes = DEFAULT_MODES, fault_seed = 1;
+  int field = FIELD_KL;
+  PetscFunctionBeginUser;
+  *darcy = (Darcy){.sigma = DEFAULT_SIGMA, .split = DEFAULT_SPLIT, .create_solver = create_solver};
+  PetscCall(option_choice("-field", FIELDS, &field));
+  PetscCall(option_real("-sigma", 0, MAX_SIGMA, &darcy->sigma));
+  PetscCall(option_integer("-cells", 4, MAX_CELLS, &cells));
+  PetscCall(option_integer("-split", 8, INT32_MAX, &darcy->split));
+  PetscCall(option_integer("-ksp_rpcg_inject_seed", 0, INT64_MAX, &fault_seed));
+  REFUSE_UNLESS(cells << (levels - 1) <= MAX_CELLS,
+                "the finest mesh would have %d cells a side, and the limit is %d: lower -levels or "
+                "-cells",
+                (int)cells << (levels - 1), MAX_CELLS);
+  if (field == FIELD_KL) {
+    PetscCall(option_integer("-modes", 1, DARCY_MAX_MODES, &modes));
+    PetscCall(darcy_modes_compute((int)modes, &darcy->modes));
+  }
+  darcy->cells = (int)cells;
+  darcy->fault_seed = (uint64_t)fault_seed;
+  job->field_name = FIELDS[field];
+  job->sampler = darcy_sampler(darcy, levels);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_folder(MlmcJob *job) {
+  const char *folder = NULL;
+  int error = 0;
+  PetscFunctionBeginUser;
+  PetscCall(option_text("-out", &folder));
+  if (!folder) PetscFunctionReturn(PETSC_SUCCESS);
+  snprintf(job->field_path, sizeof job->field_path, "%s/mlmc_field.csv", folder);
+  if (collective_is_root(PETSC_COMM_WORLD))
+    error = mkdir(folder, ACCESSPERMS) && errno != EEXIST ? errno : output_check(job->field_path);
+  PetscCall(collective_check_written(PETSC_COMM_WORLD, job->field_path, error));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Sets up a solver of the coarsest mesh, so that a mistake shows before any sample is taken. */
+static PetscErrorCode check_solver_options(const MlmcSampler *sampler) {
+  static const char *const of_one_solve[] = {"-ksp_rpcg_report", "-ksp_rpcg_trace",
+                                             "-ksp_rpcg_restart_file"};
+  void *solver = NULL;
+  PetscFunctionBeginUser;
+  for (size_t i = 0; i < sizeof of_one_solve / sizeof *of_one_solve; i++) {
+    const char *path = NULL;
+    PetscCall(option_text(of_one_solve[i], &path));
+    REFUSE_UNLESS(!path, "%s is a file for one solve, and every sample would overwrite it",
+                  of_one_solve[i]);
+  }
+  PetscCall(sampler->open(sampler->problem, PETSC_COMM_SELF, 0, &solver));
+  PetscCall(options_check_all_used_by(darcy_ksp(solver)));
+  PetscCall(sampler->close(solver));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode run(Invocation *invocation) {
+  MlmcJob job = {.settings = {.write = mlmc_output_write, .context = &job}};
+  MlmcResult result;
+  PetscInt64 seed = 1;
+  int levels = 0, save = SAVE_INTERMEDIATE;
+  PetscFunctionBeginUser;
+  PetscCall(read_samples(&job.settings, &levels));
+  PetscCall(read_problem(&job, levels));
+  PetscCall(option_integer("-seed", 0, INT64_MAX, &seed));
+  PetscCall(option_choice("-save", SAVES, &save));
+  PetscCall(option_output_path("-report", &job.report_path));
+  PetscCall(read_folder(&job));
+  PetscCall(check_solver_options(&job.sampler));
+  job.settings.seed = (uint64_t)seed;
+  job.settings.saves = save == SAVE_LATE ? 1 : INTERMEDIATE_SAVES;
+  job.save_name = SAVES[save];
+
+  PetscCall(mlmc_run(invocation->comm, &job.sampler, &job.settings, &result));
+  invocation->status = mlmc_output_status(&job, &result);
+  PetscCall(mlmc_tally_destroy(&result.tally));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+const Command mlmc_command = {
+    .name = "mlmc",
+    .summary = "multi-level Monte Carlo for Darcy flow, on the samples that survive",
+    .help =
+        "usage: rpcg mlmc [-levels L] [-samples N0,N1,... | -tolerance E] [-OPTION VALUE]...\n\n"
+        "Estimates the mean of u, and of its integral, where -div(k grad u) = 1 on the unit\n"
+        "square, u = 0 on its boundary, and k is lognormal. Defaults are in brackets.\n\n"
+        "  -sigma S                the standard deviation of log k (0.5)\n"
+        "  -field kl|constant      log k from Karhunen-Loeve modes, or one number (kl)\n"
+        "  -modes N                how many such modes (8)\n"
+        "  -levels L               meshes, each twice as fine as the last (3)\n"
+        "  -cells N                cells along a side of the coarsest (16)\n"
+        "  -samples N0,N1,...      samples of each level, the coarsest first; or\n"
+        "  -tolerance E            the standard error to reach (5e-4)\n"
+        "  -seed N                 of the samples (1)\n"
+        "  -save late|intermediate ranks share their samples at the end, or 4 times (the latter)\n"
+        "  -split N                split a solve over ranks above N unknowns a rank (10000)\n"
+        "  -out DIR                write the mean field there, for rpcg-plot\n"
+        "  -report FILE            write the results as JSON\n\n"
+        "Every sample is a protected solve, and takes the -ksp_ and -pc_ options of rpcg solve.\n",
+    .run = run};
