@@ -52,7 +52,7 @@ target_link_libraries(rpcg_plain PUBLIC rpcg_options)
 # The library's objects, which unit tests link to reach what librpcg hides.
 rpcg_sources(solver pcg detect inject ksp survive)
 add_library(rpcg_solver OBJECT ${solver})
-target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc)
+target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc rt)
 
 add_library(rpcg SHARED)
 target_link_libraries(rpcg PRIVATE rpcg_solver PUBLIC PkgConfig::RPCG_PETSC MPI::MPI_C)

@@ -1,0 +1,43 @@
+/* Carrying on when MPI processes die. It takes an MPI with ULFM, and a job launched for it
+   (Open MPI 5: mpirun --with-ft ulfm). In any other job these functions work too, and a death ends
+   the job as usual. */
+#ifndef RPCG_SURVIVE_H
+#define RPCG_SURVIVE_H
+
+#include <rpcg.h>
+
+/* In place of MPI_Init(), before PetscInitialize(); call MPI_Finalize() after PetscFinalize(). With
+   ULFM, PETSC_COMM_WORLD becomes MPI_COMM_SELF, since PETSc could not end on a world with dead
+   ranks, and MPI_COMM_WORLD returns its errors. */
+RPCG_EXTERN PetscErrorCode RpcgSurviveInitialize(int *argc, char ***argv);
+/* What this job lacks to survive a death, as a phrase; or NULL if nothing. */
+RPCG_EXTERN const char *RpcgSurviveMissing(void);
+/* The watchdog aborts the job if the survivors have not regrouped this long after a death was
+   noticed. It has to exceed the longest stretch that a rank computes alone. The default is 60. */
+RPCG_EXTERN PetscErrorCode RpcgSurviveSetTimeout(PetscReal seconds);
+
+/* ---- Any other work. Both are collective on the living ranks of `comm`. ---- */
+
+/* Does all its communication on `comm`, or on communicators made from it, and passes on every
+   error: a death comes back as one. It must not free `comm`. */
+typedef PetscErrorCode (*RpcgTask)(MPI_Comm comm, void *context);
+
+/* Runs the task once, on a duplicate of `comm`, or not at all if a rank is dead already. All living
+   ranks get the same `completed`, which is false only if a rank has died. The PETSc objects of a
+   task that did not complete are good only to be destroyed, which may fail too: do so between
+   PetscPushErrorHandler(PetscReturnErrorHandler, NULL) and PetscPopErrorHandler(). An error that no
+   death explains is raised on all ranks. */
+RPCG_EXTERN PetscErrorCode RpcgSurviveTry(MPI_Comm comm, RpcgTask task, void *context,
+                                          PetscBool *completed);
+/* Waits, asleep, for all living ranks, and gives them a communicator in their old order. It returns
+   its errors, and the caller frees it. */
+RPCG_EXTERN PetscErrorCode RpcgSurviveShrink(MPI_Comm comm, MPI_Comm *survivors);
+
+/* ---- The failure generator ---- */
+
+/* Sets a timer that kills this process with SIGKILL. Lifetimes follow a Weibull law with a mean of
+   `mtbf` seconds and a shape from 0.1 to 10, on a machine that has been running for long. The time
+   is drawn from the seed and the rank in MPI_COMM_WORLD. An `mtbf` of 0 stops the timer. */
+RPCG_EXTERN PetscErrorCode RpcgKillAtRandom(PetscReal mtbf, PetscReal shape, PetscInt64 seed);
+
+#endif

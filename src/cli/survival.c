@@ -1,0 +1,89 @@
+#include "cli/survival.h"
+
+#include <ctype.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "cli/options.h"
+
+/* Schroeder and Gibson's fit to the failures of large machines, as Pauli et al. use it. */
+static const double DEFAULT_SHAPE = 0.5;
+
+/* The first iteration at which -kill_at names this rank, or -1. */
+static PetscInt64 fatal_iteration = -1;
+
+PetscErrorCode survival_require_for(const char *option) {
+  PetscBool given;
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsHasName(NULL, NULL, option, &given));
+  PetscCheck(!given || !RpcgSurviveMissing(), PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
+             "%s: surviving the death of a process needs %s", option, RpcgSurviveMissing());
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Returns -1 unless the text starts with a digit. */
+static long long read_number(const char *text, char **end) {
+  const long long number = strtoll(text, end, 10);
+  return isdigit((unsigned char)*text) ? number : -1;
+}
+
+static PetscErrorCode read_exact_kills(void) {
+  const char *list = NULL;
+  char *end;
+  int rank, ranks;
+  PetscFunctionBeginUser;
+  PetscCall(option_text("-kill_at", &list));
+  PetscCallMPI(MPI_Comm_rank(MPI_COMM_WORLD, &rank));
+  PetscCallMPI(MPI_Comm_size(MPI_COMM_WORLD, &ranks));
+  for (const char *next = list; next; next = *end ? end + 1 : NULL) {
+    const long long victim = read_number(next, &end);
+    const long long iteration = *end == ':' ? read_number(end + 1, &end) : -1;
+    PetscCheck(victim >= 0 && iteration >= 0 && (!*end || *end == ','), PETSC_COMM_WORLD,
+               PETSC_ERR_USER_INPUT, "-kill_at %s: expected RANK:ITERATION, or several with commas",
+               list);
+    PetscCheck(victim < ranks, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
+               "-kill_at %s: the job has only ranks 0 to %d", list, ranks - 1);
+    if (victim == rank && (fatal_iteration < 0 || iteration < fatal_iteration))
+      fatal_iteration = iteration;
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode start_random_kills(void) {
+  double mtbf = 0, shape = DEFAULT_SHAPE;
+  PetscInt64 seed = 1;
+  PetscFunctionBeginUser;
+  PetscCall(option_real("-kill_mtbf", 1e-6, 1e12, &mtbf));
+  if (mtbf == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(option_real("-kill_shape", 0.1, 10, &shape));
+  PetscCall(option_integer("-kill_seed", 0, INT64_MAX, &seed));
+  PetscCall(RpcgKillAtRandom(mtbf, shape, seed));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode survival_begin(PetscBool restartable) {
+  double timeout = 0;
+  PetscFunctionBeginUser;
+  PetscCall(survival_require_for("-recovery_timeout"));
+  PetscCall(option_real("-recovery_timeout", 1e-3, 1e9, &timeout));
+  if (timeout > 0) PetscCall(RpcgSurviveSetTimeout(timeout));
+  if (!restartable) PetscCall(survival_require_for("-kill_at"));
+  if (!restartable) PetscCall(survival_require_for("-kill_mtbf"));
+  PetscCall(read_exact_kills());
+  PetscCall(start_random_kills());
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void survival_reach(PetscInt64 iteration) {
+  if (iteration == fatal_iteration) raise(SIGKILL);
+}
+
+static PetscErrorCode monitor(PETSC_UNUSED KSP ksp, PetscInt iteration, PETSC_UNUSED PetscReal norm,
+                              PETSC_UNUSED void *context) {
+  survival_reach(iteration);
+  return PETSC_SUCCESS;
+}
+
+PetscErrorCode survival_watch(KSP ksp) {
+  return fatal_iteration < 0 ? PETSC_SUCCESS : KSPMonitorSet(ksp, monitor, NULL, NULL);
+}

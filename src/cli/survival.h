@@ -1,0 +1,22 @@
+/* The options and the failure generator of commands that survive the death of ranks. Such a command
+   sets `survives` in its Command. With ULFM its Invocation's communicator is then MPI_COMM_WORLD,
+   to be used only through rpcg_survive.h, and PETSC_COMM_WORLD is MPI_COMM_SELF. */
+#ifndef RPCG_CLI_SURVIVAL_H
+#define RPCG_CLI_SURVIVAL_H
+
+#include <rpcg_survive.h>
+
+#include "cli/command.h"
+
+/* Fails if the option is given in a job that cannot survive, and names what is missing. */
+PetscErrorCode survival_require_for(const char *option);
+/* Reads -recovery_timeout, -kill_at, -kill_mtbf, -kill_shape and -kill_seed, and starts the timer
+   of random kills. Kills are refused in a job that cannot survive, unless it is `restartable`.
+   Does not communicate. */
+PetscErrorCode survival_begin(PetscBool restartable);
+/* Kills this process if -kill_at names its rank in MPI_COMM_WORLD with this iteration. */
+void survival_reach(PetscInt64 iteration);
+/* Makes the solver's iterations count for -kill_at. */
+PetscErrorCode survival_watch(KSP ksp);
+
+#endif

@@ -1,0 +1,132 @@
+#include "survive/ulfm.h"
+
+#include <stdlib.h>
+#include <time.h>
+
+#include "survive/watchdog.h"
+
+#ifdef OPEN_MPI
+#include <mpi-ext.h>
+#endif
+
+static const char *missing = "a call of RpcgSurviveInitialize()";
+
+const char *RpcgSurviveMissing(void) {
+  return missing;
+}
+
+#ifdef OMPI_HAVE_MPI_EXT_FTMPI
+
+/* Ranks that arrive together agree within the first; a spare, which waits through a whole solve,
+   then wakes once in each of the second. */
+#define EAGER_SECONDS 2e-3
+#define NAP_NANOSECONDS 1000000
+
+/* The user's own settings win. Without the first, MPI_Finalize() can wait for the dead; the other
+   message layers do not notice them. */
+static void prepare_environment(void) {
+  if (!getenv("OMPI_MCA_mpi_ft_enable")) return;
+  setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
+  setenv("OMPI_MCA_pml", "ob1", 0);
+}
+
+static const char *find_missing(void) {
+  int *enabled, found = 0;
+  MPI_Comm_get_attr(MPI_COMM_WORLD, MPIX_FT, &enabled, &found);
+  return found && *enabled ? NULL : "ULFM to be turned on: launch with mpirun --with-ft ulfm";
+}
+
+void ulfm_revoke(MPI_Comm comm) {
+  (void)MPIX_Comm_revoke(comm);
+}
+
+/* The agreement's error only says that some rank is dead, and its result holds all the same. */
+int ulfm_agree(MPI_Comm comm, int bits) {
+  const struct timespec nap = {.tv_nsec = NAP_NANOSECONDS};
+  const double begun = MPI_Wtime();
+  MPI_Request request;
+  int done = 0, revoked = 0;
+
+  if (MPIX_Comm_iagree(comm, &bits, &request) != MPI_SUCCESS) return 0;
+  while (MPI_Test(&request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done) {
+    (void)MPIX_Comm_is_revoked(comm, &revoked);
+    if (revoked) watchdog_start();
+    if (MPI_Wtime() - begun > EAGER_SECONDS) nanosleep(&nap, NULL);
+  }
+  return bits;
+}
+
+static int shrink(MPI_Comm comm, MPI_Comm *survivors) {
+  (void)ulfm_agree(comm, 0);
+  watchdog_start();
+  const int error = MPIX_Comm_shrink(comm, survivors);
+  watchdog_stop();
+  return error;
+}
+
+#else
+
+static void prepare_environment(void) {
+}
+
+static const char *find_missing(void) {
+  return "an MPI with ULFM, such as Open MPI 5, and rpcg was built with another";
+}
+
+void ulfm_revoke(PETSC_UNUSED MPI_Comm comm) {
+}
+
+int ulfm_agree(PETSC_UNUSED MPI_Comm comm, int bits) {
+  return bits;
+}
+
+static int shrink(MPI_Comm comm, MPI_Comm *survivors) {
+  return MPI_Comm_dup(comm, survivors);
+}
+
+#endif
+
+/* PETSc is not yet there to raise errors with. */
+PetscErrorCode RpcgSurviveInitialize(int *argc, char ***argv) {
+  int started;
+  if (PetscInitializeCalled) return PETSC_ERR_ORDER;
+  prepare_environment();
+  MPI_Initialized(&started);
+  if (!started && MPI_Init(argc, argv) != MPI_SUCCESS) return PETSC_ERR_MPI;
+  missing = find_missing();
+  if (missing) return PETSC_SUCCESS;
+  PETSC_COMM_WORLD = MPI_COMM_SELF;
+  MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+  MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  return PETSC_SUCCESS;
+}
+
+/* A rank that leaves a collective with an error would otherwise keep its partners waiting. */
+static void answer_error(MPI_Comm *comm, PETSC_UNUSED int *error, ...) {
+  watchdog_start();
+  ulfm_revoke(*comm);
+}
+
+PetscErrorCode ulfm_guard(MPI_Comm comm) {
+  MPI_Errhandler handler;
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Comm_create_errhandler(answer_error, &handler));
+  PetscCallMPI(MPI_Comm_set_errhandler(comm, handler));
+  PetscCallMPI(MPI_Errhandler_free(&handler));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode RpcgSurviveShrink(MPI_Comm comm, MPI_Comm *survivors) {
+  MPI_Errhandler handler;
+
+  PetscFunctionBegin;
+  /* The caller's handler must not answer the agreement's news of a death. */
+  PetscCallMPI(MPI_Comm_get_errhandler(comm, &handler));
+  PetscCallMPI(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
+  const int error = missing ? MPI_Comm_dup(comm, survivors) : shrink(comm, survivors);
+  PetscCallMPI(MPI_Comm_set_errhandler(comm, handler));
+  PetscCallMPI(MPI_Errhandler_free(&handler));
+  PetscCallMPI(error);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
