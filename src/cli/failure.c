@@ -1,6 +1,7 @@
 #include "cli/failure.h"
 
 #include <ctype.h>
+#include <rpcg_survive.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -32,7 +33,7 @@ static PetscErrorCode remember_error(MPI_Comm comm, int line, const char *functi
 }
 
 PetscErrorCode failure_catch_errors(void) {
-  MPI_Comm_dup(MPI_COMM_WORLD, &failed_ranks);
+  PetscCall(RpcgSurviveShrink(MPI_COMM_WORLD, &failed_ranks));
   return PetscPushErrorHandler(remember_error, NULL);
 }
 
@@ -80,11 +81,13 @@ static PetscBool all_ranks_fail_within(double seconds) {
   const double deadline = MPI_Wtime() + seconds;
   MPI_Request request;
   int arrived = 0;
-  if (MPI_Ibarrier(failed_ranks, &request) != MPI_SUCCESS) return PETSC_FALSE;
-  while (MPI_Test(&request, &arrived, MPI_STATUS_IGNORE) == MPI_SUCCESS && !arrived &&
-         MPI_Wtime() < deadline)
-    nanosleep(&pause, NULL);
-  return arrived ? PETSC_TRUE : PETSC_FALSE;
+  /* With a dead rank the barrier fails, and the wait leaves the word to the lowest survivor. */
+  int error = MPI_Ibarrier(failed_ranks, &request);
+  for (; MPI_Wtime() < deadline; nanosleep(&pause, NULL)) {
+    if (!error) error = MPI_Test(&request, &arrived, MPI_STATUS_IGNORE);
+    if (!error && arrived) return PETSC_TRUE;
+  }
+  return PETSC_FALSE;
 }
 
 ExitStatus failure_report(PetscErrorCode code) {

@@ -1,3 +1,4 @@
+#include <rpcg_survive.h>
 #include <slepcsys.h>
 #include <string.h>
 
@@ -98,7 +99,7 @@ static PetscErrorCode run(int count, char *words[], ExitStatus *status) {
   PetscCall(SlepcInitialize(&count, &words, NULL, NULL));
   /* PETSc's handler answers a closed pipe or a scheduler's SIGTERM with a page of advice. */
   PetscCall(PetscPopSignalHandler());
-  invocation.comm = PETSC_COMM_WORLD;
+  invocation.comm = MPI_COMM_WORLD;
   PetscCall(check_operands(command, &invocation));
   PetscCall(options_check_values_present());
   PetscCall(command->run(&invocation));
@@ -108,7 +109,10 @@ static PetscErrorCode run(int count, char *words[], ExitStatus *status) {
 
 int main(int count, char *words[]) {
   ExitStatus status;
-  MPI_Init(&count, &words);
+  const Command *command = count > 1 ? find_command(words[1]) : NULL;
+  if (command && command->survives ? RpcgSurviveInitialize(&count, &words) != PETSC_SUCCESS
+                                   : MPI_Init(&count, &words) != MPI_SUCCESS)
+    return STATUS_ERROR;
   if (!answer_about_usage(count, words, &status)) {
     const PetscErrorCode code = run(count, words, &status);
     if (code) status = failure_report(code);
