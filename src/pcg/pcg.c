@@ -1,5 +1,7 @@
 #include "pcg/pcg.h"
 
+#include <float.h>
+
 PetscErrorCode pcg_show(const Pcg *pcg, Site site, Vec vector) {
   double *values;
 
@@ -118,7 +120,8 @@ static KSPConvergedReason judge_curvature(double old, double curvature) {
 
 static KSPConvergedReason judge_residual(const Scalars *scalars) {
   if (!isfinite(scalars->rho) || !isfinite(scalars->norm)) return KSP_DIVERGED_NANORINF;
-  if (scalars->rho == 0) return KSP_CONVERGED_ATOL;
+  /* A solve without a norm runs on until ρ underflows, and its last digits would break it down. */
+  if (fabs(scalars->rho) < DBL_MIN) return KSP_CONVERGED_ATOL;
   if (changes_sign(scalars->rho_old, scalars->rho)) return KSP_DIVERGED_INDEFINITE_PC;
   return KSP_CONVERGED_ITERATING;
 }
