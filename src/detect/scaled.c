@@ -8,6 +8,8 @@ enum { GAP, CONJUGACY, PROJECTION, TESTS };
    since faults that pass unseen would teach them too. */
 #define MARGIN_OVER_LEVEL 30.0
 #define TIGHTEST_THRESHOLD 3e-11
+/* With a null space: still far below the defect of a flipped exponent, which is about 1. */
+#define LOOSEST_THRESHOLD 1e-3
 
 typedef struct {
   double alpha_min;    /* 0 before the first step */
@@ -28,21 +30,36 @@ static double tuned_threshold(const Memory *own, int test) {
               ORTHOGONALITY_ROUNDING_LIMIT);
 }
 
+/* Rounding leaves about u·S of r in A's null space, where no step removes it. The orthogonality
+   defects grow with that part's share of r, whose norm is near that of the step αq. */
+static PetscErrorCode null_space_defect(const RpcgState *state, double *expected) {
+  MatNullSpace null_space;
+
+  PetscFunctionBegin;
+  PetscCall(MatGetNullSpace(state->A, &null_space));
+  const double share = defect(UNIT_ROUNDOFF * state->rounding_scale, state->alpha * state->q_norm);
+  *expected = null_space ? fmin(share, LOOSEST_THRESHOLD) : 0;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal threshold,
                              PetscReal values[], PetscReal thresholds[]) {
   Memory *own = memory;
   const bool stepped = state->steps > 0 && state->rho != 0;
+  double expected = 0;
 
+  PetscFunctionBegin;
+  if (stepped) PetscCall(null_space_defect(state, &expected));
   values[GAP] = scaled_gap(state);
   values[CONJUGACY] = stepped ? own->alpha_min * defect(state->p_dot_q, state->rho_old) : 0;
   values[PROJECTION] = stepped ? defect(state->r_dot_p - state->rho, state->rho) : 0;
   thresholds[GAP] = GAP_THRESHOLD;
   for (int test = CONJUGACY; test < TESTS; test++) {
-    thresholds[test] = threshold > 0 ? threshold : tuned_threshold(own, test);
+    thresholds[test] = threshold > 0 ? threshold : fmax(tuned_threshold(own, test), expected);
     if (values[test] <= thresholds[test]) own->level[test] = fmax(own->level[test], values[test]);
   }
   own->has_level = own->has_level || stepped;
-  return PETSC_SUCCESS;
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 const RpcgDetector detector_scaled = {.name = "scaled",
