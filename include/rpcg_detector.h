@@ -67,4 +67,15 @@ RPCG_EXTERN PetscErrorCode RpcgDetectorFind(const char name[], const RpcgDetecto
 /* The detectors in the order of their registration, built-in ones first; NULL past the last. */
 RPCG_EXTERN PetscErrorCode RpcgDetectorGet(PetscInt index, const RpcgDetector **detector);
 
+/* ---- Comparing detectors on one solve ---- */
+
+/* Lets a detector watch the solves of mode "none", whose bits it leaves as they are. Watchers share
+   one product a verification: after every segment (20 iterations unless given), and at the end.
+   Observers get an RPCG_EVENT_VERIFICATION from each, in the order they were added. The KSP's
+   threshold applies to the watcher that is also its detector. Logically collective. */
+RPCG_EXTERN PetscErrorCode KSPRpcgAddWatcher(KSP ksp, const char name[]);
+/* For an observer, at an RPCG_EVENT_ITERATION: the events that the watchers would send if the
+   segment ended here. They remember nothing of it. Collective. */
+RPCG_EXTERN PetscErrorCode KSPRpcgPeek(KSP ksp);
+
 #endif

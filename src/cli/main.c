@@ -14,6 +14,7 @@
   ROW(inspect) \
   ROW(plan) \
   ROW(simulate) \
+  ROW(campaign) \
   ROW(validate) \
   ROW(mlmc) \
   /* end of the table */

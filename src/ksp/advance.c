@@ -75,6 +75,7 @@ PetscErrorCode solver_advance(Solver *solver, long count, Progress *progress) {
     PetscCall(pcg_iterate(pcg, &done));
     if (!done) break;
     if (solver->protected) PetscCall(detector_step(&solver->detector, pcg));
+    if (watch_is_on(solver)) PetscCall(watch_step(solver));
     if (solver->ksp->calc_sings) PetscCall(lanczos_record(&solver->lanczos, &pcg->scalars));
     PetscCall(solver_announce(solver));
     PetscCall(events_faults(solver));

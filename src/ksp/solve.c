@@ -17,7 +17,8 @@ static PetscErrorCode prepare(Solver *solver) {
 
   /* A smoother promises nothing that stored data could betray, and has to stay cheap. */
   const bool audited = solver->protected && !solver->fixed_count;
-  PetscCall(system_begin(&solver->system, ksp, settings->path, solver->protected, audited));
+  const bool verified = solver->protected || watch_is_on(solver);
+  PetscCall(system_begin(&solver->system, ksp, settings->path, verified, audited));
   solver->probe = injector_probe(&solver->injector);
   solver->pcg = (Pcg){.system = &solver->system,
                       .probe = &solver->probe,
@@ -43,7 +44,7 @@ static PetscErrorCode run_unprotected(Solver *solver) {
   bool unanimous;
 
   PetscFunctionBegin;
-  PetscCall(solver_advance(solver, LONG_MAX, &progress));
+  PetscCall(watch_is_on(solver) ? watch_run(solver) : solver_advance(solver, LONG_MAX, &progress));
   PetscCall(solver_agree_on_reason(solver, &unanimous));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -74,6 +74,8 @@ struct Solver {
     void *context;
   } observers[MAX_OBSERVERS];
   int observer_count;
+  Detector *watchers;
+  int watcher_count;
   HandOver hand_over;
 
   /* Kept across solves. */
@@ -141,6 +143,14 @@ PetscErrorCode solver_agree_on_reason(Solver *solver, bool *unanimous);
 
 /* computation.c: PCG as the protocols see it. The context is the solver. */
 extern const Computation pcg_computation;
+
+/* watch.c: detectors that look on at an unprotected solve. */
+bool watch_is_on(const Solver *solver);
+/* Runs the solve to its end, once it has started. */
+PetscErrorCode watch_run(Solver *solver);
+/* After each iteration. */
+PetscErrorCode watch_step(Solver *solver);
+PetscErrorCode watch_destroy(Solver *solver);
 
 /* events.c */
 PetscErrorCode events_begin(Solver *solver);

@@ -45,6 +45,7 @@ static PetscErrorCode destroy(KSP ksp) {
   PetscCall(reset(ksp));
   scheduler_destroy(solver->scheduler);
   PetscCall(settings_destroy(&solver->settings));
+  PetscCall(watch_destroy(solver));
   PetscCall(PetscFree(solver->plans));
   PetscCall(PetscFree(ksp->data));
   PetscFunctionReturn(PETSC_SUCCESS);

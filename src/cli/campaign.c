@@ -1,0 +1,189 @@
+/* rpcg campaign: recall, latency and false alarms of every detector. */
+#include "study/campaign.h"
+
+#include <rpcg.h>
+
+#include "cli/command.h"
+#include "cli/options.h"
+#include "cli/report.h"
+#include "cli/solver.h"
+
+static const PetscInt64 MOST = 1000000000;
+
+static PetscErrorCode make_solver(Mat matrix, KSP *ksp) {
+  PetscFunctionBeginUser;
+  PetscCall(solver_create(PETSC_COMM_SELF, ksp));
+  PetscCall(solver_set_matrix(*ksp, matrix));
+  PetscCall(options_check_all_used_by(*ksp));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode refuse_own_choices(MPI_Comm comm) {
+  static const char *const options[][2] = {
+      {"-ksp_type", "the detectors belong to rpcg"},
+      {"-ksp_initial_guess_nonzero", "every trial starts from 0"},
+      {"-ksp_rpcg_mode", "every trial is unprotected"},
+      {"-ksp_rpcg_segment", "use -segment"},
+      {"-ksp_rpcg_inject_rate", "every trial has one flip"},
+      {"-ksp_rpcg_inject_at", "replay a single flip with rpcg solve"},
+      {"-ksp_rpcg_inject_seed", "use -seed"},
+      {"-ksp_rpcg_trace", "replay a single flip with rpcg solve"},
+      {"-ksp_rpcg_report", "use -report"},
+      {"-ksp_rpcg_restart_file", "it goes on from its folder"}};
+  PetscBool given;
+
+  PetscFunctionBeginUser;
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(options); i++) {
+    PetscCall(PetscOptionsHasName(NULL, NULL, options[i][0], &given));
+    PetscCheck(!given, comm, PETSC_ERR_USER_INPUT, "a campaign takes no %s: %s", options[i][0],
+               options[i][1]);
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* The options that nothing has read yet are the solver's. PETSc keeps them in an order that depends
+   on its version, so they are sorted. */
+static PetscErrorCode collect_solver_options(json_t *words) {
+  char **names, **values;
+  PetscInt count, *order;
+
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsLeftGet(NULL, &count, &names, &values));
+  PetscCall(PetscMalloc1(count, &order));
+  for (PetscInt i = 0; i < count; i++) order[i] = i;
+  PetscCall(PetscSortStrWithPermutation(count, (const char **)names, order));
+  for (PetscInt i = 0; i < count; i++) {
+    const char *value = values[order[i]];
+    char option[256];
+    (void)snprintf(option, sizeof option, "-%s", names[order[i]]);
+    json_array_append_new(words, json_text(option));
+    if (value && value[0]) json_array_append_new(words, json_text(value));
+  }
+  PetscCall(PetscFree(order));
+  PetscCall(PetscOptionsLeftRestore(NULL, &count, &names, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_campaign(MPI_Comm comm, Campaign *campaign, const char **report) {
+  PetscFunctionBeginUser;
+  *campaign = (Campaign){.seed = 1,
+                         .trials = 100,
+                         .fault_free = 2,
+                         .segment = 20,
+                         .follow = 8,
+                         .make_solver = make_solver};
+  PetscCall(refuse_own_choices(comm));
+  PetscCall(option_require("-out"));
+  PetscCall(option_text("-out", &campaign->folder));
+  PetscCall(option_text("-rhs", &campaign->rhs));
+  PetscCall(option_integer("-trials", 0, MOST, &campaign->trials));
+  PetscCall(option_integer("-seed", 0, INT64_MAX, &campaign->seed));
+  PetscCall(option_integer("-segment", 1, MOST, &campaign->segment));
+  PetscCall(option_integer("-follow", 1, MOST, &campaign->follow));
+  PetscCall(option_integer("-fault_free", 1, MOST, &campaign->fault_free));
+  PetscCall(option_output_path("-report", report));
+  campaign->options = json_array();
+  PetscCall(collect_solver_options(campaign->options));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static long long count_at(const json_t *object, const char *key) {
+  return json_integer_value(json_object_get(object, key));
+}
+
+static double number_at(const json_t *object, const char *key) {
+  return json_number_value(json_object_get(object, key));
+}
+
+static void print_recall(const json_t *recall) {
+  char text[64] = "-";
+  if (json_is_object(recall))
+    (void)snprintf(text, sizeof text, "%.2f (%.1f-%.1f)", 100 * number_at(recall, "share"),
+                   100 * number_at(recall, "low"), 100 * number_at(recall, "high"));
+  printf("  %-19s", text);
+}
+
+static void print_detector(const char *name, const json_t *detector) {
+  static const char *const kinds[] = {"all", "harmful", "wrong"};
+  const json_t *profile = json_object_get(detector, "profile");
+  printf("%-12s", name);
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(kinds); i++)
+    print_recall(json_object_get(json_object_get(detector, "recall"), kinds[i]));
+  printf("  %6lld  %5.2f", count_at(detector, "false_alarms"),
+         number_at(detector, "verification_cost"));
+  if (profile) printf("  %.3f  %4lld", number_at(profile, "recall"), count_at(profile, "latency"));
+  printf("\n");
+}
+
+static void print_summary(const Campaign *campaign, const json_t *summary) {
+  json_t *detectors = json_object_get(summary, "detectors"), *item;
+  json_t *matrices = json_object_get(summary, "matrices");
+  const json_t *first = json_object_iter_value(json_object_iter(detectors));
+  const char *name;
+
+  json_object_foreach(matrices, name, item) {
+    const char *cause = json_string_value(json_object_get(item, "skipped"));
+    if (cause) printf("%s is left out: %s\n", name, cause);
+  }
+  printf("matrices %zu, flips %lld (harmful %lld, wrong %lld), fault-free verifications %lld\n\n",
+         json_object_size(matrices), count_at(first, "trials"), count_at(first, "harmful"),
+         count_at(first, "wrong"), count_at(first, "verifications"));
+  printf("%-12s  %-61s  %6s\n", "", "recall in %, with its 95% interval", "false");
+  printf("%-12s  %-19s  %-19s  %-19s  %6s  %5s  %5s  %4s\n", "detector", "all flips", "harmful",
+         "wrong", "alarms", "cost", "theta", "D");
+  json_object_foreach(detectors, name, item) print_detector(name, item);
+  printf("\nThe trials, the summary and the profiles are in %s, which rpcg-plot draws.\n",
+         campaign->folder);
+}
+
+static PetscErrorCode run_campaign(Invocation *invocation) {
+  const MPI_Comm comm = invocation->comm;
+  const char *report = NULL;
+  Campaign campaign;
+  MatrixName *matrices;
+  json_t *summary;
+  int count;
+
+  PetscFunctionBeginUser;
+  PetscCall(read_campaign(comm, &campaign, &report));
+  PetscCall(names_list_matrices(comm, invocation->operand_count, invocation->operands, &count,
+                                &matrices));
+  for (int i = 0; i < count; i++)
+    PetscCall(names_check_distinct(comm, report, matrices[i].name, CONTENT_MATRIX));
+  PetscCall(names_check_distinct(comm, report, campaign.rhs, CONTENT_VECTOR));
+  PetscCall(campaign_run(comm, &campaign, count, matrices, &summary));
+  if (summary) print_summary(&campaign, summary);
+  PetscCall(report_write(comm, "campaign", report, summary ? summary : json_object()));
+  json_decref(campaign.options);
+  PetscCall(PetscFree(matrices));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+const Command campaign_command = {
+    .name = "campaign",
+    .summary = "Measure recall, latency and false alarms of every detector",
+    .operand = "MATRIX",
+    .many_operands = PETSC_TRUE,
+    .run = run_campaign,
+    .help =
+        "usage: rpcg campaign MATRIX... -out DIR [-trials N] [-seed N] [-report FILE]\n"
+        "\n"
+        "Flips one bit in each of many unprotected solves, with every detector watching. A\n"
+        "MATRIX may be a folder of them. Ranks share the trials, which come out the same.\n"
+        "\n"
+        "  -out DIR        gets trials.csv, summary.json and DETECTOR.profile.json; a campaign\n"
+        "                  that is there is continued, with more trials or more matrices\n"
+        "  -trials N       for each matrix [100]\n"
+        "  -seed N         names the right-hand sides and the flips [1]\n"
+        "  -rhs FILE       b [A times a random x]\n"
+        "  -segment M      iterations between verifications [20]\n"
+        "  -follow N       latencies up to N are resolved to one iteration [8]\n"
+        "  -fault_free N   solves of each matrix, each with its own b, for false alarms [2]\n"
+        "  -report FILE    a copy of the summary\n"
+        "\n"
+        "The options of rpcg solve work, among them:\n"
+        "  -pc_type jacobi|icc|bjacobi|gamg|none [jacobi]   -ksp_rtol R [1e-8]\n"
+        "  -ksp_rpcg_inject_targets LIST [x,r,p,z,spmv_out]\n"
+        "  -ksp_rpcg_inject_bits LO-HI [0-63]   -ksp_rpcg_inject_width N [1]\n"
+        "  -ksp_rpcg_detector NAME -ksp_rpcg_threshold E   fixes that detector's threshold\n"
+        "  -dll_append LIBRARY                             adds the detectors it registers\n"};
