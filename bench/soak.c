@@ -3,6 +3,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "faulty_shell.h"
 #include "problems/names.h"
 #include "problems/problem.h"
 
@@ -12,7 +13,8 @@ static const char usage[] =
     "  -rates 0.001,0.01,0.05\n"
     "  -pcs jacobi                     icc stands for block ICC\n"
     "  -norms unpreconditioned\n"
-    "  -seeds 10 -first_seed 1\n"
+    "  -seeds 10 -first_seed 1         each matrix, preconditioner and norm takes the next ones\n"
+    "  -shell             the faults strike any call of a shell matrix and preconditioner\n"
     "  -budget W          fewer seeds, at least one, where seeds x iterations x nonzeros pass W\n"
     "  -loose NAME        solve this matrix to 1e-6, the others to 1e-8\n"
     "  -may_give_up 0     the share of solves that may end unconverged\n"
@@ -39,7 +41,7 @@ typedef struct {
   List modes, rates, pcs, norms;
   PetscInt seeds, first_seed;
   PetscReal budget, may_give_up;
-  PetscBool same_bits;
+  PetscBool same_bits, shell;
   char loose[256];
   Score scores[MOST][MOST]; /* by mode and rate */
 } Soak;
@@ -48,6 +50,7 @@ typedef struct {
   const char *name, *pc;
   KSPNormType norm;
   double tolerance;
+  bool shell;
   Mat A, sound_A;
   Vec b, sound_b, x, reference, r, z;
   KSP judge; /* has solved without faults, on the sound copies */
@@ -88,7 +91,9 @@ static PetscErrorCode create_solver(const Case *c, Mat A, KSP *ksp) {
   PetscCall(KSPSetType(*ksp, KSPRPCG));
   PetscCall(KSPSetOperators(*ksp, A, A));
   PetscCall(KSPGetPC(*ksp, &pc));
-  PetscCall(PCSetType(pc, strcmp(c->pc, "icc") == 0 ? PCBJACOBI : c->pc));
+  const bool block_icc = strcmp(c->pc, PCICC) == 0;
+  PetscCall(PCSetType(pc, block_icc ? PCBJACOBI : c->pc));
+  if (block_icc) PetscCall(PetscOptionsSetValue(NULL, "-sub_pc_type", PCICC));
   PetscCall(KSPSetNormType(*ksp, c->norm));
   PetscCall(KSPSetTolerances(*ksp, c->tolerance, PETSC_DEFAULT, 1e10, 1000000));
   PetscCall(PCSetFromOptions(pc));
@@ -121,6 +126,7 @@ static PetscErrorCode relative_residual(const Case *c, double *relative) {
 
 static PetscErrorCode trial(const Case *c, RpcgMode mode, double rate, PetscInt seed,
                             Score *score) {
+  FaultyShell shell = {.A = c->A, .rate = rate, .seed = (uint64_t)seed};
   PetscInt64 executed, faults, restarts;
   PetscBool same_A, same_b, same_x;
   KSPConvergedReason reason;
@@ -133,7 +139,8 @@ static PetscErrorCode trial(const Case *c, RpcgMode mode, double rate, PetscInt 
   PetscCall(create_solver(c, c->A, &ksp));
   PetscCall(KSPSetFromOptions(ksp));
   PetscCall(KSPRpcgSetMode(ksp, mode));
-  PetscCall(KSPRpcgSetInjectRate(ksp, rate));
+  PetscCall(KSPGetPC(c->judge, &shell.pc));
+  PetscCall(c->shell ? faulty_shell_attach(&shell, ksp) : KSPRpcgSetInjectRate(ksp, rate));
   PetscCall(KSPRpcgSetInjectSeed(ksp, seed));
   PetscCall(KSPGetIterationNumber(c->judge, &fault_free));
   /* An unprotected solve that a flip has stalled would only run on to the limit. */
@@ -157,7 +164,7 @@ static PetscErrorCode trial(const Case *c, RpcgMode mode, double rate, PetscInt 
   score->given_up += reason <= 0;
   score->other_bits += !same_x;
   score->altered += !same_A || !same_b;
-  score->faults += faults;
+  score->faults += faults + (long)shell.flips;
   score->restarts += restarts;
   score->work += (double)executed / PetscMax(fault_free, 1);
   if (mode != RPCG_MODE_NONE && (wrong || reason <= 0))
@@ -197,12 +204,13 @@ static PetscErrorCode soak_case(Soak *soak, Case *c) {
         PetscCall(trial(c, (RpcgMode)mode, rate, seed, &soak->scores[m][f]));
     }
   }
+  soak->first_seed += seeds;
   PetscCall(KSPDestroy(&c->judge));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode soak_matrix(Soak *soak, const MatrixName *name) {
-  Case c = {.name = name->label, .tolerance = strcmp(name->label, soak->loose) == 0 ? 1e-6 : 1e-8};
+  Case c = {.name = name->label, .shell = soak->shell, .tolerance = strcmp(name->label, soak->loose) == 0 ? 1e-6 : 1e-8};
   Vec *vectors[] = {&c.b, &c.sound_b, &c.x, &c.reference, &c.r, &c.z};
   PetscInt norm;
 
@@ -257,8 +265,6 @@ static PetscErrorCode conclude(const Soak *soak, bool *passed) {
 }
 
 static PetscErrorCode read_settings(Soak *soak) {
-  PetscBool given;
-
   PetscFunctionBeginUser;
   *soak = (Soak){.seeds = 10, .first_seed = 1, .budget = INFINITY};
   PetscCall(read_list("-modes", "partial,replicate,auto", &soak->modes));
@@ -270,9 +276,8 @@ static PetscErrorCode read_settings(Soak *soak) {
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-budget", &soak->budget, NULL));
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-may_give_up", &soak->may_give_up, NULL));
   PetscCall(PetscOptionsGetBool(NULL, NULL, "-same_bits", &soak->same_bits, NULL));
+  PetscCall(PetscOptionsGetBool(NULL, NULL, "-shell", &soak->shell, NULL));
   PetscCall(PetscOptionsGetString(NULL, NULL, "-loose", soak->loose, sizeof soak->loose, NULL));
-  PetscCall(PetscOptionsHasName(NULL, NULL, "-sub_pc_type", &given));
-  if (!given) PetscCall(PetscOptionsSetValue(NULL, "-sub_pc_type", PCICC));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

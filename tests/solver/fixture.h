@@ -1,0 +1,69 @@
+/* A small system, a solver on it, and a judgement of the result that owes nothing to the solver. */
+#ifndef RPCG_TESTS_SOLVER_FIXTURE_H
+#define RPCG_TESTS_SOLVER_FIXTURE_H
+
+#include <rpcg.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include "pcg/compat.h"
+
+#define OK(call) assert_int_equal((call), 0)
+#define TOLERANCE 1e-8
+
+enum { SIDE = 12, ROWS = SIDE * SIDE };
+
+typedef struct {
+  Mat A; /* the operator */
+  Vec b, x;
+  KSP ksp;
+  PC pc;
+} Fixture;
+
+typedef struct {
+  KSPConvergedReason reason;
+  PetscInt iterations;
+  PetscInt64 executed, faults, alarms, false_alarms, rollbacks, restarts, repairs, partial,
+      replicated;
+  double residual; /* ‖b − Ax‖ / ‖b‖ */
+  const char *cause;
+} Solved;
+
+/* Diffusion with uneven coefficients on a side × side grid, plus `boundary` on the diagonal of the
+   edge cells: singular if that is 0. */
+Mat diffusion(MPI_Comm comm, PetscInt side, double boundary);
+/* Takes over A, and makes b = A·(a smooth x). The solver is rpcg with Jacobi, the unpreconditioned
+   norm and TOLERANCE, then `options`. */
+Fixture fixture_on(Mat A, const char *options);
+/* On diffusion() over all ranks. */
+Fixture fixture(const char *options);
+void fixture_options(const Fixture *f, const char *options);
+void fixture_destroy(Fixture *f);
+
+Solved solve(const Fixture *f);
+/* All three steps. The cause lasts until the next call. */
+Solved solve_with(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void assert_right(Solved solved);
+int world_size(void);
+
+/* Sets a test's shell preconditioner or wraps its shell matrix. */
+void use_shell_pc(const Fixture *f, PetscErrorCode (*apply)(PC, Vec, Vec), void *context);
+Mat shell_like(Mat A, PetscErrorCode (*multiply)(Mat, Vec, Vec), void *context);
+
+#define RUN_TESTS(...)                                                                             \
+  int main(int argc, char **argv) {                                                                \
+    const struct CMUnitTest tests[] = {__VA_ARGS__};                                               \
+    PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));                                          \
+    PetscCall(RpcgInitializePackage());                                                            \
+    const int failed = cmocka_run_group_tests(tests, NULL, NULL);                                  \
+    PetscCall(PetscFinalize());                                                                    \
+    return failed != 0;                                                                            \
+  }
+#define TEST(name) static void name(PETSC_UNUSED void **state)
+
+#endif

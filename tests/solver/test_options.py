@@ -1,0 +1,56 @@
+"""The solver's options, report, monitor and trace, as the command shows them."""
+
+import csv
+import json
+
+import support
+
+BAD_VALUES = [
+    ("mode", "fast", "needs auto, partial, replicate or none, not 'fast'"),
+    ("detector", "oracle", "choose from scaled, chen, gap_alpha"),
+    ("inject_rate", "0,02", "needs a number, not '0,02'"),
+    ("inject_rate", "nan", "from 0 to 1"),
+    ("segment", "2.5", "needs a whole number"),
+    ("costs", "3,3", "three numbers C,R,V"),
+    ("inject_bits", "40-70", "within 0-63"),
+    ("inject_targets", "x,q", "unknown fault target 'q'"),
+    ("inject_at", "3:x:4", "ITER:TARGET:INDEX:BIT"),
+    ("inject_at", "0:x:4:1", "iterations count from 1"),
+    ("profile", "absent.json", "absent.json"),
+]
+
+
+class Options(support.CommandTest):
+    def test_a_bad_value_is_refused_by_name(self):
+        for name, value, phrase in BAD_VALUES:
+            with self.subTest(name=name, value=value):
+                result = support.rpcg("solve", "poisson2d:4", f"-ksp_rpcg_{name}", value)
+                self.assert_refused(result, phrase)
+
+    def test_the_report_the_trace_and_the_monitor_tell_the_same_story(self):
+        report, trace = self.folder / "café.json", self.folder / "trace.csv"
+        result = support.rpcg(
+            *("solve", "poisson2d:30", "-ksp_rpcg_monitor", "-ksp_rpcg_segment", 10),
+            *("-ksp_rpcg_inject_at", " 15:X:7:52, 33:r:800:55", "-ksp_rpcg_inject_seed", 2**40),
+            *("-ksp_rpcg_report", report, "-ksp_rpcg_trace", trace),
+        )
+        self.assertEqual(result.returncode, 0, result.stderr)
+        facts = json.loads(report.read_text())
+        with trace.open() as lines:
+            events = list(csv.DictReader(lines))
+        kinds = [event["event"] for event in events]
+
+        faults = [event["detail"] for event in events if event["event"] == "fault"]
+        self.assertEqual(faults, ["15:x:7:52", "33:r:800:55"])
+        self.assertEqual(facts["options"]["inject_at"], faults)
+        self.assertEqual(facts["seed"], 2**40)
+        self.assertEqual(facts["executed_iterations"], facts["iterations"] + 40)
+        self.assertEqual(kinds.count("iteration"), facts["executed_iterations"])
+        self.assertEqual([(p["mode"], p["segment"]) for p in facts["plans"]], [("partial", 10)])
+        for kind, key in ("fault", "faults_injected"), ("alarm", "alarms"), ("rollback", "rollbacks"):
+            self.assertEqual((facts[key], kinds.count(kind)), (2, 2))
+            self.assertEqual(result.stdout.count(f" rpcg {kind} "), 2)
+
+
+if __name__ == "__main__":
+    support.main()

@@ -1,0 +1,48 @@
+"""Slices of the soak in bench/, with costs given so that every run takes the same course."""
+
+import unittest
+
+import support
+
+SMALL = ["LFAT5", "ex5", "nos4", "bcsstk03", "lund_a", "nos1", "494_bus", "nos6", "nos7", "bcsstm21"]
+GENERATED = ["poisson2d:15", "poisson3d:6", "stencil27:5", "poisson2d:3"]
+ANYWHERE = ["-ksp_rpcg_inject_targets", "all", "-ksp_rpcg_spare_copy", "-rates", "0.05"]
+NORMS = ["-norms", "unpreconditioned,preconditioned,natural"]
+
+
+class Soak(unittest.TestCase):
+    def soak(self, matrices, *options, ranks=1):
+        """Runs it, requires that it passes, and returns its table as a list of dictionaries."""
+        names = [name if ":" in name else support.data_file(name) for name in matrices]
+        program = support.BUILD / "bin" / "soak"
+        settings = ["-loose", "nos7", "-ksp_rpcg_costs", "1,1,1.5"]
+        result = support.launch(program, *names, *settings, *options, ranks=ranks, timeout=400)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        lines = [line.split() for line in result.stdout.splitlines()]
+        header = next(line for line in lines if line[0] == "mode")
+        modes = ("partial", "replicate", "auto", "none")
+        table = [dict(zip(header, line, strict=True)) for line in lines if line[0] in modes]
+        for row in table:
+            self.assertGreater(int(row["faults"]), 0)
+        return table
+
+    def test_protection_prevents_the_wrong_answers_that_the_same_seeds_give_without(self):
+        modes = ["-modes", "partial,replicate,auto,none"]
+        for row in self.soak(SMALL, *modes, "-seeds", "12", "-same_bits"):
+            self.assertEqual(int(row["wrong"]) > 0, row["mode"] == "none", row)
+
+    def test_faults_anywhere_on_real_matrices(self):
+        self.soak(SMALL, *ANYWHERE, *NORMS, "-pcs", "jacobi,icc,sor", "-seeds", "2")
+
+    def test_faults_anywhere_on_two_ranks(self):
+        self.soak(GENERATED, *ANYWHERE, *NORMS, "-pcs", "jacobi,icc,gamg", "-seeds", "2", ranks=2)
+
+    def test_faults_in_shell_operators_of_which_the_solver_knows_nothing(self):
+        options = ["-shell", "-rates", "0.005", "-modes", "auto,none", "-seeds", "20"]
+        protected, bare = self.soak(SMALL, *options, "-norms", "unpreconditioned,preconditioned")
+        self.assertEqual(protected["solves"], "400")
+        self.assertGreater(int(bare["wrong"]), 0)
+
+
+if __name__ == "__main__":
+    support.main()
