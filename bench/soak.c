@@ -210,7 +210,9 @@ static PetscErrorCode soak_case(Soak *soak, Case *c) {
 }
 
 static PetscErrorCode soak_matrix(Soak *soak, const MatrixName *name) {
-  Case c = {.name = name->label, .shell = soak->shell, .tolerance = strcmp(name->label, soak->loose) == 0 ? 1e-6 : 1e-8};
+  Case c = {.name = name->label,
+            .shell = soak->shell,
+            .tolerance = strcmp(name->label, soak->loose) == 0 ? 1e-6 : 1e-8};
   Vec *vectors[] = {&c.b, &c.sound_b, &c.x, &c.reference, &c.r, &c.z};
   PetscInt norm;
 

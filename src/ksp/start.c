@@ -129,6 +129,6 @@ PetscErrorCode solver_restart(Solver *solver, Origin origin) {
   }
   solver_rewind(solver);
   if (!scalars->reason && scalars->iteration >= ksp->max_it)
-    scalars->reason = solver->fixed_count ? KSP_CONVERGED_ITS : KSP_DIVERGED_ITS;
+    scalars->reason = ksp->converged == KSPConvergedSkip ? KSP_CONVERGED_ITS : KSP_DIVERGED_ITS;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

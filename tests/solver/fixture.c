@@ -4,7 +4,8 @@ Mat diffusion(MPI_Comm comm, PetscInt side, double boundary) {
   PetscInt first, end;
   Mat A;
 
-  OK(MatCreateAIJ(comm, PETSC_DECIDE, PETSC_DECIDE, side * side, side * side, 5, NULL, 4, NULL, &A));
+  OK(MatCreateAIJ(comm, PETSC_DECIDE, PETSC_DECIDE, side * side, side * side, 5, NULL, 4, NULL,
+                  &A));
   OK(MatGetOwnershipRange(A, &first, &end));
   for (PetscInt row = first; row < end; row++) {
     const PetscInt i = row / side, j = row % side;
@@ -35,7 +36,8 @@ Fixture fixture_on(Mat A, const char *options) {
 
   OK(MatCreateVecs(A, &f.x, &f.b));
   OK(VecGetOwnershipRange(f.x, &first, &end));
-  for (PetscInt i = first; i < end; i++) OK(VecSetValue(f.x, i, 1.2 + cos(0.3 * (double)i), INSERT_VALUES));
+  for (PetscInt i = first; i < end; i++)
+    OK(VecSetValue(f.x, i, 1.2 + cos(0.3 * (double)i), INSERT_VALUES));
   OK(VecAssemblyBegin(f.x));
   OK(VecAssemblyEnd(f.x));
   OK(MatMult(A, f.x, f.b));
@@ -103,8 +105,6 @@ Solved solve(const Fixture *f) {
   solved.repairs = count(f->ksp, RPCG_COUNT_REPAIRS);
   solved.partial = count(f->ksp, RPCG_COUNT_PARTIAL_SEGMENTS);
   solved.replicated = count(f->ksp, RPCG_COUNT_REPLICATED_SEGMENTS);
-  if (getenv("RPCG_TEST_VERBOSE"))
-    OK(PetscPrintf(PETSC_COMM_WORLD, "  %s its %d exec %d faults %d alarms %d false %d rollbacks %d restarts %d repairs %d segs %d/%d res %.1e %s\n", KSPConvergedReasons[solved.reason], (int)solved.iterations, (int)solved.executed, (int)solved.faults, (int)solved.alarms, (int)solved.false_alarms, (int)solved.rollbacks, (int)solved.restarts, (int)solved.repairs, (int)solved.partial, (int)solved.replicated, solved.residual, cause)); /*DEBUG*/
   return solved;
 }
 

@@ -14,6 +14,7 @@
 #include "pcg/compat.h"
 
 #define OK(call) assert_int_equal((call), 0)
+#define assert_between(value, low, high) assert_true((value) >= (low) && (value) <= (high))
 #define TOLERANCE 1e-8
 
 enum { SIDE = 12, ROWS = SIDE * SIDE };

@@ -6,7 +6,8 @@
 static const char *const paths[] = {"general", "tuned"}, *const modes[] = {"partial", "replicate"};
 
 #define FOR_EACH(item, list)                                                                       \
-  for (const char *const *(item) = (list); (item) < (list) + PETSC_STATIC_ARRAY_LENGTH(list); (item)++)
+  for (const char *const *(item) = (list); (item) < (list) + PETSC_STATIC_ARRAY_LENGTH(list);      \
+       (item)++)
 
 static bool same_solution(const char *one, const char *other) {
   Fixture first = fixture(one), second = fixture(other);
@@ -60,7 +61,8 @@ TEST(an_iteration_split_for_the_injector_has_the_bits_of_a_fused_one) {
   FOR_EACH(setting, settings) {
     char plain[128], split[256];
     snprintf(plain, sizeof plain, "-ksp_rpcg_mode none %s", *setting);
-    snprintf(split, sizeof split, "%s -ksp_rpcg_inject_at 3:z:5:60,3:z:5:60,9:x:1:3,9:x:1:3", plain);
+    snprintf(split, sizeof split, "%s -ksp_rpcg_inject_at 3:z:5:60,3:z:5:60,9:x:1:3,9:x:1:3",
+             plain);
     assert_true(same_solution(plain, split));
   }
 }
@@ -72,20 +74,23 @@ TEST(replication_returns_the_bits_of_the_fault_free_solve) {
              "-ksp_rpcg_mode replicate -ksp_rpcg_inject_rate 0.1 -ksp_rpcg_inject_seed %d", seed);
     assert_true(same_solution("-ksp_rpcg_mode none", options));
   }
-  assert_false(same_solution("-ksp_rpcg_mode none", "-ksp_rpcg_mode none -ksp_rpcg_inject_rate 0.2"));
+  assert_false(
+      same_solution("-ksp_rpcg_mode none", "-ksp_rpcg_mode none -ksp_rpcg_inject_rate 0.2"));
 }
 
 /* Bit 62 makes a small scalar huge, bit 61 makes it tiny, and bit 63 turns its sign. */
 TEST(a_scalar_flipped_on_one_rank_splits_no_ranks) {
-  FOR_EACH(mode, modes) for (int scalar = 0; scalar < 5; scalar++) for (int bit = 61; bit < 64; bit++) {
-    const int index = 5 * (world_size() - 1) + scalar, iteration = 15 + bit % 2;
-    const Solved hit = solve_with(
-        "-ksp_rpcg_mode %s -ksp_rpcg_segment 8 -ksp_rpcg_inject_at %d:scalar:%d:%d", *mode,
-        iteration, index, bit);
-    assert_right(hit);
-    assert_int_equal(hit.faults, 1);
-    assert_int_equal(hit.restarts, 0);
-  }
+  FOR_EACH(mode, modes)
+  for (int scalar = 0; scalar < 5; scalar++)
+    for (int bit = 61; bit < 64; bit++) {
+      const int index = 5 * (world_size() - 1) + scalar, iteration = 15 + bit % 2;
+      const Solved hit =
+          solve_with("-ksp_rpcg_mode %s -ksp_rpcg_segment 8 -ksp_rpcg_inject_at %d:scalar:%d:%d",
+                     *mode, iteration, index, bit);
+      assert_right(hit);
+      assert_int_equal(hit.faults, 1);
+      assert_int_equal(hit.restarts, 0);
+    }
 }
 
 static Solved solve_and_compare_data(const char *options) {
@@ -108,8 +113,8 @@ TEST(damage_to_A_or_b_is_repaired_from_the_spare_copy) {
   FOR_EACH(fault, lasting) FOR_EACH(path, paths) FOR_EACH(mode, modes) {
     char options[256];
     snprintf(options, sizeof options,
-             "-ksp_rpcg_spare_copy -ksp_rpcg_mode %s -ksp_rpcg_path %s -ksp_rpcg_inject_at %s", *mode,
-             *path, *fault);
+             "-ksp_rpcg_spare_copy -ksp_rpcg_mode %s -ksp_rpcg_path %s -ksp_rpcg_inject_at %s",
+             *mode, *path, *fault);
     const Solved hit = solve_and_compare_data(options);
     assert_right(hit);
     assert_int_equal(hit.repairs, 1);
@@ -169,7 +174,8 @@ TEST(a_damaged_checkpoint_is_never_restored) {
 }
 
 TEST(two_flips_in_verifications_of_one_state_are_no_returning_alarm) {
-  const Solved hit = solve_with("-ksp_rpcg_segment 8 -ksp_rpcg_inject_at 12:verify:3:55,12:verify:3:54");
+  const Solved hit =
+      solve_with("-ksp_rpcg_segment 8 -ksp_rpcg_inject_at 12:verify:3:55,12:verify:3:54");
   assert_right(hit);
   assert_int_equal(hit.faults, 2);
   assert_true(hit.alarms >= 1);
@@ -178,7 +184,8 @@ TEST(two_flips_in_verifications_of_one_state_are_no_returning_alarm) {
 
 /* The second sum of a verification is the square of the rounding scale. */
 TEST(a_flip_in_the_rounding_scale_does_not_blind_the_gap_test) {
-  const Solved hit = solve_with("-ksp_rpcg_segment 8 -ksp_rpcg_inject_at 8:verify:%d:61,20:x:9:40", ROWS + 1);
+  const Solved hit =
+      solve_with("-ksp_rpcg_segment 8 -ksp_rpcg_inject_at 8:verify:%d:61,20:x:9:40", ROWS + 1);
   assert_right(hit);
   assert_int_equal(hit.alarms, 1);
   assert_int_equal(hit.restarts, 0);
@@ -186,7 +193,9 @@ TEST(a_flip_in_the_rounding_scale_does_not_blind_the_gap_test) {
 
 /* The second sum of a residual is the square of its norm, which sets the tolerance. */
 TEST(a_flip_in_the_starting_norm_does_not_loosen_the_tolerance) {
-  assert_true(solve_with("-ksp_rpcg_mode none -ksp_rpcg_inject_at 0:verify:%d:57", ROWS + 1).residual > 100 * TOLERANCE);
+  assert_true(
+      solve_with("-ksp_rpcg_mode none -ksp_rpcg_inject_at 0:verify:%d:57", ROWS + 1).residual >
+      100 * TOLERANCE);
   assert_right(solve_with("-ksp_rpcg_inject_at 0:verify:%d:57", ROWS + 1));
 }
 
@@ -229,8 +238,25 @@ TEST(a_seed_names_the_same_faults_on_any_number_of_ranks) {
 
 TEST(a_wide_fault_flips_neighbouring_bits) {
   const char *const single = "-ksp_rpcg_mode none -ksp_rpcg_inject_at 4:p:9:40,4:p:9:41,4:p:9:42";
-  assert_true(same_solution(single, "-ksp_rpcg_mode none -ksp_rpcg_inject_at 4:p:9:40 -ksp_rpcg_inject_width 3"));
+  assert_true(same_solution(
+      single, "-ksp_rpcg_mode none -ksp_rpcg_inject_at 4:p:9:40 -ksp_rpcg_inject_width 3"));
   assert_false(same_solution(single, "-ksp_rpcg_mode none -ksp_rpcg_inject_at 4:p:9:40"));
 }
 
-RUN_TESTS(cmocka_unit_test(a_flip_in_any_vector_or_product_is_rolled_back),cmocka_unit_test(without_protection_the_same_flip_gives_a_wrong_answer_called_converged),cmocka_unit_test(every_detector_catches_a_large_flip),cmocka_unit_test(an_iteration_split_for_the_injector_has_the_bits_of_a_fused_one),cmocka_unit_test(replication_returns_the_bits_of_the_fault_free_solve),cmocka_unit_test(a_scalar_flipped_on_one_rank_splits_no_ranks),cmocka_unit_test(damage_to_A_or_b_is_repaired_from_the_spare_copy),cmocka_unit_test(without_a_spare_copy_such_damage_ends_the_solve_with_its_cause),cmocka_unit_test(a_damaged_packed_copy_is_made_again),cmocka_unit_test(a_damaged_preconditioner_is_rebuilt),cmocka_unit_test(a_damaged_checkpoint_is_never_restored),cmocka_unit_test(two_flips_in_verifications_of_one_state_are_no_returning_alarm),cmocka_unit_test(a_flip_in_the_rounding_scale_does_not_blind_the_gap_test),cmocka_unit_test(a_flip_in_the_starting_norm_does_not_loosen_the_tolerance),cmocka_unit_test(a_flip_in_the_final_check_does_not_pass_a_wrong_answer),cmocka_unit_test(a_seed_names_the_same_faults_on_any_number_of_ranks),cmocka_unit_test(a_wide_fault_flips_neighbouring_bits))
+RUN_TESTS(cmocka_unit_test(a_flip_in_any_vector_or_product_is_rolled_back),
+          cmocka_unit_test(without_protection_the_same_flip_gives_a_wrong_answer_called_converged),
+          cmocka_unit_test(every_detector_catches_a_large_flip),
+          cmocka_unit_test(an_iteration_split_for_the_injector_has_the_bits_of_a_fused_one),
+          cmocka_unit_test(replication_returns_the_bits_of_the_fault_free_solve),
+          cmocka_unit_test(a_scalar_flipped_on_one_rank_splits_no_ranks),
+          cmocka_unit_test(damage_to_A_or_b_is_repaired_from_the_spare_copy),
+          cmocka_unit_test(without_a_spare_copy_such_damage_ends_the_solve_with_its_cause),
+          cmocka_unit_test(a_damaged_packed_copy_is_made_again),
+          cmocka_unit_test(a_damaged_preconditioner_is_rebuilt),
+          cmocka_unit_test(a_damaged_checkpoint_is_never_restored),
+          cmocka_unit_test(two_flips_in_verifications_of_one_state_are_no_returning_alarm),
+          cmocka_unit_test(a_flip_in_the_rounding_scale_does_not_blind_the_gap_test),
+          cmocka_unit_test(a_flip_in_the_starting_norm_does_not_loosen_the_tolerance),
+          cmocka_unit_test(a_flip_in_the_final_check_does_not_pass_a_wrong_answer),
+          cmocka_unit_test(a_seed_names_the_same_faults_on_any_number_of_ranks),
+          cmocka_unit_test(a_wide_fault_flips_neighbouring_bits))

@@ -1,4 +1,5 @@
-/* Where the model's assumptions fail: each case is forced, and must end rightly or with its reason. */
+/* Where the model's assumptions fail: each case is forced, and must end rightly or with its reason.
+ */
 #include <rpcg_detector.h>
 #include <string.h>
 
@@ -16,9 +17,14 @@ static PetscErrorCode verify_late(const RpcgState *state, PETSC_UNUSED void *mem
 }
 
 TEST(a_fault_older_than_every_checkpoint_is_cleared_by_a_restart) {
-  const RpcgDetector late = {.name = "late", .tests = {{"gap", 1e-11}}, .verify = verify_late, .recall = 0.99, .latency = 2};
+  const RpcgDetector late = {.name = "late",
+                             .tests = {{"gap", 1e-11}},
+                             .verify = verify_late,
+                             .recall = 0.99,
+                             .latency = 2};
   OK(RpcgDetectorRegister(&late));
-  const Solved solved = solve_with("-ksp_rpcg_detector late -ksp_rpcg_segment 5 -ksp_rpcg_inject_at 3:x:20:50");
+  const Solved solved =
+      solve_with("-ksp_rpcg_detector late -ksp_rpcg_segment 5 -ksp_rpcg_inject_at 3:x:20:50");
   assert_right(solved);
   assert_int_equal(solved.alarms, 1);
   assert_int_equal(solved.restarts, 1);
@@ -29,9 +35,11 @@ TEST(a_threshold_far_too_tight_is_relaxed_without_a_restart) {
   const Solved clean = solve_with("-ksp_rpcg_mode none");
   const char *const detectors[] = {"scaled", "chen", "gap_alpha"};
   for (int i = 0; i < 3; i++) {
-    const Solved solved = solve_with("-ksp_rpcg_mode partial -ksp_rpcg_threshold 1e-40 -ksp_rpcg_segment 5 -ksp_rpcg_detector %s", detectors[i]);
+    const Solved solved = solve_with("-ksp_rpcg_mode partial -ksp_rpcg_threshold 1e-40 "
+                                     "-ksp_rpcg_segment 5 -ksp_rpcg_detector %s",
+                                     detectors[i]);
     assert_right(solved);
-    assert_in_range(solved.false_alarms, 1, 4);
+    assert_between(solved.false_alarms, 1, 4);
     assert_int_equal(solved.restarts, 0);
     assert_int_equal(solved.iterations, clean.iterations);
   }
@@ -39,32 +47,38 @@ TEST(a_threshold_far_too_tight_is_relaxed_without_a_restart) {
 
 TEST(a_threshold_far_too_loose_leaves_the_promise_to_the_final_check) {
   for (int seed = 1; seed <= 8; seed++) {
-    const Solved solved = solve_with("-ksp_rpcg_mode partial -ksp_rpcg_detector chen -ksp_rpcg_threshold 1e3 "
-                                     "-ksp_rpcg_inject_rate 0.1 -ksp_rpcg_inject_targets x -ksp_rpcg_inject_bits 20-40 -ksp_rpcg_inject_seed %d", seed);
+    const Solved solved =
+        solve_with("-ksp_rpcg_mode partial -ksp_rpcg_detector chen -ksp_rpcg_threshold 1e3 "
+                   "-ksp_rpcg_inject_rate 0.1 -ksp_rpcg_inject_targets x -ksp_rpcg_inject_bits "
+                   "20-40 -ksp_rpcg_inject_seed %d",
+                   seed);
     assert_right(solved);
     assert_int_equal(solved.alarms, 0);
   }
 }
 
 static void assert_like_cg_without_restart(const char *options) {
-  const Solved ours = solve_with("%s -ksp_rpcg_segment 3", options), cg = solve_with("%s -ksp_type cg", options);
+  const Solved ours = solve_with("%s -ksp_rpcg_segment 3", options),
+               cg = solve_with("%s -ksp_type cg", options);
   assert_right(ours);
   assert_true(ours.false_alarms >= 1);
   assert_int_equal(ours.restarts, 0);
-  assert_in_range(ours.iterations, cg.iterations - 2, cg.iterations + 2);
+  assert_between(ours.iterations, cg.iterations - 2, cg.iterations + 2);
 }
 
 TEST(a_nonsymmetric_preconditioner_costs_false_alarms_and_no_restart) {
-  assert_like_cg_without_restart("-pc_type asm -pc_asm_blocks 6 -pc_asm_overlap 2 -sub_pc_type lu");
+  assert_like_cg_without_restart("-pc_type sor -pc_sor_local_forward -pc_sor_omega 0.05");
 }
 
 TEST(so_does_a_variable_one) {
-  assert_like_cg_without_restart("-pc_type ksp -ksp_ksp_type cg -ksp_ksp_max_it 3 -ksp_pc_type jacobi");
+  assert_like_cg_without_restart(
+      "-pc_type ksp -ksp_ksp_type gmres -ksp_ksp_max_it 3 -ksp_pc_type jacobi");
 }
 
 TEST(the_gap_test_stays_when_conjugacy_is_dropped) {
-  const Solved solved = solve_with("-pc_type ksp -ksp_ksp_type cg -ksp_ksp_max_it 3 -ksp_pc_type jacobi "
-                                   "-ksp_rpcg_segment 3 -ksp_rpcg_inject_at 11:x:5:45");
+  const Solved solved =
+      solve_with("-pc_type ksp -ksp_ksp_type gmres -ksp_ksp_max_it 3 -ksp_pc_type jacobi "
+                 "-ksp_rpcg_segment 3 -ksp_rpcg_inject_at 11:x:5:45");
   assert_right(solved);
   assert_int_equal(solved.alarms, solved.false_alarms + 1);
   assert_int_equal(solved.restarts, 0);
@@ -84,7 +98,8 @@ static PetscErrorCode fading(PC pc, Vec r, Vec z) {
 }
 
 TEST(a_preconditioner_damaged_for_good_cannot_fake_its_norm) {
-  const char *const options[] = {"-ksp_type cg", modes[0], modes[1], "-ksp_rpcg_mode partial -ksp_norm_type unpreconditioned"};
+  const char *const options[] = {"-ksp_type cg", modes[0], modes[1],
+                                 "-ksp_rpcg_mode partial -ksp_norm_type unpreconditioned"};
   Solved solved[4];
   for (int i = 0; i < 4; i++) {
     Counted counted = {0};
@@ -156,7 +171,7 @@ TEST(a_schur_complement_with_a_rough_inner_solve_converges) {
   Fixture f = fixture_on(schur, "-pc_type none -ksp_rtol 1e-5 -ksp_rpcg_segment 5");
   const Solved solved = solve(&f);
   assert_true(solved.reason > 0 && solved.residual <= 1e-5);
-  assert_in_range(solved.false_alarms, 1, 4);
+  assert_between(solved.false_alarms, 1, 4);
   assert_int_equal(solved.restarts, 0);
   fixture_destroy(&f);
   OK(MatDestroy(&A));
@@ -213,7 +228,8 @@ TEST(so_does_a_nan_in_b) {
 }
 
 TEST(a_negative_definite_system_is_solved) {
-  const char *const options[] = {"-pc_type jacobi", "-pc_type none", "-pc_type none -ksp_rpcg_detector gap_alpha"};
+  const char *const options[] = {"-pc_type jacobi", "-pc_type none",
+                                 "-pc_type none -ksp_rpcg_detector gap_alpha"};
   for (int i = 0; i < 3; i++) {
     Fixture f = fixture(options[i]);
     OK(MatScale(f.A, -1));
@@ -280,7 +296,8 @@ TEST(an_unattainable_tolerance_ends_with_the_best_x_and_says_so) {
     assert_non_null(strstr(refused.cause, "below what rounding allows"));
     assert_true(refused.residual < 2e-15 && refused.iterations < 400);
 
-    const Solved accepted = solve_with("-ksp_rtol 1e-19 -ksp_rpcg_accept_rounding_floor %s", modes[i]);
+    const Solved accepted =
+        solve_with("-ksp_rtol 1e-19 -ksp_rpcg_accept_rounding_floor %s", modes[i]);
     assert_true(accepted.reason > 0 && accepted.residual < 2e-15);
   }
 }
@@ -315,10 +332,13 @@ TEST(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection) {
 TEST(a_fault_in_every_iteration_ends_rightly_or_with_its_cause) {
   for (int i = 0; i < 2; i++) {
     const Solved any_bit = solve_with("-ksp_rpcg_inject_rate 1 %s", modes[i]);
-    if (any_bit.reason > 0) assert_right(any_bit);
-    else assert_non_null(strstr(any_bit.cause, "too frequent"));
+    if (any_bit.reason > 0)
+      assert_right(any_bit);
+    else
+      assert_non_null(strstr(any_bit.cause, "too frequent"));
 
-    const Solved hopeless = solve_with("-ksp_rpcg_inject_rate 1 -ksp_rpcg_inject_bits 52-62 -ksp_max_it 60 %s", modes[i]);
+    const Solved hopeless = solve_with(
+        "-ksp_rpcg_inject_rate 1 -ksp_rpcg_inject_bits 52-62 -ksp_max_it 60 %s", modes[i]);
     assert_true(hopeless.reason < 0);
     assert_true(hopeless.executed <= 100 * 60 + 1100);
   }
@@ -326,17 +346,21 @@ TEST(a_fault_in_every_iteration_ends_rightly_or_with_its_cause) {
 
 TEST(a_given_segment_that_hardly_ever_comes_through_is_halved) {
   for (int i = 0; i < 2; i++) {
-    const Solved solved = solve_with("-ksp_rpcg_inject_rate 0.25 -ksp_rpcg_inject_bits 45-52 -ksp_rpcg_segment 139 %s", modes[i]);
+    const Solved solved = solve_with(
+        "-ksp_rpcg_inject_rate 0.25 -ksp_rpcg_inject_bits 45-52 -ksp_rpcg_segment 139 %s",
+        modes[i]);
     assert_right(solved);
     assert_true(solved.partial + solved.replicated > 3);
   }
 }
 
 TEST(ranks_may_have_no_rows) {
-  const char *const options[] = {"-ksp_rpcg_path tuned", "-ksp_rpcg_detector gap_alpha", "-ksp_rpcg_mode replicate", "-pc_type bjacobi"};
+  const char *const options[] = {"-ksp_rpcg_path tuned", "-ksp_rpcg_detector gap_alpha",
+                                 "-ksp_rpcg_mode replicate", "-pc_type bjacobi"};
   for (int i = 0; i < 4; i++) {
     Fixture f = fixture_on(diffusion(PETSC_COMM_WORLD, 1, 1), options[i]);
-    fixture_options(&f, "-ksp_rpcg_inject_rate 0.3 -ksp_rpcg_inject_targets all -ksp_rpcg_spare_copy");
+    fixture_options(&f,
+                    "-ksp_rpcg_inject_rate 0.3 -ksp_rpcg_inject_targets all -ksp_rpcg_spare_copy");
     for (int seed = 1; seed <= 10; seed++) {
       OK(KSPRpcgSetInjectSeed(f.ksp, seed));
       assert_right(solve(&f));
@@ -345,4 +369,26 @@ TEST(ranks_may_have_no_rows) {
   }
 }
 
-RUN_TESTS(cmocka_unit_test(a_fault_older_than_every_checkpoint_is_cleared_by_a_restart),cmocka_unit_test(a_threshold_far_too_tight_is_relaxed_without_a_restart),cmocka_unit_test(a_threshold_far_too_loose_leaves_the_promise_to_the_final_check),cmocka_unit_test(a_nonsymmetric_preconditioner_costs_false_alarms_and_no_restart),cmocka_unit_test(so_does_a_variable_one),cmocka_unit_test(the_gap_test_stays_when_conjugacy_is_dropped),cmocka_unit_test(a_preconditioner_damaged_for_good_cannot_fake_its_norm),cmocka_unit_test(a_differenced_operator_converges_to_its_own_accuracy_and_says_when_it_cannot),cmocka_unit_test(a_schur_complement_with_a_rough_inner_solve_converges),cmocka_unit_test(an_indefinite_matrix_gets_the_reason_of_cg),cmocka_unit_test(so_does_an_indefinite_preconditioner),cmocka_unit_test(so_does_a_nan_in_b),cmocka_unit_test(a_negative_definite_system_is_solved),cmocka_unit_test(a_consistent_singular_system_is_solved_with_or_without_its_null_space),cmocka_unit_test(an_inconsistent_one_is_not_called_converged),cmocka_unit_test(a_zero_rhs_gives_zero_at_once),cmocka_unit_test(convergence_in_one_step_raises_no_alarm),cmocka_unit_test(an_unattainable_tolerance_ends_with_the_best_x_and_says_so),cmocka_unit_test(no_tolerance_at_all_ends_too),cmocka_unit_test(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection),cmocka_unit_test(a_fault_in_every_iteration_ends_rightly_or_with_its_cause),cmocka_unit_test(a_given_segment_that_hardly_ever_comes_through_is_halved),cmocka_unit_test(ranks_may_have_no_rows))
+RUN_TESTS(
+    cmocka_unit_test(a_fault_older_than_every_checkpoint_is_cleared_by_a_restart),
+    cmocka_unit_test(a_threshold_far_too_tight_is_relaxed_without_a_restart),
+    cmocka_unit_test(a_threshold_far_too_loose_leaves_the_promise_to_the_final_check),
+    cmocka_unit_test(a_nonsymmetric_preconditioner_costs_false_alarms_and_no_restart),
+    cmocka_unit_test(so_does_a_variable_one),
+    cmocka_unit_test(the_gap_test_stays_when_conjugacy_is_dropped),
+    cmocka_unit_test(a_preconditioner_damaged_for_good_cannot_fake_its_norm),
+    cmocka_unit_test(a_differenced_operator_converges_to_its_own_accuracy_and_says_when_it_cannot),
+    cmocka_unit_test(a_schur_complement_with_a_rough_inner_solve_converges),
+    cmocka_unit_test(an_indefinite_matrix_gets_the_reason_of_cg),
+    cmocka_unit_test(so_does_an_indefinite_preconditioner), cmocka_unit_test(so_does_a_nan_in_b),
+    cmocka_unit_test(a_negative_definite_system_is_solved),
+    cmocka_unit_test(a_consistent_singular_system_is_solved_with_or_without_its_null_space),
+    cmocka_unit_test(an_inconsistent_one_is_not_called_converged),
+    cmocka_unit_test(a_zero_rhs_gives_zero_at_once),
+    cmocka_unit_test(convergence_in_one_step_raises_no_alarm),
+    cmocka_unit_test(an_unattainable_tolerance_ends_with_the_best_x_and_says_so),
+    cmocka_unit_test(no_tolerance_at_all_ends_too),
+    cmocka_unit_test(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection),
+    cmocka_unit_test(a_fault_in_every_iteration_ends_rightly_or_with_its_cause),
+    cmocka_unit_test(a_given_segment_that_hardly_ever_comes_through_is_halved),
+    cmocka_unit_test(ranks_may_have_no_rows))

@@ -11,7 +11,8 @@ static PetscErrorCode keep_message(PETSC_UNUSED MPI_Comm comm, PETSC_UNUSED int 
   return code;
 }
 
-static void assert_refused(Fixture *f, PetscErrorCode (*call)(const Fixture *), const char *phrase) {
+static void assert_refused(Fixture *f, PetscErrorCode (*call)(const Fixture *),
+                           const char *phrase) {
   char message[512] = "";
   OK(PetscPushErrorHandler(keep_message, message));
   const PetscErrorCode error = call(f);
@@ -65,7 +66,8 @@ static PetscErrorCode count_events(PETSC_UNUSED KSP ksp, const RpcgEvent *event,
 
 /* M = 5 and D = 11 give k = 3, as in the paper's figure: the alarm at 25 goes back to 10. */
 TEST(an_alarm_goes_back_to_the_oldest_of_k_checkpoints) {
-  Fixture f = fixture("-ksp_rpcg_mode partial -ksp_rpcg_segment 5 -ksp_rpcg_latency 11 -ksp_rpcg_inject_at 23:x:0:50");
+  Fixture f = fixture("-ksp_rpcg_mode partial -ksp_rpcg_segment 5 -ksp_rpcg_latency 11 "
+                      "-ksp_rpcg_inject_at 23:x:0:50");
   Seen seen = {0};
   OK(KSPRpcgAddObserver(f.ksp, count_events, &seen));
   const Solved solved = solve(&f);
@@ -81,12 +83,14 @@ TEST(an_alarm_goes_back_to_the_oldest_of_k_checkpoints) {
 TEST(any_cap_on_checkpoints_gives_the_right_answer) {
   for (int cap = 1; cap <= 3; cap++)
     assert_right(solve_with("-ksp_rpcg_mode partial -ksp_rpcg_segment 2 -ksp_rpcg_latency 9 "
-                            "-ksp_rpcg_max_checkpoints %d -ksp_rpcg_inject_rate 0.1", cap));
+                            "-ksp_rpcg_max_checkpoints %d -ksp_rpcg_inject_rate 0.1",
+                            cap));
 }
 
 TEST(a_fixed_number_of_iterations_is_run_exactly_and_verified) {
   const Solved clean = solve_with("-ksp_norm_type none -ksp_max_it 6 -ksp_rpcg_mode none");
-  const Solved hit = solve_with("-ksp_norm_type none -ksp_max_it 6 -ksp_rpcg_inject_at 6:x:3:52");
+  const Solved hit = solve_with(
+      "-ksp_norm_type none -ksp_convergence_test skip -ksp_max_it 6 -ksp_rpcg_inject_at 6:x:3:52");
   assert_int_equal(hit.reason, KSP_CONVERGED_ITS);
   assert_int_equal(hit.iterations, 6);
   assert_int_equal(hit.rollbacks, 1);
@@ -123,4 +127,11 @@ TEST(scaling_the_system_by_a_power_of_two_changes_no_decision) {
   }
 }
 
-RUN_TESTS(cmocka_unit_test(what_only_the_solve_can_check_is_refused_before_it_iterates),cmocka_unit_test(setters_leave_another_type_alone),cmocka_unit_test(auto_follows_the_model),cmocka_unit_test(an_alarm_goes_back_to_the_oldest_of_k_checkpoints),cmocka_unit_test(any_cap_on_checkpoints_gives_the_right_answer),cmocka_unit_test(a_fixed_number_of_iterations_is_run_exactly_and_verified),cmocka_unit_test(the_packed_copy_follows_values_changed_behind_the_back_of_petsc),cmocka_unit_test(scaling_the_system_by_a_power_of_two_changes_no_decision))
+RUN_TESTS(cmocka_unit_test(what_only_the_solve_can_check_is_refused_before_it_iterates),
+          cmocka_unit_test(setters_leave_another_type_alone),
+          cmocka_unit_test(auto_follows_the_model),
+          cmocka_unit_test(an_alarm_goes_back_to_the_oldest_of_k_checkpoints),
+          cmocka_unit_test(any_cap_on_checkpoints_gives_the_right_answer),
+          cmocka_unit_test(a_fixed_number_of_iterations_is_run_exactly_and_verified),
+          cmocka_unit_test(the_packed_copy_follows_values_changed_behind_the_back_of_petsc),
+          cmocka_unit_test(scaling_the_system_by_a_power_of_two_changes_no_decision))

@@ -47,7 +47,11 @@ class Options(support.CommandTest):
         self.assertEqual(facts["executed_iterations"], facts["iterations"] + 40)
         self.assertEqual(kinds.count("iteration"), facts["executed_iterations"])
         self.assertEqual([(p["mode"], p["segment"]) for p in facts["plans"]], [("partial", 10)])
-        for kind, key in ("fault", "faults_injected"), ("alarm", "alarms"), ("rollback", "rollbacks"):
+        for kind, key in (
+            ("fault", "faults_injected"),
+            ("alarm", "alarms"),
+            ("rollback", "rollbacks"),
+        ):
             self.assertEqual((facts[key], kinds.count(kind)), (2, 2))
             self.assertEqual(result.stdout.count(f" rpcg {kind} "), 2)
 

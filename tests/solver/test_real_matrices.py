@@ -19,8 +19,8 @@ TOLERANCE = 1e-8
 def cases():
     if not os.environ.get("RPCG_ALL_MATRICES"):
         return SLICE
-    with (support.ROOT / "matrices" / "catalogue.tsv").open() as catalogue:
-        rows = csv.DictReader((line for line in catalogue if line[0] != "#"), delimiter="\t")
+    with (support.ROOT / "matrices" / "catalogue.csv").open() as catalogue:
+        rows = csv.DictReader(catalogue)
         return [(row["name"], ranks) for row in rows for ranks in (1, 2, 3)]
 
 
@@ -41,8 +41,16 @@ class RealMatrices(support.CommandTest):
         residual = np.linalg.norm(b - matrix @ x) / np.linalg.norm(b)
         # SciPy's sums run in another order, so its residual differs by this much.
         rounding = 2**-53 * np.linalg.norm(abs(matrix) @ abs(x) + abs(b)) / np.linalg.norm(b)
-        print(name, ranks, ours["iterations"], theirs["iterations"], ours["rollbacks"],
-              ours["restarts"], ours["converged"], f"{residual:.3e}")
+        print(
+            name,
+            ranks,
+            ours["iterations"],
+            theirs["iterations"],
+            ours["rollbacks"],
+            ours["restarts"],
+            ours["converged"],
+            f"{residual:.3e}",
+        )
 
         self.assertLessEqual(ours["alarms"], 1)
         self.assertEqual(ours["restarts_after_alarms"], 0)

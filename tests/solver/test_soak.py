@@ -4,7 +4,18 @@ import unittest
 
 import support
 
-SMALL = ["LFAT5", "ex5", "nos4", "bcsstk03", "lund_a", "nos1", "494_bus", "nos6", "nos7", "bcsstm21"]
+SMALL = [
+    "LFAT5",
+    "ex5",
+    "nos4",
+    "bcsstk03",
+    "lund_a",
+    "nos1",
+    "494_bus",
+    "nos6",
+    "nos7",
+    "bcsstm21",
+]
 GENERATED = ["poisson2d:15", "poisson3d:6", "stencil27:5", "poisson2d:3"]
 ANYWHERE = ["-ksp_rpcg_inject_targets", "all", "-ksp_rpcg_spare_copy", "-rates", "0.05"]
 NORMS = ["-norms", "unpreconditioned,preconditioned,natural"]

@@ -1,0 +1,1 @@
+rpcg_c_test(protocols LINK rpcg_plain)
