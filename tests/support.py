@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -44,6 +45,14 @@ def launch(program, *arguments, ranks=1, timeout=120, env=None, **options):
 def rpcg(*arguments, **options):
     """Runs the command; see launch()."""
     return launch(COMMAND, *arguments, **options)
+
+
+def rpcg_each(argument_lists, **options):
+    """Runs the command several times at once, for runs that end early and mostly wait for MPI."""
+    # Such runs make no leak check, so they need not pay for its slow stack traces.
+    options["env"] = {"ASAN_OPTIONS": "detect_leaks=0"}
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(lambda arguments: rpcg(*arguments, **options), argument_lists))
 
 
 def data_folders():

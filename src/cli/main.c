@@ -1,5 +1,6 @@
 #include <rpcg_survive.h>
 #include <slepcsys.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli/command.h"
@@ -114,11 +115,13 @@ int main(int count, char *words[]) {
   if (command && command->survives ? RpcgSurviveInitialize(&count, &words) != PETSC_SUCCESS
                                    : MPI_Init(&count, &words) != MPI_SUCCESS)
     return STATUS_ERROR;
-  if (!answer_about_usage(count, words, &status)) {
-    const PetscErrorCode code = run(count, words, &status);
-    if (code) status = failure_report(code);
-  }
-  fflush(stdout);
+  const PetscErrorCode code =
+      answer_about_usage(count, words, &status) ? PETSC_SUCCESS : run(count, words, &status);
+  if (code) status = failure_report(code);
+  fflush(NULL);
   MPI_Finalize();
+  /* A PETSc error abandons every object on its way here, so exit handlers would find PETSc
+     unfinalised, and a leak checker would replace the status with its own. */
+  if (code) _Exit((int)status);
   return (int)status;
 }

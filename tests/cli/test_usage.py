@@ -2,7 +2,6 @@
 
 import resource
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 import support
 from support import rpcg
@@ -13,8 +12,7 @@ SANITIZED = b"__asan_init" in support.COMMAND.read_bytes()
 
 
 def run_all(command_lines, **options):
-    with ThreadPoolExecutor(4) as pool:  # most of a run is MPI's waiting at the start
-        return list(pool.map(lambda line: rpcg(*line.split(), **options), command_lines))
+    return support.rpcg_each([line.split() for line in command_lines], **options)
 
 
 class Usage(support.CommandTest):

@@ -1,7 +1,6 @@
 """Public files in the forms that users bring, each solved or refused for its own cause."""
 
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import scipy.io
@@ -52,9 +51,7 @@ class Formats(support.CommandTest):
         return self.folder / "b.txt"
 
     def test_unfit_files_are_refused_for_their_cause(self):
-        paths = [data_file(name) for name in REFUSED]
-        with ThreadPoolExecutor(4) as pool:  # most of a run is MPI's waiting at the start
-            results = list(pool.map(lambda path: rpcg("solve", path), paths))
+        results = support.rpcg_each([("solve", data_file(name)) for name in REFUSED])
         for (name, cause), result in zip(REFUSED.items(), results, strict=True):
             with self.subTest(name):
                 self.assert_refused(result, name, cause)
