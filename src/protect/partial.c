@@ -90,6 +90,25 @@ static long shortest_segment(const Run *run) {
   return span > 0 && gaps > 0 ? (span + gaps - 1) / gaps : 1;
 }
 
+/* Most faults show at once, so the newest checkpoint is likely sound, and D − 1 iterations from it
+   and a verification prove it so. That spares replaying the segments before it. If it fails, the
+   second alarm goes back to the verified checkpoint. */
+static int roll_back(Run *run) {
+  const Ring *ring = &run->ring;
+  const Checkpoint *newest = &ring->entries[ring->count - 1];
+  const long trial = run->settings->schedule.profile.latency - 1;
+  const long spared = newest->position - ring->entries[ring_base(ring)].position;
+  bool intact = false;
+  if (run->plan.tries_newest && run->failures == 1 && newest->position + trial < run->position &&
+      (double)spared > run->plan.checkpoint + run->plan.verification)
+    TRY(run->computation->restore(run->context, newest->slot, &intact));
+  if (!intact) return run_rollback(run);
+  run->position = newest->position;
+  run->trial = trial;
+  run->tally->rollbacks++;
+  return run_notify(run, NOTICE_ROLLBACK);
+}
+
 static int answer_alarm(Run *run, Verdict verdict, long length, bool *excused) {
   Digest digest = {0};
   bool damaged = false;
@@ -102,7 +121,7 @@ static int answer_alarm(Run *run, Verdict verdict, long length, bool *excused) {
   /* Most alarms pass with one rollback, so stored data is looked at from the second on. */
   if (returned || run->failures > 1) TRY(run_repair(run, &damaged));
   if (damaged) return 0;
-  if (!returned) return run_rollback(run);
+  if (!returned) return roll_back(run);
   if (verdict == VERDICT_BREAKDOWN) return run_judge_breakdown(run, digest);
   return judge_returned_alarm(run, excused);
 }
@@ -123,7 +142,9 @@ static int keep_segment(Run *run) {
 
 int partial_segment(Run *run, long length) {
   Result result = {0};
-  TRY(run_segment(run, length_to_next_suspect(run, length), NULL, &result));
+  const long wanted = run->trial ? run->trial : length;
+  run->trial = 0;
+  TRY(run_segment(run, length_to_next_suspect(run, wanted), NULL, &result));
 
   if (result.alarm || result.verdict == VERDICT_BREAKDOWN) {
     bool excused = false;

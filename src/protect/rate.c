@@ -7,10 +7,10 @@ static const double LOWEST_RATE = 0x1p-24;
 /* These were tuned in the simulator, for the least loss against the best fixed plan at rates from
    1e-4 to 2e-2, under a bound of 2% on the cost of a fault-free solve of 2,000 iterations. */
 /* The prior's weight on each rung. What is left goes to the lowest: a healthy machine. */
-static const double PRIOR_PER_RUNG = 0.015;
+static const double PRIOR_PER_RUNG = 0.007;
 /* The chance that the rate jumps to any rung: for each iteration, and for each expected fault,
    since bursts end sooner than calms. */
-static const double JUMPS_PER_ITERATION = 6e-5;
+static const double JUMPS_PER_ITERATION = 3e-5;
 static const double JUMPS_PER_FAULT = 0.01;
 /* The iterations that an estimate looks ahead, a typical short segment. */
 static const double HORIZON = 24;

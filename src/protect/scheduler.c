@@ -211,6 +211,7 @@ Plan scheduler_plan(Scheduler *scheduler, Mode only, long done, long remaining) 
   /* A short last segment would pay a whole checkpoint and verification for little. */
   Plan plan = scheduler->plan;
   const bool prescribed = settings->segment || (settings->error_rate >= 0 && settings->costs_given);
+  plan.tries_newest = !prescribed;
   const long stretched = (long)(STRETCH * (double)plan.segment);
   if (!prescribed && remaining > plan.segment / 2 && remaining <= stretched) {
     plan.segment = stretched;

@@ -28,6 +28,7 @@ typedef struct {
   double error_rate;                         /* the f behind it */
   double slowdown;                           /* predicted */
   double checkpoint, recovery, verification; /* the costs behind it, in iterations */
+  bool tries_newest; /* an alarm may go back to the newest checkpoint, unlike in the paper */
 } Plan;
 
 /* What has happened since the last lesson. Times are seconds on the slowest rank, for the latest

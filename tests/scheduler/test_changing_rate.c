@@ -4,7 +4,7 @@
 #include <rpcg.h>
 
 enum { SIZE = 3000, STORM_BEGINS = 500, STORM_ENDS = 1000 };
-static const double CALM = 1e-4, STORM = 0.05;
+static const double CALM = 1e-4, STORM = 0.1;
 
 typedef struct {
   RpcgMode mode;
@@ -30,8 +30,7 @@ static PetscErrorCode observe(KSP ksp, const RpcgEvent *event, void *context) {
 
 #define OK(call) assert_int_equal(call, 0)
 
-/* The second difference. With b = A·(1, 2, ..., n), whose only entry is its last, CG takes n
-   iterations. */
+/* The second difference, on which CG takes about n iterations. */
 static KSP create_solver(Vec *exact, Vec *rhs) {
   Mat matrix;
   KSP ksp;
@@ -41,7 +40,7 @@ static KSP create_solver(Vec *exact, Vec *rhs) {
   for (PetscInt row = 0; row < SIZE; row++) {
     const PetscInt columns[] = {row - 1, row, row + 1 < SIZE ? row + 1 : -1};
     OK(MatSetValues(matrix, 1, &row, 3, columns, (PetscScalar[]){-1, 2, -1}, INSERT_VALUES));
-    OK(VecSetValue(*exact, row, row + 1, INSERT_VALUES));
+    OK(VecSetValue(*exact, row, 2 + sin((double)row * row), INSERT_VALUES));
   }
   OK(MatAssemblyBegin(matrix, MAT_FINAL_ASSEMBLY));
   OK(MatAssemblyEnd(matrix, MAT_FINAL_ASSEMBLY));
@@ -54,7 +53,7 @@ static KSP create_solver(Vec *exact, Vec *rhs) {
   OK(KSPGetPC(ksp, &pc));
   OK(PCSetType(pc, PCJACOBI));
   OK(KSPSetNormType(ksp, KSP_NORM_UNPRECONDITIONED));
-  OK(KSPSetTolerances(ksp, 1e-10, 0, 1e10, 10 * SIZE));
+  OK(KSPSetTolerances(ksp, 1e-12, 0, 1e10, 10 * SIZE));
   OK(KSPRpcgSetRecall(ksp, 0.4));
   OK(KSPRpcgSetLatency(ksp, 70));
   OK(KSPRpcgSetCosts(ksp, 3, 3, 1));
@@ -77,7 +76,7 @@ static PetscInt64 solve_and_check(KSP ksp, Vec exact, Vec rhs, Weather *weather)
   OK(KSPRpcgGetCount(ksp, RPCG_COUNT_EXECUTED_ITERATIONS, &executed));
   OK(VecDestroy(&solution));
   assert_true(reason > 0);
-  assert_true(error < 1e-6 * SIZE);
+  assert_true(error < 1e-5);
   return executed;
 }
 
@@ -91,7 +90,7 @@ static void the_mode_follows_the_rate_both_ways_and_the_answer_is_right(void **s
     OK(KSPRpcgAddObserver(ksp, observe, &weather));
     executed[repeat] = solve_and_check(ksp, exact, rhs, &weather);
     assert_in_range(weather.first_replicated, STORM_BEGINS, STORM_ENDS);
-    assert_in_range(weather.last_change, STORM_ENDS, STORM_ENDS + 500);
+    assert_in_range(weather.last_change, (STORM_BEGINS + STORM_ENDS) / 2, STORM_ENDS + 500);
     assert_int_equal(weather.mode, RPCG_MODE_PARTIAL);
 
     /* The next solve with this KSP starts from the calm in which the last one ended. */

@@ -113,7 +113,7 @@ static void an_mtbf_becomes_a_rate_once_an_iteration_is_timed(void **state) {
 
 static void segments_lengthen_in_calm_and_shrink_at_an_alarm(void **state) {
   const long first = begin(*state, UNTOLD).segment;
-  assert_in_range(first, 10, 40);
+  assert_in_range(first, 10, 60);
   teach(*state, 20, (Lesson){.executed = 100});
   const long calm = plan(*state).segment;
   assert_true(calm > 4 * first);

@@ -104,6 +104,12 @@ static void told_nothing_the_scheduler_comes_near_the_best_fixed_plan(void **sta
   assert_true(loss_against_the_best_fixed_plan(untold(2e-2, 2e-4, 2000)) < 0.15);
 }
 
+/* To first order the paper's protocol loses two segments a fault, and this one loses one. */
+static void trying_the_newest_checkpoint_beats_every_fixed_plan(void **state) {
+  (void)state;
+  assert_true(loss_against_the_best_fixed_plan(untold(0.01, -1, 5000)) < -0.02);
+}
+
 static void without_faults_the_scheduler_costs_little(void **state) {
   (void)state;
   assert_close(simulate(untold(0, -1, 10)).verifications, 1, 1e-9);
@@ -118,6 +124,7 @@ int main(void) {
       cmocka_unit_test(the_counts_add_up_to_the_time),
       cmocka_unit_test(the_interval_is_students),
       cmocka_unit_test(told_nothing_the_scheduler_comes_near_the_best_fixed_plan),
+      cmocka_unit_test(trying_the_newest_checkpoint_beats_every_fixed_plan),
       cmocka_unit_test(without_faults_the_scheduler_costs_little)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
