@@ -94,7 +94,7 @@ static PetscErrorCode resume(Solver *solver) {
 
 PetscErrorCode solver_start(Solver *solver) {
   const KSP ksp = solver->ksp;
-  Residual residual;
+  Residual residual = {0};
 
   PetscFunctionBegin;
   if (!ksp->guess_zero) {
@@ -112,7 +112,7 @@ PetscErrorCode solver_start(Solver *solver) {
 PetscErrorCode solver_restart(Solver *solver, Origin origin) {
   const KSP ksp = solver->ksp;
   Scalars *scalars = &solver->pcg.scalars;
-  Residual residual;
+  Residual residual = {0};
 
   PetscFunctionBegin;
   if (origin == RESTART_HERE) {

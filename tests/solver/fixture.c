@@ -112,6 +112,7 @@ Solved solve_with(const char *format, ...) {
   char options[1024];
   va_list arguments;
   va_start(arguments, format);
+  /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): it loses va_start after the first file */
   vsnprintf(options, sizeof options, format, arguments);
   va_end(arguments);
 

@@ -9,7 +9,6 @@ import os
 
 import numpy as np
 import scipy.io
-
 import support
 
 SLICE = [("ex5", 1), ("nos1", 2), ("nos7", 1), ("bcsstm21", 1), ("bcsstk14", 3)]
