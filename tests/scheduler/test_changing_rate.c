@@ -89,8 +89,9 @@ static void the_mode_follows_the_rate_both_ways_and_the_answer_is_right(void **s
     KSP ksp = create_solver(&exact, &rhs);
     OK(KSPRpcgAddObserver(ksp, observe, &weather));
     executed[repeat] = solve_and_check(ksp, exact, rhs, &weather);
-    assert_in_range(weather.first_replicated, STORM_BEGINS, STORM_ENDS);
-    assert_in_range(weather.last_change, (STORM_BEGINS + STORM_ENDS) / 2, STORM_ENDS + 500);
+    assert_true(STORM_BEGINS <= weather.first_replicated && weather.first_replicated <= STORM_ENDS);
+    assert_true((STORM_BEGINS + STORM_ENDS) / 2 <= weather.last_change &&
+                weather.last_change <= STORM_ENDS + 500);
     assert_int_equal(weather.mode, RPCG_MODE_PARTIAL);
 
     /* The next solve with this KSP starts from the calm in which the last one ended. */

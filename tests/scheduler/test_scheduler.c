@@ -85,7 +85,8 @@ static void a_ring_too_small_replicates_unless_partial_is_demanded(void **state)
 
 static void rates_of_zero_and_one_still_give_a_plan(void **state) {
   assert_true(begin(*state, papers(0)).segment > 1000000);
-  assert_in_range(begin(*state, papers(1)).segment, 1, 2);
+  const long segment = begin(*state, papers(1)).segment;
+  assert_true(1 <= segment && segment <= 2);
 }
 
 static void costs_are_timed_past_an_outlier_kept_and_forgotten(void **state) {
@@ -113,7 +114,7 @@ static void an_mtbf_becomes_a_rate_once_an_iteration_is_timed(void **state) {
 
 static void segments_lengthen_in_calm_and_shrink_at_an_alarm(void **state) {
   const long first = begin(*state, UNTOLD).segment;
-  assert_in_range(first, 10, 60);
+  assert_true(10 <= first && first <= 60);
   teach(*state, 20, (Lesson){.executed = 100});
   const long calm = plan(*state).segment;
   assert_true(calm > 4 * first);
