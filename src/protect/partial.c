@@ -94,15 +94,21 @@ static long shortest_segment(const Run *run) {
    and a verification prove it so. That spares replaying the segments before it. If it fails, the
    second alarm goes back to the verified checkpoint. */
 static int roll_back(Run *run) {
-  const Ring *ring = &run->ring;
+  Ring *ring = &run->ring;
   const Checkpoint *newest = &ring->entries[ring->count - 1];
   const long trial = run->settings->schedule.profile.latency - 1;
   const long spared = newest->position - ring->entries[ring_base(ring)].position;
+  const bool promising = run->plan.tries_newest && run->failures == 1 &&
+                         newest->position + trial < run->position &&
+                         (double)spared > run->plan.checkpoint + run->plan.verification;
+  if (!promising) return run_rollback(run);
+
   bool intact = false;
-  if (run->plan.tries_newest && run->failures == 1 && newest->position + trial < run->position &&
-      (double)spared > run->plan.checkpoint + run->plan.verification)
-    TRY(run->computation->restore(run->context, newest->slot, &intact));
-  if (!intact) return run_rollback(run);
+  TRY(run->computation->restore(run->context, newest->slot, &intact));
+  if (!intact) {
+    ring_remove(ring, ring->count - 1);
+    return run_rollback(run);
+  }
   run->position = newest->position;
   run->trial = trial;
   run->tally->rollbacks++;
