@@ -26,14 +26,18 @@ static const Solver solvers[] = {
     {.name = "unprotected", .type = KSPRPCG, .storage = MATAIJ, .mode = RPCG_MODE_NONE},
     {.name = "general", .type = KSPRPCG, .storage = MATAIJ, .path = RPCG_PATH_GENERAL},
     {.name = "faults", .type = KSPRPCG, .storage = MATAIJ, .faults = PETSC_TRUE}};
-enum { SOLVERS = PETSC_STATIC_ARRAY_LENGTH(solvers), MAX_ITERATIONS = 1000000 };
+enum {
+  SOLVERS = PETSC_STATIC_ARRAY_LENGTH(solvers),
+  MAX_ITERATIONS = 1000000,
+  SPARE_ITERATIONS = 100
+};
 
 static const double TOLERANCE = 1e-8;
 
 typedef struct {
   char problem[PETSC_MAX_PATH_LEN], output[PETSC_MAX_PATH_LEN];
   const Solver *entrants[SOLVERS];
-  PetscInt entrant_count, rounds;
+  PetscInt entrant_count, rounds, max_iterations;
   PetscReal seconds, fault_rate;
   PetscBool vary;
   Mat A;
@@ -94,7 +98,7 @@ static PetscErrorCode solve(const Race *race, const Solver *solver, Mat A, Petsc
   PetscCall(KSPSetType(*ksp, solver->type));
   PetscCall(KSPSetOperators(*ksp, A, A));
   PetscCall(KSPSetNormType(*ksp, KSP_NORM_UNPRECONDITIONED));
-  PetscCall(KSPSetTolerances(*ksp, TOLERANCE, PETSC_DEFAULT, PETSC_DEFAULT, MAX_ITERATIONS));
+  PetscCall(KSPSetTolerances(*ksp, TOLERANCE, PETSC_DEFAULT, PETSC_DEFAULT, race->max_iterations));
   PetscCall(KSPRpcgSetMode(*ksp, solver->mode));
   PetscCall(KSPRpcgSetPath(*ksp, solver->path));
   if (solver->faults) {
@@ -126,8 +130,7 @@ static PetscErrorCode describe_result(const Race *race, const Solver *solver, KS
 }
 
 /* The solver gets a new matrix in its own storage, so nothing is left from an earlier solve. */
-static PetscErrorCode time_solve(const Race *race, const Solver *solver, PetscInt round,
-                                 json_t *solves) {
+static PetscErrorCode time_solve(Race *race, const Solver *solver, PetscInt round, json_t *solves) {
   Mat A = NULL;
   KSP ksp = NULL;
   json_t *result = NULL;
@@ -145,13 +148,17 @@ static PetscErrorCode time_solve(const Race *race, const Solver *solver, PetscIn
   json_object_set_new(result, "seconds", json_real(seconds));
   json_object_set_new(result, "peak_bytes", json_real(peak - resident));
   json_array_append_new(solves, result);
+  if (json_array_size(solves) == 1) { /* KSPPIPECG can stagnate, and would never end */
+    PetscCall(KSPGetIterationNumber(ksp, &race->max_iterations));
+    race->max_iterations = 2 * race->max_iterations + SPARE_ITERATIONS;
+  }
   PetscCall(KSPDestroy(&ksp));
   PetscCall(MatDestroy(&A));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Each round starts with another solver, so that none always follows the same one's pause. */
-static PetscErrorCode run_rounds(const Race *race, json_t *solves) {
+/* Each round starts with another solver, so that no place in the order favours one. */
+static PetscErrorCode run_rounds(Race *race, json_t *solves) {
   const double start = MPI_Wtime();
   double elapsed = 0;
   PetscFunctionBegin;
@@ -186,7 +193,7 @@ static PetscErrorCode write_results(const Race *race, json_t *solves) {
 }
 
 int main(int argc, char **argv) {
-  Race race = {.rounds = 1};
+  Race race = {.rounds = 1, .max_iterations = MAX_ITERATIONS};
   PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
   PetscCall(RpcgInitializePackage());
   PetscCall(read_options(&race));

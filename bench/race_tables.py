@@ -21,6 +21,10 @@ def typical(heat: Heat, solver: str, key: str = "seconds") -> float:
     return float(median(values(heat, solver, key)))
 
 
+def finished(heat: Heat, solver: str) -> bool:
+    return all(values(heat, solver, "converged"))
+
+
 def print_table(header: list[str], rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in [header, ["-" * width for width in widths], *rows]:
@@ -33,7 +37,8 @@ def time_ratios(heat: Heat) -> dict[str, float]:
     seconds = {solver: typical(heat, solver) for solver in others}
     rivals = [solver for solver in solvers_of(heat) if solver in PETSC_SOLVERS]
     if len(rivals) > 1:
-        seconds["best PETSc"] = min(typical(heat, solver) for solver in rivals)
+        finishers = [solver for solver in rivals if finished(heat, solver)]
+        seconds["best PETSc"] = min(typical(heat, solver) for solver in finishers or rivals)
     return {name: value / typical(heat, first) for name, value in seconds.items()}
 
 
@@ -44,9 +49,12 @@ def print_times(heats: list[Heat]) -> None:
     for heat, ratio in zip(heats, ratios, strict=True):
         row = [heat["problem"], str(len(values(heat, first, "seconds")))]
         row += [f"{typical(heat, first, 'iterations'):.0f}", f"{1e3 * typical(heat, first):.1f}"]
-        rows.append(row + [f"{value:.2f}" for value in ratio.values()])
+        row += [
+            f"{value:.2f}{'' if finished(heat, name) else '*'}" for name, value in ratio.items()
+        ]
+        rows.append(row)
     means = [f"{geometric_mean(ratio[name] for ratio in ratios):.2f}" for name in ratios[0]]
-    print(f"Median time / that of {first}\n")
+    print(f"Median time / that of {first} (* not every solve converged)\n")
     header = ["problem", "rounds", "iterations", f"{first}, ms", *ratios[0]]
     print_table(header, [*rows, ["geometric mean", "", "", "", *means]])
 
