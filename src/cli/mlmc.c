@@ -5,6 +5,7 @@
 #include "cli/mlmc_output.h"
 #include "cli/options.h"
 #include "cli/solver.h"
+#include "cli/survival.h"
 #include "problems/collective.h"
 #include "store/file.h"
 
@@ -95,10 +96,10 @@ static PetscErrorCode read_folder(MlmcJob *job) {
 }
 
 /* Sets up a solver of the coarsest mesh, so that a mistake shows before any sample is taken. */
-static PetscErrorCode check_solver_options(const MlmcSampler *sampler) {
+static PetscErrorCode check_solver_options(const Darcy *darcy) {
   static const char *const of_one_solve[] = {"-ksp_rpcg_report", "-ksp_rpcg_trace",
                                              "-ksp_rpcg_restart_file"};
-  void *solver = NULL;
+  KSP ksp;
   PetscFunctionBeginUser;
   for (size_t i = 0; i < sizeof of_one_solve / sizeof *of_one_solve; i++) {
     const char *path = NULL;
@@ -106,14 +107,19 @@ static PetscErrorCode check_solver_options(const MlmcSampler *sampler) {
     REFUSE_UNLESS(!path, "%s is a file for one solve, and every sample would overwrite it",
                   of_one_solve[i]);
   }
-  PetscCall(sampler->open(sampler->problem, PETSC_COMM_SELF, 0, &solver));
-  PetscCall(options_check_all_used_by(darcy_ksp(solver)));
-  PetscCall(sampler->close(solver));
+  PetscCall(darcy_create_example(darcy, &ksp));
+  PetscCall(options_check_all_used_by(ksp));
+  PetscCall(KSPDestroy(&ksp));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* Here -kill_at counts a rank's samples. */
+static void count_sample(void *context) {
+  survival_reach(((MlmcJob *)context)->samples_begun++);
+}
+
 static PetscErrorCode run(Invocation *invocation) {
-  MlmcJob job = {.settings = {.write = mlmc_output_write, .context = &job}};
+  MlmcJob job = {.settings = {.write = mlmc_output_write, .before_sample = count_sample, .context = &job}};
   MlmcResult result;
   PetscInt64 seed = 1;
   int levels = 0, save = SAVE_INTERMEDIATE;
@@ -124,7 +130,8 @@ static PetscErrorCode run(Invocation *invocation) {
   PetscCall(option_choice("-save", SAVES, &save));
   PetscCall(option_output_path("-report", &job.report_path));
   PetscCall(read_folder(&job));
-  PetscCall(check_solver_options(&job.sampler));
+  PetscCall(survival_begin(PETSC_FALSE));
+  PetscCall(check_solver_options(&job.darcy));
   job.settings.seed = (uint64_t)seed;
   job.settings.saves = save == SAVE_LATE ? 1 : INTERMEDIATE_SAVES;
   job.save_name = SAVES[save];
@@ -138,21 +145,24 @@ static PetscErrorCode run(Invocation *invocation) {
 const Command mlmc_command = {
     .name = "mlmc",
     .summary = "multi-level Monte Carlo for Darcy flow, on the samples that survive",
-    .help =
-        "usage: rpcg mlmc [-levels L] [-samples N0,N1,... | -tolerance E] [-OPTION VALUE]...\n\n"
-        "Estimates the mean of u, and of its integral, where -div(k grad u) = 1 on the unit\n"
-        "square, u = 0 on its boundary, and k is lognormal. Defaults are in brackets.\n\n"
-        "  -sigma S                the standard deviation of log k (0.5)\n"
-        "  -field kl|constant      log k from Karhunen-Loeve modes, or one number (kl)\n"
-        "  -modes N                how many such modes (8)\n"
-        "  -levels L               meshes, each twice as fine as the last (3)\n"
-        "  -cells N                cells along a side of the coarsest (16)\n"
-        "  -samples N0,N1,...      samples of each level, the coarsest first; or\n"
-        "  -tolerance E            the standard error to reach (5e-4)\n"
-        "  -seed N                 of the samples (1)\n"
-        "  -save late|intermediate ranks share their samples at the end, or 4 times (the latter)\n"
-        "  -split N                split a solve over ranks above N unknowns a rank (10000)\n"
-        "  -out DIR                write the mean field there, for rpcg-plot\n"
-        "  -report FILE            write the results as JSON\n\n"
-        "Every sample is a protected solve, and takes the -ksp_ and -pc_ options of rpcg solve.\n",
+    .help = "usage: rpcg mlmc [-levels L] [-samples N0,N1,... | -tolerance E] [-OPTION...]\n\n"
+            "Estimates the mean of u, and of its integral, where -div(k grad u) = 1 on the unit\n"
+            "square, u = 0 on its boundary, and k is lognormal. Every sample is a protected\n"
+            "solve, and takes the -ksp_ and -pc_ options. Defaults are in brackets.\n\n"
+            "  -sigma S                the standard deviation of log k (0.5)\n"
+            "  -field kl|constant      log k from Karhunen-Loeve modes, or one number (kl)\n"
+            "  -modes N                how many such modes (8)\n"
+            "  -levels L               meshes, each twice as fine as the last (3)\n"
+            "  -cells N                cells along a side of the coarsest (16)\n"
+            "  -samples N0,N1,...      samples of each level, the coarsest first; or\n"
+            "  -tolerance E            the standard error to reach (5e-4)\n"
+            "  -seed N                 of the samples (1)\n"
+            "  -split N                split a solve above N unknowns a rank (10000)\n"
+            "  -out DIR                write the mean field there, for rpcg-plot\n"
+            "  -report FILE            write the results as JSON\n\n"
+            "Under mpirun --with-ft ulfm, it goes on with the samples that survive a death.\n"
+            "  -save intermediate|late share samples four times, or only at the end (the first)\n"
+            "  -kill_at RANK:N,...     kill a rank when it has finished N samples\n"
+            "  -kill_mtbf SECONDS      kill each rank at a random time, with -kill_seed N\n",
+    .survives = PETSC_TRUE,
     .run = run};

@@ -31,6 +31,13 @@ static json_t *list_warnings(const MlmcJob *job, const MlmcResult *result, MlmcE
     return json_pack("[s]", "there is no estimate: level 0, the coarsest, was lost whole");
 
   json_t *warnings = json_array();
+  long planned = 0, survived = 0;
+  for (int level = 0; level < job->sampler.levels; level++) {
+    planned += result->planned[level];
+    survived += scalars->levels[level].correction.count;
+  }
+  if (survived < planned)
+    json_array_append_new(warnings, json_sprintf("%ld of %ld samples were lost, with %d of %d processes", planned - survived, planned, result->ranks - result->survivors, result->ranks));
   for (int level = 0; level < job->sampler.levels; level++) {
     const long count = scalars->levels[level].correction.count;
     const char *what = !count  ? "was lost whole: the estimate lacks its correction, whose likely "

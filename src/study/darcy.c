@@ -69,7 +69,6 @@ static PetscErrorCode open_solver(const void *problem, MPI_Comm comm, int level,
   PetscCall(MatCreateAIJ(comm, PETSC_DECIDE, PETSC_DECIDE, rows, rows, 5, NULL, 4, NULL,
                          &solver->matrix));
   PetscCall(MatSetOption(solver->matrix, MAT_NO_OFF_PROC_ENTRIES, PETSC_TRUE));
-  PetscCall(assemble(solver));
   PetscCall(MatCreateVecs(solver->matrix, &solver->solution, &solver->rhs));
   PetscCall(VecSet(solver->rhs, 1.0 / cells / cells));
   PetscCall(VecScatterCreateToAll(solver->solution, &solver->to_whole, &solver->whole));
@@ -178,6 +177,14 @@ MlmcSampler darcy_sampler(const Darcy *darcy, int levels) {
   return sampler;
 }
 
-KSP darcy_ksp(const void *solver) {
-  return ((const DarcySolver *)solver)->ksp;
+PetscErrorCode darcy_create_example(const Darcy *darcy, KSP *ksp) {
+  void *opened;
+  PetscFunctionBeginUser;
+  PetscCall(open_solver(darcy, PETSC_COMM_SELF, 0, &opened));
+  DarcySolver *solver = opened;
+  PetscCall(assemble(solver));
+  *ksp = solver->ksp;
+  solver->ksp = NULL;
+  PetscCall(close_solver(solver));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }

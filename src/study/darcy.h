@@ -19,7 +19,7 @@ typedef struct {
 
 /* The sampler refers to `darcy`, which must outlive it. */
 MlmcSampler darcy_sampler(const Darcy *darcy, int levels);
-/* The KSP within what the sampler's open() gave, which owns it. */
-KSP darcy_ksp(const void *solver);
+/* Not collective. The solver of the coarsest mesh, with the matrix of k = 1, to try options on. */
+PetscErrorCode darcy_create_example(const Darcy *darcy, KSP *ksp);
 
 #endif

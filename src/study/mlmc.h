@@ -25,10 +25,11 @@ typedef struct {
   int saves;
   /* Runs on one survivor, and again if a rank dies before all have agreed that it is done. */
   PetscErrorCode (*write)(const MlmcResult *result, void *context);
+  void (*before_sample)(void *context); /* on each rank that shares it; or NULL */
   void *context;
 } MlmcSettings;
 
-/* Collective. The caller destroys the result's tally. A sample's input depends only on the seed,
+/* Collective on the living ranks. The caller destroys the result's tally. A sample's input depends only on the seed,
    the level and its number. */
 PetscErrorCode mlmc_run(MPI_Comm comm, const MlmcSampler *sampler, const MlmcSettings *settings,
                         MlmcResult *result);

@@ -35,12 +35,26 @@ PetscErrorCode mlmc_group_sample(MlmcGroup *group, int level, long number, MlmcT
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode close_mesh(MlmcGroup *group, int mesh) {
+  void *solver = group->solvers[mesh];
+  PetscFunctionBeginUser;
+  group->solvers[mesh] = NULL;
+  PetscCall(PetscFree(group->fields[mesh]));
+  if (solver) PetscCall(group->sampler->close(solver));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode mlmc_group_close(MlmcGroup *group) {
   PetscFunctionBeginUser;
-  for (int mesh = 0; mesh < group->sampler->levels; mesh++) {
-    PetscCall(PetscFree(group->fields[mesh]));
-    if (group->solvers[mesh]) PetscCall(group->sampler->close(group->solvers[mesh]));
-    group->solvers[mesh] = NULL;
-  }
+  for (int mesh = 0; mesh < group->sampler->levels; mesh++) PetscCall(close_mesh(group, mesh));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* PETSc refuses to destroy an object that a death caught in the middle of an exchange. */
+PetscErrorCode mlmc_group_abandon(MlmcGroup *group) {
+  PetscFunctionBeginUser;
+  PetscCall(PetscPushErrorHandler(PetscReturnErrorHandler, NULL));
+  for (int mesh = 0; mesh < group->sampler->levels; mesh++) (void)close_mesh(group, mesh);
+  PetscCall(PetscPopErrorHandler());
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -4,7 +4,7 @@
 
 #include "study/mlmc_tally.h"
 
-/* Zero it, and set the first three members. */
+/* Zero it, and set the first three members. Closed, it can be used again on another `comm`. */
 typedef struct {
   const MlmcSampler *sampler;
   MPI_Comm comm;
@@ -18,5 +18,7 @@ typedef struct {
 PetscErrorCode mlmc_group_sample(MlmcGroup *group, int level, long number, MlmcTally *tally);
 /* Collective. */
 PetscErrorCode mlmc_group_close(MlmcGroup *group);
+/* Closes a group that has lost a rank, as far as that can still be done. Not collective. */
+PetscErrorCode mlmc_group_abandon(MlmcGroup *group);
 
 #endif

@@ -1,0 +1,6 @@
+rpcg_c_test(mlmc_parts LINK rpcg_tools)
+rpcg_c_test(darcy LINK rpcg_tools)
+add_executable(mlmc_deaths mlmc_deaths.c)
+target_link_libraries(mlmc_deaths PRIVATE rpcg_tools)
+rpcg_python_test(mlmc_command PROCESSORS 2)
+rpcg_python_test(mlmc_deaths PROCESSORS 2)
