@@ -8,12 +8,15 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from rpcg_plot import paper, validation
+from rpcg_plot import mlmc, paper, validation
 from rpcg_plot.figures import use_style
 
 # A result's file name, and what draws it: each picture's name without an ending, and the picture.
 # A drawer raises ValueError for a file that it cannot use.
 KINDS: dict[str, Callable[[Path], Iterator[tuple[str, Figure]]]] = {
+    "mlmc_deaths.csv": mlmc.draw_deaths,
+    "mlmc_field.csv": mlmc.draw_field,
+    "mlmc_saving.csv": mlmc.draw_saving,
     "paper.csv": paper.draw,
     "validation.csv": validation.draw,
 }

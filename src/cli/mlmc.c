@@ -119,7 +119,8 @@ static void count_sample(void *context) {
 }
 
 static PetscErrorCode run(Invocation *invocation) {
-  MlmcJob job = {.settings = {.write = mlmc_output_write, .before_sample = count_sample, .context = &job}};
+  MlmcJob job = {
+      .settings = {.write = mlmc_output_write, .before_sample = count_sample, .context = &job}};
   MlmcResult result;
   PetscInt64 seed = 1;
   int levels = 0, save = SAVE_INTERMEDIATE;

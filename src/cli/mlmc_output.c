@@ -37,7 +37,10 @@ static json_t *list_warnings(const MlmcJob *job, const MlmcResult *result, MlmcE
     survived += scalars->levels[level].correction.count;
   }
   if (survived < planned)
-    json_array_append_new(warnings, json_sprintf("%ld of %ld samples were lost, with %d of %d processes", planned - survived, planned, result->ranks - result->survivors, result->ranks));
+    json_array_append_new(warnings,
+                          json_sprintf("%ld of %ld samples were lost, with %d of %d processes",
+                                       planned - survived, planned,
+                                       result->ranks - result->survivors, result->ranks));
   for (int level = 0; level < job->sampler.levels; level++) {
     const long count = scalars->levels[level].correction.count;
     const char *what = !count  ? "was lost whole: the estimate lacks its correction, whose likely "

@@ -13,7 +13,7 @@ typedef struct {
   const char *field_name, *save_name;  /* the values of -field and -save */
   const char *report_path;             /* or NULL */
   char field_path[PETSC_MAX_PATH_LEN]; /* or "" */
-  PetscInt64 samples_begun; /* by this rank */
+  PetscInt64 samples_begun;            /* by this rank */
   bool printed;
 } MlmcJob;
 

@@ -29,8 +29,8 @@ typedef struct {
   void *context;
 } MlmcSettings;
 
-/* Collective on the living ranks. The caller destroys the result's tally. A sample's input depends only on the seed,
-   the level and its number. */
+/* Collective on the living ranks. The caller destroys the result's tally. A sample's input depends
+   only on the seed, the level and its number. */
 PetscErrorCode mlmc_run(MPI_Comm comm, const MlmcSampler *sampler, const MlmcSettings *settings,
                         MlmcResult *result);
 

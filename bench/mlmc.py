@@ -1,0 +1,220 @@
+#!/usr/bin/env python3
+"""Measure rpcg mlmc. See docs/mlmc.md.
+
+coverage   how often the 95% interval holds the exact mean
+saving     the fall of the variance, and the time against plain Monte Carlo; draws them
+deaths     real kills at falling MTBF; draws Pauli, Kohler and Arbenz's Figure 6
+readiness  the cost of being ready for deaths that do not come
+"""
+
+import argparse
+import csv
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from statistics import fmean, linear_regression, median, quantiles
+from typing import Any
+
+from rpcg_plot.table import Row, column, read, select
+
+COMMAND = Path(os.environ.get("RPCG_BUILD", "build"), "bin", "rpcg")
+VERSION = 1
+UNIT_INTEGRAL = 0.0351443  # of u for k = 1
+SAVES = ("late", "intermediate")
+PATIENCE_SECONDS = 45
+Report = dict[str, Any]
+
+
+def mlmc(options: str, ranks: int = 1, ulfm: bool = False) -> Report:
+    """The report. If the job left none, only how it ended: mpiexec's status says too little."""
+    launcher = ["mpiexec", "-n", str(ranks), *(["--with-ft", "ulfm"] if ulfm else [])]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "report.json")
+        words = [*launcher, str(COMMAND), "mlmc", *options.split(), "-report", str(path)]
+        result = subprocess.run(
+            ["timeout", str(PATIENCE_SECONDS), *words], capture_output=True, text=True, check=False
+        )
+        if path.exists():
+            report: Report = json.loads(path.read_text())
+            return report
+    if "-kill_mtbf" not in options:
+        raise ValueError(f"{' '.join(words)} failed:\n{result.stderr}")
+    return {"status": result.returncode}
+
+
+def write_table(path: Path, rows: list[Row]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="") as stream:
+        writer = csv.DictWriter(stream, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def as_row(**cells: object) -> Row:
+    texts = {name: "" if value is None else str(value) for name, value in cells.items()}
+    return {"version": str(VERSION), **texts}
+
+
+def draw(folder: Path) -> None:
+    subprocess.run([sys.executable, Path(__file__).with_name("rpcg-plot"), folder], check=True)
+
+
+def coverage(arguments: argparse.Namespace) -> None:
+    exact = UNIT_INTEGRAL * math.exp(arguments.sigma**2 / 2)
+    job = f"-field constant -sigma {arguments.sigma} -tolerance 1e-3"
+    reports = [mlmc(f"{job} -seed {seed}") for seed in range(1, arguments.runs + 1)]
+    covered = sum(abs(r["estimate"] - exact) <= r["half_width"] for r in reports)
+    scores = [(r["estimate"] - exact) / r["standard_error"] for r in reports]
+    print(f"{covered} of {len(reports)} intervals hold the exact mean, {exact:.7f}")
+    print(f"error / standard error: mean {fmean(scores):+.2f}, ", end="")
+    print(f"root mean square {math.sqrt(fmean(score**2 for score in scores)):.2f}")
+
+
+def saving(arguments: argparse.Namespace) -> None:
+    levels = mlmc("-samples 2,1000,500,200,100")["levels"][1:]
+    rows = [
+        as_row(kind="level", cells=level["cells"], variance=level["variance"], seconds=None)
+        for level in levels
+    ]
+    rate = -linear_regression(range(len(levels)), [math.log2(x["variance"]) for x in levels]).slope
+    print("variances:", *(f"{level['variance']:.2e}" for level in levels))
+    print(f"they fall as h^{rate:.2f}; theory gives h^4")
+    # Both methods end on the same mesh, so they have the same bias.
+    for tolerance in 2e-3, 1e-3, 5e-4:
+        multi = mlmc(f"-levels 4 -tolerance {tolerance}")
+        plain = mlmc(f"-levels 1 -cells 128 -tolerance {multi['standard_error']}")
+        for kind, report in ("multi-level", multi), ("plain", plain):
+            error, seconds = report["standard_error"], report["seconds"]
+            rows.append(as_row(kind=kind, cells=128, variance=error**2, seconds=seconds))
+            print(f"{kind:12} {report['estimate']:.5f} +- {error:.2e} in {seconds:.3f} s")
+        print(f"saving: {plain['seconds'] / multi['seconds']:.1f} times")
+    write_table(arguments.folder / "mlmc_saving.csv", rows)
+    draw(arguments.folder)
+
+
+def death_row(report: Report, calm: Report, reference: float, **setting: object) -> Row:
+    levels, estimate = report.get("levels", []), report.get("estimate")
+    if not levels:
+        outcome = f"no report, and mpiexec's status was {report['status']}"
+    elif estimate is None or report["half_width"] is None:
+        outcome = "no estimate or no error, and the report says why"
+    elif abs(estimate - calm["estimate"]) <= report["half_width"]:
+        outcome = "within its 95% interval of the undisturbed estimate"
+    else:
+        outcome = "outside its 95% interval of the undisturbed estimate"
+    return as_row(
+        **setting,
+        ranks=calm["ranks"],
+        reference=reference,
+        outcome=outcome,
+        error=None if estimate is None else estimate - reference,
+        standard_error=report.get("standard_error"),
+        seconds=report.get("seconds"),
+        process_failures=report.get("process_failures", calm["ranks"]),
+        planned=sum(level["planned"] for level in calm["levels"]),
+        survived=sum(level["survived"] for level in levels),
+    )
+
+
+def print_deaths(rows: list[Row]) -> None:
+    hit = [row for row in rows if row["process_failures"] != "0"]
+    print(f"{len(rows) - len(select(rows, mtbf=''))} runs under kills, {len(hit)} with a death:")
+    for outcome, count in Counter(row["outcome"] for row in hit).most_common():
+        print(f"{count:5} {outcome}")
+    for save in SAVES:
+        runs = select(rows, save=save)
+        share = sum(column(runs, "survived")) / sum(column(runs, "planned"))
+        print(f"-save {save} kept {share:.1%} of the samples")
+
+
+def deaths(arguments: argparse.Namespace) -> None:
+    """Each seed runs undisturbed, then with both strategies under the same times of death."""
+    path = arguments.folder / "mlmc_deaths.csv"
+    rows = read(path, VERSION) if path.exists() else []
+    ranks = arguments.ranks
+    mlmc("-samples 2", ranks, ulfm=True)
+    if rows:
+        reference = float(rows[0]["reference"])
+    else:
+        reference = mlmc("-levels 3 -tolerance 4e-5 -seed 0")["estimate"]
+    done = max((int(row["seed"]) for row in rows), default=0)
+    for seed in range(done + 1, arguments.runs + 1):
+        print(f"seed {seed}", file=sys.stderr)
+        job = f"-samples {arguments.samples} -split {arguments.split} -seed {seed}"
+        calm = mlmc(f"{job} -save late", ranks)
+        rows.append(death_row(calm, calm, reference, seed=seed, save=None, mtbf=None))
+        for index, mtbf in enumerate(arguments.mtbf):
+            kills = f"-kill_mtbf {mtbf} -kill_seed {100 * seed + index} -recovery_timeout 10"
+            for save in SAVES:
+                report = mlmc(f"{job} -save {save} {kills}", ranks, ulfm=True)
+                rows.append(death_row(report, calm, reference, seed=seed, save=save, mtbf=mtbf))
+        write_table(path, rows)
+    print_deaths(rows)
+    draw(arguments.folder)
+
+
+def readiness(arguments: argparse.Namespace) -> None:
+    """The three take turns, in an order that rotates, and each round gives its own ratios."""
+    kinds = [("late", False), ("late", True), ("intermediate", True)]
+    times: dict[tuple[str, bool], list[tuple[float, float]]] = {kind: [] for kind in kinds}
+    for turn in range(arguments.runs):
+        for save, ulfm in kinds[turn % 3 :] + kinds[: turn % 3]:
+            begun = time.perf_counter()
+            report = mlmc(f"-samples {arguments.samples} -save {save}", arguments.ranks, ulfm)
+            times[save, ulfm].append((report["seconds"], time.perf_counter() - begun))
+    for index, name in enumerate(["sampling", "whole job"]):
+        plain = [pair[index] for pair in times[kinds[0]]]
+        print(f"{name}: {median(plain):.3f} s without ULFM")
+        for kind in kinds[1:]:
+            ratios = [pair[index] / base - 1 for pair, base in zip(times[kind], plain, strict=True)]
+            low, middle, high = quantiles(ratios)
+            print(f"  ULFM, -save {kind[0]:12} {middle:+.1%} (quartiles {low:+.1%}, {high:+.1%})")
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    commands = parser.add_subparsers(required=True, metavar="MEASUREMENT")
+    subs = {}
+    for measure in coverage, saving, deaths, readiness:
+        subs[measure] = commands.add_parser(measure.__name__)
+        subs[measure].set_defaults(measure=measure)
+    subs[coverage].add_argument("--runs", type=int, default=100)
+    subs[coverage].add_argument("--sigma", type=float, default=0.5)
+    subs[saving].add_argument("folder", type=Path, metavar="DIR")
+    add = subs[deaths].add_argument
+    add("folder", type=Path, metavar="DIR", help="seeds that are already there are kept")
+    add("--runs", type=int, default=16, help="seeds (16)")
+    add("--mtbf", type=float, nargs="+", default=[0.1, 0.3, 1, 3, 10], metavar="SECONDS")
+    add("--ranks", type=int, default=8)
+    add("--samples", default="800,160,16", help="of three levels, as for rpcg mlmc")
+    add("--split", type=int, default=2000, help="as for rpcg mlmc")
+    add = subs[readiness].add_argument
+    add("--runs", type=int, default=9)
+    add("--ranks", type=int, default=2)
+    add("--samples", default="8000,1600,320,64", help="as for rpcg mlmc")
+    arguments = parser.parse_args()
+    if getattr(arguments, "runs", 2) < (2 if arguments.measure is readiness else 1):
+        parser.error("--runs is too small")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    try:
+        arguments.measure(arguments)
+    except (OSError, ValueError, subprocess.CalledProcessError) as error:
+        print(f"mlmc.py: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
