@@ -16,7 +16,7 @@ static PetscErrorCode prepare(Solver *solver) {
   PetscCall(events_begin(solver));
 
   /* A smoother promises nothing that stored data could betray, and has to stay cheap. */
-  const bool audited = solver->protected && !solver->fixed_count;
+  const bool audited = solver->protected && (!solver->fixed_count || settings->spare_copy);
   const bool verified = solver->protected || watch_is_on(solver);
   PetscCall(system_begin(&solver->system, ksp, settings->path, verified, audited));
   solver->probe = injector_probe(&solver->injector);
