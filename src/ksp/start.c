@@ -61,7 +61,7 @@ static PetscErrorCode begin_recurrence(Solver *solver, bool x_is_zero, Residual 
 static PetscErrorCode settle_reference(Solver *solver) {
   const KSP ksp = solver->ksp;
   Scalars *scalars = &solver->pcg.scalars;
-  KSPConvergedReason tested;
+  KSPConvergedReason tested = KSP_CONVERGED_ITERATING;
   Vote vote = {0};
   Digest digest = {0};
 

@@ -99,12 +99,17 @@ static const char *check_header(const char *text, const char *header) {
 const char *table_read(FILE *stream, TableVisitor visit, void *context, long *line) {
   Finding *findings = calloc((size_t)campaign_detector_count() + 1, sizeof *findings);
   char *header = make_header(), *text = NULL;
-  const char *complaint = findings && header ? NULL : strerror(ENOMEM);
+  const char *complaint = NULL;
   off_t whole = 0; /* bytes in finished lines */
   size_t capacity = 0;
   TableRow row;
 
   *line = 0;
+  if (!findings || !header) {
+    free(findings);
+    free(header);
+    return strerror(ENOMEM);
+  }
   if (fseek(stream, 0, SEEK_SET)) complaint = strerror(errno);
   while (!complaint) {
     const ssize_t length = getline(&text, &capacity, stream);
@@ -119,7 +124,7 @@ const char *table_read(FILE *stream, TableVisitor visit, void *context, long *li
     }
   }
   /* A first line without its end is ours only if it is the start of the header. */
-  if (!complaint && *line == 0 && ftello(stream) > 0 && strstr(header, text) != header)
+  if (!complaint && *line == 0 && text && ftello(stream) > 0 && strstr(header, text) != header)
     complaint = check_header(text, header), *line = 1;
   if (!complaint &&
       (ferror(stream) || ftruncate(fileno(stream), whole) || fseek(stream, 0, SEEK_END) ||
