@@ -55,6 +55,18 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]);
 RPCG_EXTERN PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery,
                                            PetscReal verification);
 
+/* ---- Restart files ---- */
+
+/* restart_file: where the verified state is saved, or NULL. All ranks must see the same file. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]);
+/* restart_seconds: from one save to the next */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds);
+/* resume: the next solve, and only that, goes on from the restart file if there is one */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume);
+/* Asks the running solve with a restart file, or the next, to save its state and end with
+   KSP_DIVERGED_ITS. One rank is enough, and a signal handler may call it. */
+RPCG_EXTERN void RpcgInterrupt(void);
+
 /* ---- Fault injection ---- */
 
 /* inject_rate: the chance of one fault per executed iteration, over the whole job */
@@ -126,7 +138,8 @@ typedef enum {
   RPCG_COUNT_CHECKPOINTS,
   RPCG_COUNT_PARTIAL_SEGMENTS,
   RPCG_COUNT_REPLICATED_SEGMENTS,
-  RPCG_COUNT_ATTEMPTS
+  RPCG_COUNT_ATTEMPTS,
+  RPCG_COUNT_PROCESS_FAILURES
 } RpcgCount;
 
 RPCG_EXTERN PetscErrorCode KSPRpcgGetCount(KSP ksp, RpcgCount which, PetscInt64 *count);

@@ -16,6 +16,29 @@ RPCG_EXTERN const char *RpcgSurviveMissing(void);
    noticed. It has to exceed the longest stretch that a rank computes alone. The default is 60. */
 RPCG_EXTERN PetscErrorCode RpcgSurviveSetTimeout(PetscReal seconds);
 
+/* ---- A solve ---- */
+
+typedef struct {
+  Mat A;
+  Vec b;
+  Vec x;   /* optional: for a guess */
+  KSP ksp; /* optional, with its operators set; else of type rpcg, and set from the options */
+} RpcgProblem;
+
+/* Both are collective on `comm`, do all their communication on it, and pass on every error. After a
+   death they are called again, on other ranks. The first creates the same system each time, its
+   rows in the same order; what it puts in `problem`, which starts empty, is destroyed for it. The
+   second uses the solution, and has to bear being repeated. */
+typedef PetscErrorCode (*RpcgBuild)(MPI_Comm comm, RpcgProblem *problem, void *context);
+typedef PetscErrorCode (*RpcgFinish)(MPI_Comm comm, const RpcgProblem *problem, void *context);
+
+/* Builds, solves and finishes, whichever ranks die meanwhile. The last `spares` ranks wait to take
+   the place of the dead. `process_mtbf`, the expected seconds between failures of one process, sets
+   how often the state is copied; 0 if unknown. Deaths are told on standard error. Collective on the
+   living ranks of `comm`, which is usually MPI_COMM_WORLD. */
+RPCG_EXTERN PetscErrorCode RpcgSurviveSolve(MPI_Comm comm, PetscInt spares, PetscReal process_mtbf,
+                                            RpcgBuild build, RpcgFinish finish, void *context);
+
 /* ---- Any other work. Both are collective on the living ranks of `comm`. ---- */
 
 /* Does all its communication on `comm`, or on communicators made from it, and passes on every

@@ -6,6 +6,7 @@
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/solver.h"
+#include "cli/survival.h"
 #include "problems/names.h"
 #include "problems/problem.h"
 #include "problems/structure.h"
@@ -16,22 +17,24 @@ typedef struct {
 } Request;
 
 typedef struct {
-  Mat matrix;
-  Vec rhs, solution;
-  double load_seconds;
-} System;
-
-typedef struct {
   KSPConvergedReason reason;
   PetscInt iterations;
   PetscReal residual; /* relative, and recomputed here whatever the solver */
   PetscBool is_rpcg;
-  double setup_seconds, solve_seconds;
+  double load_seconds, setup_seconds, solve_seconds;
 } Outcome;
+
+typedef struct {
+  Request request;
+  Outcome outcome;
+  double ready; /* when the solve began */
+  ExitStatus status;
+} Job;
 
 /* The solution may replace the guess; nothing else may replace an input or another output. */
 static PetscErrorCode read_request(const Invocation *invocation, Request *request) {
-  const MPI_Comm comm = invocation->comm;
+  const MPI_Comm comm = PETSC_COMM_WORLD;
+  const char *restart = NULL;
   PetscFunctionBeginUser;
   *request = (Request){.matrix = invocation->operands[0]};
   PetscCall(option_text("-rhs", &request->rhs));
@@ -43,6 +46,10 @@ static PetscErrorCode read_request(const Invocation *invocation, Request *reques
     PetscCall(names_check_distinct(comm, outputs[i], request->matrix, CONTENT_MATRIX));
     PetscCall(names_check_distinct(comm, outputs[i], request->rhs, CONTENT_VECTOR));
   }
+  PetscCall(option_text("-ksp_rpcg_restart_file", &restart));
+  for (int i = 0; i < 2 && restart; i++)
+    PetscCheck(!outputs[i] || strcmp(outputs[i], restart) != 0, comm, PETSC_ERR_USER_INPUT,
+               "%s is named both as the restart file and for a result", restart);
   PetscCall(names_check_distinct(comm, request->report, request->guess, CONTENT_VECTOR));
   PetscCheck(
       !request->solution || !request->report || strcmp(request->solution, request->report) != 0,
@@ -50,44 +57,42 @@ static PetscErrorCode read_request(const Invocation *invocation, Request *reques
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode build_system(MPI_Comm comm, const Request *request, System *system) {
-  const double start = MPI_Wtime();
+static PetscErrorCode load_system(MPI_Comm comm, const Request *request, RpcgProblem *problem) {
   PetscFunctionBeginUser;
-  PetscCall(problem_load_matrix(comm, request->matrix, &system->matrix));
-  PetscCall(MatCreateVecs(system->matrix, &system->solution, &system->rhs));
+  PetscCall(problem_load_matrix(comm, request->matrix, &problem->A));
+  PetscCall(MatCreateVecs(problem->A, &problem->x, &problem->b));
   if (request->rhs)
-    PetscCall(problem_load_vector(request->rhs, system->rhs));
+    PetscCall(problem_load_vector(request->rhs, problem->b));
   else
-    PetscCall(problem_default_rhs(system->matrix, system->rhs));
-  if (request->guess) PetscCall(problem_load_vector(request->guess, system->solution));
-  system->load_seconds = MPI_Wtime() - start;
+    PetscCall(problem_default_rhs(problem->A, problem->b));
+  if (request->guess) PetscCall(problem_load_vector(request->guess, problem->x));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode destroy_system(System *system) {
-  PetscFunctionBeginUser;
-  PetscCall(MatDestroy(&system->matrix));
-  PetscCall(VecDestroy(&system->rhs));
-  PetscCall(VecDestroy(&system->solution));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode solve_system(MPI_Comm comm, const Request *request, const System *system,
-                                   KSP ksp, Outcome *outcome) {
+static PetscErrorCode build(MPI_Comm comm, RpcgProblem *problem, void *context) {
+  Job *job = context;
   const double start = MPI_Wtime();
   PetscFunctionBeginUser;
-  PetscCall(solver_set_matrix(ksp, system->matrix));
-  if (request->guess) PetscCall(KSPSetInitialGuessNonzero(ksp, PETSC_TRUE));
-  PetscCall(options_check_all_used_by(ksp));
+  PetscCall(solver_create(comm, &problem->ksp));
+  PetscCall(load_system(comm, &job->request, problem));
+  const double loaded = MPI_Wtime();
+  PetscCall(solver_set_matrix(problem->ksp, problem->A));
+  if (job->request.guess) PetscCall(KSPSetInitialGuessNonzero(problem->ksp, PETSC_TRUE));
+  PetscCall(survival_watch(problem->ksp));
+  PetscCall(options_check_all_used_by(problem->ksp));
   PetscCallMPI(MPI_Barrier(comm));
-  const double ready = MPI_Wtime();
-  PetscCall(KSPSolve(ksp, system->rhs, system->solution));
-  *outcome = (Outcome){.setup_seconds = ready - start, .solve_seconds = MPI_Wtime() - ready};
-  PetscCall(KSPGetConvergedReason(ksp, &outcome->reason));
-  PetscCall(KSPGetIterationNumber(ksp, &outcome->iterations));
-  PetscCall(PetscObjectTypeCompare((PetscObject)ksp, KSPRPCG, &outcome->is_rpcg));
-  PetscCall(
-      problem_relative_residual(system->matrix, system->rhs, system->solution, &outcome->residual));
+  job->ready = MPI_Wtime();
+  job->outcome.load_seconds += loaded - start;
+  job->outcome.setup_seconds += job->ready - loaded;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode assess(const RpcgProblem *problem, Outcome *outcome) {
+  PetscFunctionBeginUser;
+  PetscCall(KSPGetConvergedReason(problem->ksp, &outcome->reason));
+  PetscCall(KSPGetIterationNumber(problem->ksp, &outcome->iterations));
+  PetscCall(PetscObjectTypeCompare((PetscObject)problem->ksp, KSPRPCG, &outcome->is_rpcg));
+  PetscCall(problem_relative_residual(problem->A, problem->b, problem->x, &outcome->residual));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -114,7 +119,8 @@ static PetscErrorCode print_protection(MPI_Comm comm, KSP ksp) {
   static const RpcgCount wanted[] = {
       RPCG_COUNT_EXECUTED_ITERATIONS, RPCG_COUNT_PARTIAL_SEGMENTS, RPCG_COUNT_REPLICATED_SEGMENTS,
       RPCG_COUNT_FAULTS_INJECTED,     RPCG_COUNT_ALARMS,           RPCG_COUNT_FALSE_ALARMS,
-      RPCG_COUNT_ROLLBACKS,           RPCG_COUNT_RESTARTS,         RPCG_COUNT_REPAIRS};
+      RPCG_COUNT_ROLLBACKS,           RPCG_COUNT_RESTARTS,         RPCG_COUNT_REPAIRS,
+      RPCG_COUNT_PROCESS_FAILURES};
   PetscInt64 counts[sizeof wanted / sizeof *wanted];
   PetscFunctionBeginUser;
   for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
@@ -129,11 +135,11 @@ static PetscErrorCode print_protection(MPI_Comm comm, KSP ksp) {
                         "restarts %lld, repairs %lld\n",
                         (long long)counts[3], (long long)counts[4], (long long)counts[5],
                         (long long)counts[6], (long long)counts[7], (long long)counts[8]));
+  if (counts[9]) PetscCall(PetscPrintf(comm, "processes      %lld died\n", (long long)counts[9]));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode print_setting(MPI_Comm comm, const Request *request, const System *system,
-                                    KSP ksp) {
+static PetscErrorCode print_setting(MPI_Comm comm, const Request *request, Mat matrix, KSP ksp) {
   KSPType type;
   PCType pc_type;
   PC pc;
@@ -142,7 +148,7 @@ static PetscErrorCode print_setting(MPI_Comm comm, const Request *request, const
   int ranks;
   PetscFunctionBeginUser;
   PetscCallMPI(MPI_Comm_size(comm, &ranks));
-  PetscCall(structure_size(system->matrix, &rows, &nonzeros));
+  PetscCall(structure_size(matrix, &rows, &nonzeros));
   PetscCall(KSPGetType(ksp, &type));
   PetscCall(KSPGetPC(ksp, &pc));
   PetscCall(PCGetType(pc, &pc_type));
@@ -156,8 +162,7 @@ static PetscErrorCode print_setting(MPI_Comm comm, const Request *request, const
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode print_outcome(MPI_Comm comm, const System *system, KSP ksp,
-                                    const Outcome *outcome) {
+static PetscErrorCode print_outcome(MPI_Comm comm, KSP ksp, const Outcome *outcome) {
   const PetscBool converged = outcome->reason > 0 ? PETSC_TRUE : PETSC_FALSE;
   const char *cause = "";
   PetscReal tolerance;
@@ -173,7 +178,7 @@ static PetscErrorCode print_outcome(MPI_Comm comm, const System *system, KSP ksp
                         outcome->residual <= tolerance ? "within" : "ABOVE", tolerance));
   if (outcome->is_rpcg) PetscCall(print_protection(comm, ksp));
   PetscCall(PetscPrintf(comm, "seconds        load %.3f, set-up %.3f, solve %.3f\n",
-                        system->load_seconds, outcome->setup_seconds, outcome->solve_seconds));
+                        outcome->load_seconds, outcome->setup_seconds, outcome->solve_seconds));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -182,7 +187,7 @@ static json_t *text_or_null(const char *text) {
 }
 
 /* What any solver can say, overwritten and extended by rpcg's own report. */
-static PetscErrorCode make_report(const Request *request, const System *system, KSP ksp,
+static PetscErrorCode make_report(const Request *request, Mat matrix, KSP ksp,
                                   const Outcome *outcome, json_t **report) {
   KSPType type;
   char *options;
@@ -195,7 +200,7 @@ static PetscErrorCode make_report(const Request *request, const System *system, 
                 "command_options", json_text(options), "converged", outcome->reason > 0, "reason",
                 KSPConvergedReasons[outcome->reason], "iterations", (json_int_t)outcome->iterations,
                 "executed_iterations", (json_int_t)outcome->iterations, "true_relative_residual",
-                json_number_or_null(outcome->residual), "load_seconds", system->load_seconds,
+                json_number_or_null(outcome->residual), "load_seconds", outcome->load_seconds,
                 "setup_seconds", outcome->setup_seconds, "solve_seconds", outcome->solve_seconds);
   PetscCall(PetscFree(options));
   if (outcome->is_rpcg) {
@@ -205,39 +210,36 @@ static PetscErrorCode make_report(const Request *request, const System *system, 
     PetscCall(PetscFree(text));
     PetscCheck(!failed, PETSC_COMM_SELF, PETSC_ERR_PLIB, "the solver's report is not JSON");
   }
-  PetscCall(report_add_matrix(*report, request->matrix, system->matrix));
+  PetscCall(report_add_matrix(*report, request->matrix, matrix));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode write_results(MPI_Comm comm, const Request *request, const System *system,
-                                    KSP ksp, const Outcome *outcome) {
+/* The files come first, so that a death while they are written does not repeat the summary. */
+static PetscErrorCode finish(MPI_Comm comm, const RpcgProblem *problem, void *context) {
+  Job *job = context;
+  const Request *request = &job->request;
   json_t *report = NULL;
   PetscFunctionBeginUser;
-  PetscCall(print_setting(comm, request, system, ksp));
-  PetscCall(print_outcome(comm, system, ksp, outcome));
-  if (request->solution) PetscCall(writer_save_vector(system->solution, request->solution));
+  job->outcome.solve_seconds = MPI_Wtime() - job->ready;
+  PetscCall(assess(problem, &job->outcome));
+  if (request->solution) PetscCall(writer_save_vector(problem->x, request->solution));
   if (request->report) {
-    PetscCall(make_report(request, system, ksp, outcome, &report));
+    PetscCall(make_report(request, problem->A, problem->ksp, &job->outcome, &report));
     PetscCall(report_write(comm, "solve", request->report, report));
   }
+  PetscCall(print_setting(comm, request, problem->A, problem->ksp));
+  PetscCall(print_outcome(comm, problem->ksp, &job->outcome));
+  PetscCall(survival_view_log(comm));
+  job->status = job->outcome.reason > 0 ? STATUS_DONE : STATUS_NOT_CONVERGED;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode run_solve(Invocation *invocation) {
-  const MPI_Comm comm = invocation->comm;
-  Request request;
-  System system = {0};
-  Outcome outcome = {0};
-  KSP ksp;
+  Job job = {0};
   PetscFunctionBeginUser;
-  PetscCall(read_request(invocation, &request));
-  PetscCall(solver_create(comm, &ksp));
-  PetscCall(build_system(comm, &request, &system));
-  PetscCall(solve_system(comm, &request, &system, ksp, &outcome));
-  PetscCall(write_results(comm, &request, &system, ksp, &outcome));
-  invocation->status = outcome.reason > 0 ? STATUS_DONE : STATUS_NOT_CONVERGED;
-  PetscCall(KSPDestroy(&ksp));
-  PetscCall(destroy_system(&system));
+  PetscCall(read_request(invocation, &job.request));
+  PetscCall(survival_solve(invocation->comm, build, finish, &job));
+  invocation->status = job.status;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -245,6 +247,7 @@ const Command solve_command = {
     .name = "solve",
     .summary = "Solve Ax = b for a symmetric positive definite A",
     .operand = "MATRIX",
+    .survives = PETSC_TRUE,
     .run = run_solve,
     .help =
         "usage: rpcg solve MATRIX [-rhs FILE] [-guess FILE] [-solution FILE] [-report FILE]\n"
@@ -267,5 +270,10 @@ const Command solve_command = {
         "  segment M, error_rate F            iterations a segment; expected faults an iteration\n"
         "  inject_rate F, inject_seed N       flip a bit with chance F in each iteration [0]\n"
         "  monitor, trace FILE                segments, faults, alarms and rollbacks\n"
+        "  restart_file FILE, restart_seconds S, resume   save the state [600 s]; go on from it\n"
+        "\n"
+        "Under mpirun --with-ft ulfm the solve survives the death of ranks:\n"
+        "  -spares N, -process_mtbf SECONDS   ranks in reserve; expected life of a process\n"
+        "  -kill_at RANK:ITERATION, -kill_mtbf SECONDS   kill ranks, exactly or at random\n"
         "\n"
         "Exit status: 0 converged, 1 not converged, 2 bad usage or input.\n"};

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/options.h"
 
@@ -12,7 +13,7 @@ static const double DEFAULT_SHAPE = 0.5;
 /* The first iteration at which -kill_at names this rank, or -1. */
 static PetscInt64 fatal_iteration = -1;
 
-PetscErrorCode survival_require_for(const char *option) {
+static PetscErrorCode require_ulfm_for(const char *option) {
   PetscBool given;
   PetscFunctionBeginUser;
   PetscCall(PetscOptionsHasName(NULL, NULL, option, &given));
@@ -64,11 +65,11 @@ static PetscErrorCode start_random_kills(void) {
 PetscErrorCode survival_begin(PetscBool restartable) {
   double timeout = 0;
   PetscFunctionBeginUser;
-  PetscCall(survival_require_for("-recovery_timeout"));
+  PetscCall(require_ulfm_for("-recovery_timeout"));
   PetscCall(option_real("-recovery_timeout", 1e-3, 1e9, &timeout));
   if (timeout > 0) PetscCall(RpcgSurviveSetTimeout(timeout));
-  if (!restartable) PetscCall(survival_require_for("-kill_at"));
-  if (!restartable) PetscCall(survival_require_for("-kill_mtbf"));
+  if (!restartable) PetscCall(require_ulfm_for("-kill_at"));
+  if (!restartable) PetscCall(require_ulfm_for("-kill_mtbf"));
   PetscCall(read_exact_kills());
   PetscCall(start_random_kills());
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -86,4 +87,40 @@ static PetscErrorCode monitor(PETSC_UNUSED KSP ksp, PetscInt iteration, PETSC_UN
 
 PetscErrorCode survival_watch(KSP ksp) {
   return fatal_iteration < 0 ? PETSC_SUCCESS : KSPMonitorSet(ksp, monitor, NULL, NULL);
+}
+
+static void interrupt(PETSC_UNUSED int signal) {
+  RpcgInterrupt();
+}
+
+PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish, void *context) {
+  const struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
+  const char *restart_file = NULL, *type = KSPRPCG;
+  PetscInt64 spares = 0;
+  double mtbf = 0;
+  int ranks;
+  PetscFunctionBeginUser;
+  PetscCallMPI(MPI_Comm_size(comm, &ranks));
+  PetscCall(require_ulfm_for("-spares"));
+  PetscCall(require_ulfm_for("-process_mtbf"));
+  PetscCall(option_integer("-spares", 0, ranks - 1, &spares));
+  PetscCall(option_real("-process_mtbf", 1e-6, 1e12, &mtbf));
+  PetscCall(option_text("-ksp_rpcg_restart_file", &restart_file));
+  PetscCall(option_text("-ksp_type", &type));
+  PetscCheck(!restart_file || strcmp(type, KSPRPCG) == 0, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
+             "-ksp_rpcg_restart_file has no effect with -ksp_type %s", type);
+  if (restart_file) sigaction(SIGTERM, &action, NULL);
+  PetscCall(survival_begin(restart_file ? PETSC_TRUE : PETSC_FALSE));
+  PetscCall(RpcgSurviveSolve(comm, (PetscInt)spares, mtbf, build, finish, context));
+  if (!RpcgSurviveMissing()) PetscCall(PetscOptionsClearValue(NULL, "-log_view"));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode survival_view_log(MPI_Comm comm) {
+  const MPI_Comm world = PETSC_COMM_WORLD;
+  if (RpcgSurviveMissing()) return PETSC_SUCCESS;
+  PETSC_COMM_WORLD = comm;
+  const PetscErrorCode error = PetscLogViewFromOptions();
+  PETSC_COMM_WORLD = world;
+  return error;
 }

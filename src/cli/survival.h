@@ -8,8 +8,6 @@
 
 #include "cli/command.h"
 
-/* Fails if the option is given in a job that cannot survive, and names what is missing. */
-PetscErrorCode survival_require_for(const char *option);
 /* Reads -recovery_timeout, -kill_at, -kill_mtbf, -kill_shape and -kill_seed, and starts the timer
    of random kills. Kills are refused in a job that cannot survive, unless it is `restartable`.
    Does not communicate. */
@@ -18,5 +16,11 @@ PetscErrorCode survival_begin(PetscBool restartable);
 void survival_reach(PetscInt64 iteration);
 /* Makes the solver's iterations count for -kill_at. */
 PetscErrorCode survival_watch(KSP ksp);
+/* RpcgSurviveSolve() with those options, -spares and -process_mtbf. With a restart file, SIGTERM
+   ends the solve after saving it. */
+PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish, void *context);
+/* With ULFM, prints -log_view now and for `comm`, where PetscFinalize() would for each rank alone.
+   Collective. */
+PetscErrorCode survival_view_log(MPI_Comm comm);
 
 #endif

@@ -70,7 +70,7 @@ PetscErrorCode solver_advance(Solver *solver, long count, Progress *progress) {
 
   PetscFunctionBegin;
   solver->evidence = (Digest){0};
-  for (progress->done = 0; progress->done < count; progress->done++) {
+  for (progress->done = 0; progress->done < count && !progress->cut; progress->done++) {
     bool done;
     PetscCall(pcg_iterate(pcg, &done));
     if (!done) break;
@@ -80,6 +80,7 @@ PetscErrorCode solver_advance(Solver *solver, long count, Progress *progress) {
     PetscCall(solver_announce(solver));
     PetscCall(events_faults(solver));
     PetscCall(events_emit(solver, RPCG_EVENT_ITERATION, ""));
+    if (pcg->executed >= solver->hand_over.next_poll) PetscCall(hand_over_poll(solver, progress));
   }
   progress->verdict = verdict_of(pcg->scalars.reason);
   progress->remaining = iterations_to_come(solver);

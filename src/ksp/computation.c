@@ -109,11 +109,8 @@ static int notify(void *context, Notice notice, const Plan *plan) {
                                : events_emit(context, kinds[notice], "");
 }
 
-static int hand_over(void *context, int slot) {
-  Solver *solver = context;
-  const HandOver *receiver = &solver->hand_over;
-  if (!receiver->verified) return PETSC_SUCCESS;
-  return receiver->verified(solver, &solver->checkpoints.slots[slot], receiver->context);
+static int hand_over(void *context, int slot, bool *stop) {
+  return hand_over_checkpoint(context, slot, stop);
 }
 
 const Computation pcg_computation = {.advance = advance,

@@ -18,22 +18,9 @@ PetscErrorCode KSPRpcgGetCount(KSP ksp, RpcgCount which, PetscInt64 *count) {
 
   PetscFunctionBegin;
   PetscCall(require_solver(ksp, &solver));
-  const Tally *tally = &solver->outcome.tally;
-  const PetscInt64 counts[] = {[RPCG_COUNT_EXECUTED_ITERATIONS] = solver->pcg.executed,
-                               [RPCG_COUNT_FAULTS_INJECTED] = solver->outcome.faults,
-                               [RPCG_COUNT_ALARMS] = tally->alarms,
-                               [RPCG_COUNT_FALSE_ALARMS] = tally->false_alarms,
-                               [RPCG_COUNT_ROLLBACKS] = tally->rollbacks,
-                               [RPCG_COUNT_RESTARTS] = tally->restarts,
-                               [RPCG_COUNT_REPAIRS] = solver->outcome.repairs,
-                               [RPCG_COUNT_VERIFICATIONS] = tally->verifications,
-                               [RPCG_COUNT_CHECKPOINTS] = tally->checkpoints,
-                               [RPCG_COUNT_PARTIAL_SEGMENTS] = tally->partial_segments,
-                               [RPCG_COUNT_REPLICATED_SEGMENTS] = tally->replicated_segments,
-                               [RPCG_COUNT_ATTEMPTS] = tally->attempts};
-  PetscCheck((size_t)which < PETSC_STATIC_ARRAY_LENGTH(counts), PETSC_COMM_SELF,
+  PetscCheck((unsigned)which <= RPCG_COUNT_PROCESS_FAILURES, PETSC_COMM_SELF,
              PETSC_ERR_ARG_OUTOFRANGE, "there is no count %d", (int)which);
-  *count = counts[which];
+  *count = hand_over_totals(solver).counts[which];
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -103,6 +90,11 @@ static json_t *describe_options(const Solver *solver, const char *preconditioner
       "rtol", json_number_or_null(ksp->rtol),                        //
       "atol", json_number_or_null(ksp->abstol),                      //
       "max_it", (json_int_t)ksp->max_it);
+  json_object_update_new(
+      options,
+      json_pack("{so so}", "restart_file",
+                settings->restart_path ? json_text(settings->restart_path) : json_null(),
+                "restart_seconds", number_if(settings->restart_path, settings->restart_seconds)));
   json_object_update_new(options, describe_injection(&settings->faults));
   return options;
 }
@@ -162,7 +154,7 @@ static PetscErrorCode describe(const Solver *solver, json_t **report) {
   PetscCall(KSPGetConvergedReasonString(ksp, &reason));
   PetscCall(PCGetType(ksp->pc, &preconditioner));
   *report = json_pack(
-      "{si sb ss ss sI sI so sI sI sI sI sI sI sI sI sI sI s{sI sI} si sI sf si ss sI so so so}", //
+      "{si sb ss ss sI sI so sI sI sI sI sI sI sI sI sI sI s{sI sI} sI sI sf si ss sI so so so}", //
       "report_version", REPORT_VERSION,                                                           //
       "converged", ksp->reason > 0,                                                               //
       "reason", reason,                                                                           //
@@ -182,7 +174,7 @@ static PetscErrorCode describe(const Solver *solver, json_t **report) {
       "attempts", (json_int_t)tally->attempts,                                                    //
       "segments", "partial", (json_int_t)tally->partial_segments,                                 //
       "replicate", (json_int_t)tally->replicated_segments,                                        //
-      "process_failures", 0,                                                                      //
+      "process_failures", (json_int_t)outcome->process_failures,                                  //
       "resumed_from_iteration", (json_int_t)outcome->resumed_from,                                //
       "solve_seconds", outcome->seconds,                                                          //
       "ranks", solver->system.ranks,                                                              //

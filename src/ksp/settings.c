@@ -27,6 +27,7 @@ const char *const path_names[] = {"auto", "general", "tuned", NULL};
 PetscErrorCode settings_default(Settings *settings) {
   *settings =
       (Settings){.schedule = {.error_rate = -1, .max_checkpoints = 8}, .faults = faults_default()};
+  settings->restart_seconds = DEFAULT_RESTART_SECONDS;
   return RpcgDetectorFind("scaled", &settings->detector);
 }
 
@@ -36,6 +37,7 @@ PetscErrorCode settings_destroy(Settings *settings) {
   PetscCall(PetscFree(settings->profile_path));
   PetscCall(PetscFree(settings->trace_path));
   PetscCall(PetscFree(settings->report_path));
+  PetscCall(PetscFree(settings->restart_path));
   PetscCall(PetscFree(settings->faults.exact));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -210,6 +212,26 @@ PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery
   settings->schedule.checkpoint = checkpoint;
   settings->schedule.recovery = recovery;
   settings->schedule.verification = verification;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(!path || path[0], "the restart file needs a name");
+  PetscCall(replace_text(&settings->restart_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds) {
+  BEGIN_SETTER(ksp);
+  REQUIRE(seconds >= 0, "restart_seconds must be 0 or more, not %.6g", seconds);
+  settings->restart_seconds = seconds;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume) {
+  BEGIN_SETTER(ksp);
+  settings->resume = resume;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

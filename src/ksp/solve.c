@@ -39,12 +39,24 @@ static PetscErrorCode prepare(Solver *solver) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* One segment without end, but for the cuts that hand a state over, unverified as it is. */
+static PetscErrorCode run_plain(Solver *solver) {
+  PetscFunctionBegin;
+  for (bool stop = false; !stop;) {
+    Progress progress = {.may_cut = true};
+    PetscCall(solver_advance(solver, LONG_MAX, &progress));
+    if (!progress.cut) PetscFunctionReturn(PETSC_SUCCESS);
+    PetscCall(hand_over_in_hand(solver, &stop));
+  }
+  if (!solver->pcg.scalars.reason) solver->pcg.scalars.reason = KSP_DIVERGED_ITS;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode run_unprotected(Solver *solver) {
-  Progress progress;
   bool unanimous;
 
   PetscFunctionBegin;
-  PetscCall(watch_is_on(solver) ? watch_run(solver) : solver_advance(solver, LONG_MAX, &progress));
+  PetscCall(watch_is_on(solver) ? watch_run(solver) : run_plain(solver));
   PetscCall(solver_agree_on_reason(solver, &unanimous));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -60,7 +72,9 @@ static PetscErrorCode run_protected(Solver *solver) {
   PetscCheck(error != PROTOCOL_OUT_OF_MEMORY, PETSC_COMM_SELF, PETSC_ERR_MEM,
              "no memory for the ring of checkpoints");
   PetscCall((PetscErrorCode)error);
-  if (ending == ENDING_CONFIRMED && !solver->audit.loss) PetscFunctionReturn(PETSC_SUCCESS);
+  if (ending == ENDING_STOPPED) scalars->reason = KSP_DIVERGED_ITS;
+  if ((ending == ENDING_CONFIRMED || ending == ENDING_STOPPED) && !solver->audit.loss)
+    PetscFunctionReturn(PETSC_SUCCESS);
 
   scalars->reason = KSP_DIVERGED_BREAKDOWN;
   PetscCall(PetscStrncpy(solver->outcome.cause,
@@ -90,19 +104,21 @@ static PetscErrorCode settle_reason(Solver *solver) {
 
 static PetscErrorCode run(Solver *solver) {
   PetscFunctionBegin;
+  PetscCall(hand_over_begin(solver));
   PetscCall(injector_begin(&solver->injector, &solver->settings.faults, &solver->system,
                            &solver->checkpoints));
   PetscCall(solver_start(solver));
   PetscCall(solver->protected ? run_protected(solver) : run_unprotected(solver));
+  PetscCall(hand_over_end(solver));
   PetscCall(settle_reason(solver));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode solver_solve(KSP ksp) {
   Solver *solver = ksp->data;
-  const double begun = MPI_Wtime();
 
   PetscFunctionBegin;
+  solver->hand_over.begun = MPI_Wtime();
   PetscCall(prepare(solver));
   /* The caller gets A and b back unflipped even if a monitor or an operator raises an error. */
   const PetscErrorCode error = run(solver);
@@ -110,7 +126,7 @@ PetscErrorCode solver_solve(KSP ksp) {
   audit_end(&solver->audit);
   PetscCall(error);
 
-  solver->outcome.seconds = MPI_Wtime() - begun;
+  solver->outcome.seconds = MPI_Wtime() - solver->hand_over.begun;
   solver->outcome.finished = true;
   if (solver->outcome.cause[0]) PetscCall(PetscInfo(ksp, "%s\n", solver->outcome.cause));
   PetscCall(events_end(solver));

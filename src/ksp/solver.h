@@ -7,6 +7,7 @@
 
 #include "detect/detector.h"
 #include "inject/injector.h"
+#include "ksp/hand_over.h"
 #include "ksp/lanczos.h"
 #include "pcg/audit.h"
 #include "protect/protocol.h"
@@ -27,9 +28,13 @@ typedef struct {
   Profile profile;            /* from the file `profile_path`, if that is not NULL */
   char *profile_path, *trace_path, *report_path;
   bool accept_rounding_floor, spare_copy, monitor;
+  char *restart_path;
+  double restart_seconds;
+  bool resume;
   FaultSettings faults;
 } Settings;
 
+enum { DEFAULT_RESTART_SECONDS = 600 };
 enum { MAX_OBSERVERS = 8, MAX_RECORDED_PLANS = 1000 };
 
 typedef struct {
@@ -41,7 +46,7 @@ typedef struct {
 typedef struct {
   bool finished;
   Tally tally;
-  PetscInt64 faults, repairs, plans;
+  PetscInt64 faults, repairs, plans, process_failures;
   PetscInt resumed_from;
   double seconds;
   char cause[320];
@@ -53,18 +58,6 @@ typedef struct {
   double best_norm; /* infinite while there is none */
   int stalls;       /* claims in a row that came no nearer */
 } Refinement;
-
-typedef struct Solver Solver;
-
-/* The hand-over, for whatever keeps a state beyond this process. Either function may be NULL. */
-typedef struct {
-  /* A checkpoint has been verified. It holds until the function returns. */
-  PetscErrorCode (*verified)(Solver *solver, const Snapshot *snapshot, void *context);
-  /* May replace the starting state in `solver->pcg`, and then sets `resumed`. If it gives only x
-     and the iteration, it clears `whole`, and the recurrence begins anew from them. */
-  PetscErrorCode (*resume)(Solver *solver, bool *resumed, bool *whole, void *context);
-  void *context;
-} HandOver;
 
 struct Solver {
   KSP ksp;

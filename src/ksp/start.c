@@ -78,20 +78,6 @@ static PetscErrorCode settle_reference(Solver *solver) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode resume(Solver *solver) {
-  const HandOver *hand_over = &solver->hand_over;
-  bool resumed = false, whole = true;
-
-  PetscFunctionBegin;
-  PetscCall(hand_over->resume(solver, &resumed, &whole, hand_over->context));
-  if (!resumed) PetscFunctionReturn(PETSC_SUCCESS);
-  if (!whole) PetscCall(solver_restart(solver, RESTART_HERE));
-  solver->lanczos.first = solver->outcome.resumed_from = (PetscInt)solver->pcg.scalars.iteration;
-  solver->history_at -= solver->outcome.resumed_from;
-  solver_rewind(solver);
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 PetscErrorCode solver_start(Solver *solver) {
   const KSP ksp = solver->ksp;
   Residual residual = {0};
@@ -105,7 +91,9 @@ PetscErrorCode solver_start(Solver *solver) {
   solver->starting_norm = sqrt(residual.sums[SUM_RR]);
   PetscCall(solver_announce(solver));
   if (!ksp->guess_zero && solver->audit.active) PetscCall(settle_reference(solver));
-  if (solver->hand_over.resume) PetscCall(resume(solver));
+  /* Only now, since the convergence test takes its reference at iteration 0. */
+  PetscCall(solver_resume(solver));
+  solver->settings.resume = false; /* the file is this solve's from here on */
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

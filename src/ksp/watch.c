@@ -105,7 +105,7 @@ PetscErrorCode KSPRpcgPeek(KSP ksp) {
 /* All ranks count the same iterations, whereas a flip may give one of them another verdict. */
 PetscErrorCode watch_run(Solver *solver) {
   const long given = solver->settings.schedule.segment, segment = given ? given : DEFAULT_SEGMENT;
-  Progress progress;
+  Progress progress = {0};
 
   PetscFunctionBegin;
   PetscCall(begin(solver));

@@ -27,9 +27,11 @@ typedef enum {
 } Verdict;
 
 typedef struct {
-  long done;       /* fewer than asked for only if some rank has a verdict */
+  long done;       /* fewer than asked for only if some rank has a verdict, or if cut */
   Verdict verdict; /* local */
   long remaining;  /* local: an estimate of the iterations to come, or 0 */
+  bool may_cut;    /* in: the computation may end the segment early, */
+  bool cut;        /* and sets this if it does, because it wants a checkpoint handed over */
 } Progress;
 
 typedef enum {
@@ -89,8 +91,8 @@ typedef struct {
   double (*clock)(void *context);
   /* Optional. */
   int (*notify)(void *context, Notice notice, const Plan *plan);
-  /* Optional: this slot holds a newly verified checkpoint. */
-  int (*hand_over)(void *context, int slot);
+  /* Optional: this slot holds a newly verified checkpoint. `stop` ends the run there. */
+  int (*hand_over)(void *context, int slot, bool *stop);
 } Computation;
 
 #endif

@@ -132,7 +132,7 @@ static int answer_alarm(Run *run, Verdict verdict, long length, bool *excused) {
   return judge_returned_alarm(run, excused);
 }
 
-static int keep_segment(Run *run) {
+static int keep_segment(Run *run, bool cut, bool vouching) {
   Ring *ring = &run->ring;
   const int latency = run->settings->schedule.profile.latency;
 
@@ -141,16 +141,23 @@ static int keep_segment(Run *run) {
   const bool matured = ring_mature(ring, run->position, latency);
   while (at_once && ring->count > 0) ring_remove(ring, 0);
   /* A ring that is too small for this M skips checkpoints, rather than lose the verified one. */
-  if (ring->count < ring->capacity) TRY(run_checkpoint(run));
+  if (ring->count < ring->capacity && !vouching) TRY(run_checkpoint(run));
+  run->ripening = cut && !at_once;
   if (at_once) ring->entries[0].verified = true;
   return matured || at_once ? run_verified(run) : 0;
 }
 
 int partial_segment(Run *run, long length) {
   Result result = {0};
-  const long wanted = run->trial ? run->trial : length;
+  /* A checkpoint that the hand-over waits for is verified once the latency has passed, so the
+     segment after it goes just that far. */
+  const bool vouching = run->ripening;
+  const long span = run->settings->schedule.profile.latency - 1;
+  const long wanted = run->trial ? run->trial : vouching && span < length ? span : length;
+  const bool may_cut = !vouching && !run->trial;
   run->trial = 0;
-  TRY(run_segment(run, length_to_next_suspect(run, wanted), NULL, &result));
+  run->ripening = false;
+  TRY(run_segment(run, length_to_next_suspect(run, wanted), may_cut, NULL, &result));
 
   if (result.alarm || result.verdict == VERDICT_BREAKDOWN) {
     bool excused = false;
@@ -163,5 +170,5 @@ int partial_segment(Run *run, long length) {
 
   bool settled = false;
   if (result.verdict == VERDICT_FINISHED) TRY(run_confirm(run, &settled));
-  return settled ? 0 : keep_segment(run);
+  return settled ? 0 : keep_segment(run, result.cut, vouching);
 }

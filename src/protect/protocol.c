@@ -21,7 +21,7 @@ static int run_to_end(Run *run) {
   run->ring.entries[0].fresh = run->position == 0;
 
   while (!run->ended) {
-    TRY(replan(run));
+    if (!run->ripening) TRY(replan(run));
     const bool limited = run->limit && run->limit < run->plan.segment;
     const long length = limited ? run->limit : run->plan.segment;
     TRY(run->plan.mode == MODE_REPLICATE ? replicate_segment(run, length)
@@ -41,6 +41,7 @@ int protocol_run(const Computation *computation, void *context, Scheduler *sched
              .tally = tally,
              .position = position,
              .farthest = position,
+             .inherited = tally->alarms + tally->restarts,
              .ending = ENDING_CONFIRMED};
 
   /* Partial detection needs D checkpoints at most, when M = 1, and replication two. */

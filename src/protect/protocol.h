@@ -17,7 +17,8 @@ typedef struct {
 typedef enum {
   ENDING_CONFIRMED, /* with the computation's own verdict */
   ENDING_EXHAUSTED, /* re-execution passed its bound; the last verified state is in hand */
-  ENDING_DAMAGED    /* stored data is beyond repair; likewise */
+  ENDING_DAMAGED,   /* stored data is beyond repair; likewise */
+  ENDING_STOPPED    /* the hand-over asked for it; likewise */
 } Ending;
 
 typedef struct {

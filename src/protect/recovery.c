@@ -99,6 +99,6 @@ int run_give_up(Run *run, Ending ending) {
 /* Checks count as work too, so that even segments without an iteration come to an end. */
 bool run_exhausted(const Run *run) {
   const Tally *tally = run->tally;
-  const double work = (double)(tally->executed + tally->alarms + tally->restarts);
+  const double work = (double)(tally->executed + tally->alarms + tally->restarts - run->inherited);
   return !run->settings->persevere && work > WORK_FACTOR * (double)run->farthest + WORK_ALLOWANCE;
 }

@@ -56,7 +56,8 @@ int replicate_segment(Run *run, long length) {
   for (bool leave = false; !leave;) {
     Result result = {0};
     Digest digest = {0};
-    TRY(run_segment(run, length, &digest, &result));
+    TRY(run_segment(run, length, attempts.count == 0, &digest, &result));
+    if (result.cut) length = run->position - start;
     const bool matched = matches_earlier(&attempts, digest);
 
     if (attempts.count == 1) {

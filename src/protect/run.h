@@ -36,6 +36,8 @@ typedef struct {
   long position;  /* iteration of the state in hand */
   long farthest;  /* the highest position so far */
   long remaining; /* the computation's estimate */
+  long inherited; /* alarms and restarts that the tally came with */
+  bool ripening; /* the newest checkpoint is wanted, and waits for a verification to vouch for it */
   bool ended;
   Ending ending;
 
@@ -60,13 +62,14 @@ typedef struct {
 typedef struct {
   Verdict verdict;
   bool alarm;
+  bool cut; /* the computation ended it early */
 } Result;
 
 /* ---- steps.c ---- */
 
 int run_notify(Run *run, Notice notice);
 /* Runs up to `length` iterations, then verifies if `digest` is NULL and digests if not. */
-int run_segment(Run *run, long length, Digest *digest, Result *result);
+int run_segment(Run *run, long length, bool may_cut, Digest *digest, Result *result);
 /* Saves the state in hand as the ring's newest checkpoint. The ring must not be full. */
 int run_checkpoint(Run *run);
 /* The ring has a newly verified checkpoint. */

@@ -22,7 +22,8 @@ static int agree(Run *run, Progress progress, bool alarm, Result *result) {
                           [VERIFICATION] = run->timings.verification_seconds,
                           [DIGEST] = run->timings.digest_seconds};
   TRY(run->computation->agree(run->context, values, COUNT));
-  *result = (Result){.verdict = (Verdict)values[VERDICT], .alarm = values[ALARM] != 0};
+  *result = (Result){
+      .verdict = (Verdict)values[VERDICT], .alarm = values[ALARM] != 0, .cut = progress.cut};
   run->remaining = (long)values[REMAINING];
   run->timings = (Lesson){0};
 
@@ -35,8 +36,8 @@ static int agree(Run *run, Progress progress, bool alarm, Result *result) {
   return 0;
 }
 
-int run_segment(Run *run, long length, Digest *digest, Result *result) {
-  Progress progress = {0};
+int run_segment(Run *run, long length, bool may_cut, Digest *digest, Result *result) {
+  Progress progress = {.may_cut = may_cut};
   bool alarm = false;
 
   const double begun = now(run);
@@ -74,8 +75,11 @@ int run_verified(Run *run) {
     run->limit *= 2;
     if (run->limit >= run->plan.segment) run->limit = 0;
   }
-  if (!run->computation->hand_over) return 0;
-  return run->computation->hand_over(run->context, run->ring.entries[ring_base(&run->ring)].slot);
+  if (!run->computation->hand_over || run->ripening) return 0;
+  bool stop = false;
+  TRY(run->computation->hand_over(run->context, run->ring.entries[ring_base(&run->ring)].slot,
+                                  &stop));
+  return stop ? run_give_up(run, ENDING_STOPPED) : 0;
 }
 
 int run_alarm(Run *run) {

@@ -121,7 +121,8 @@ static double seconds(void *context) {
   return (double)((Toy *)context)->executed;
 }
 
-static int hand_over(void *context, int slot) {
+static int hand_over(void *context, int slot, bool *stop) {
+  *stop = false;
   Toy *toy = context;
   toy->unsound_hand_overs += toy->slots[slot].taint != 0;
   return 0;
