@@ -10,7 +10,7 @@ static void teach(Run *run) {
 
 static int replan(Run *run) {
   const Plan old = run->plan;
-  run->plan = scheduler_plan(run->scheduler, run->only, run->position, run->remaining);
+  run->plan = scheduler_plan(run->scheduler, run->only, run->remaining);
   if (run->plan.mode == old.mode && run->plan.segment == old.segment) return 0;
   return run_notify(run, NOTICE_PLAN);
 }

@@ -21,13 +21,18 @@ static const double STRETCH = 1.5;
 /* No plan of replication is faster. */
 static const double TWO_ATTEMPTS = 2;
 
-enum { SAMPLES = 5 };
+enum {
+  SAMPLES = 8,
+  /* Replication never verifies, so timings from a busy moment could rule partial detection out for
+     good. They lapse after this many replicated segments. */
+  SEGMENTS_TO_LAPSE = 64
+};
 
 /* The latest timings of one operation, in seconds. */
 typedef struct {
   double samples[SAMPLES];
   long count;
-  double median; /* 0 before the first */
+  double least; /* 0 before the first */
 } Timing;
 
 typedef struct {
@@ -68,18 +73,13 @@ void scheduler_forget_costs(Scheduler *scheduler) {
 
 /* ---- Learning ---- */
 
-/* The lower median, since page faults and interrupts only ever add time. */
+/* The least of them, since page faults, interrupts and other processes only ever add time. */
 static void timing_add(Timing *timing, double seconds) {
   if (!(seconds > 0) || isinf(seconds)) return;
   timing->samples[timing->count++ % SAMPLES] = seconds;
-  const int count = timing->count < SAMPLES ? (int)timing->count : SAMPLES;
-  timing->median = INFINITY;
-  for (int i = 0; i < count; i++) {
-    int no_longer = 0;
-    for (int j = 0; j < count; j++) no_longer += timing->samples[j] <= timing->samples[i];
-    if (2 * no_longer >= count && timing->samples[i] < timing->median)
-      timing->median = timing->samples[i];
-  }
+  timing->least = seconds;
+  for (int i = 0; i < timing->count && i < SAMPLES; i++)
+    if (timing->samples[i] < timing->least) timing->least = timing->samples[i];
 }
 
 /* An alarm counts at once, so that its replay already runs in shorter segments. */
@@ -105,6 +105,8 @@ void scheduler_learn(Scheduler *scheduler, const Lesson *lesson) {
   timing_add(&timings->recovery, lesson->recovery_seconds);
   timing_add(&timings->verification, lesson->verification_seconds);
   timing_add(&timings->digest, lesson->digest_seconds);
+  if (lesson->digest_seconds > 0 && timings->digest.count % SEGMENTS_TO_LAPSE == 0)
+    timings->verification = (Timing){0};
 }
 
 /* ---- What the model is told ---- */
@@ -112,7 +114,7 @@ void scheduler_learn(Scheduler *scheduler, const Lesson *lesson) {
 /* One timing is not enough: the first of each operation pays for touching its memory. */
 static double timed_cost(const Timing *operation, const Timing *iteration, double otherwise) {
   if (operation->count < 2 || !iteration->count) return otherwise;
-  return fmin(operation->median / iteration->median, MAX_TIMED_COST);
+  return fmin(operation->least / iteration->least, MAX_TIMED_COST);
 }
 
 static Costs current_costs(const Scheduler *scheduler) {
@@ -137,7 +139,7 @@ static double current_rate(const Scheduler *scheduler) {
   const SchedulerSettings *settings = &scheduler->settings;
   const Timing *iteration = &scheduler->timings.iteration;
   if (settings->error_rate >= 0) return settings->error_rate;
-  if (settings->mtbf > 0 && iteration->count) return -expm1(-iteration->median / settings->mtbf);
+  if (settings->mtbf > 0 && iteration->count) return -expm1(-iteration->least / settings->mtbf);
   return rate_estimate(&scheduler->belief);
 }
 
@@ -199,8 +201,7 @@ static void replan(Scheduler *scheduler, Mode mode, const Model *model) {
   scheduler->planned_costs = model->costs;
 }
 
-Plan scheduler_plan(Scheduler *scheduler, Mode only, long done, long remaining) {
-  (void)done;
+Plan scheduler_plan(Scheduler *scheduler, Mode only, long remaining) {
   const SchedulerSettings *settings = &scheduler->settings;
   const Mode mode = only == MODE_AUTO ? settings->mode : only;
   const Model model = {.error_rate = fmin(current_rate(scheduler), MAX_RATE),

@@ -54,8 +54,8 @@ void scheduler_begin(Scheduler *scheduler, const SchedulerSettings *settings);
 void scheduler_forget_costs(Scheduler *scheduler);
 void scheduler_learn(Scheduler *scheduler, const Lesson *lesson);
 /* Called before each segment, so it is cheap. `only` overrides the settings' mode unless it is
-   MODE_AUTO. `done` counts the kept iterations, and `remaining` estimates those to come, or is 0
+   MODE_AUTO. `remaining` estimates the iterations to come, or is 0
    if there is no estimate. */
-Plan scheduler_plan(Scheduler *scheduler, Mode only, long done, long remaining);
+Plan scheduler_plan(Scheduler *scheduler, Mode only, long remaining);
 
 #endif

@@ -28,7 +28,7 @@ static int destroy(void **state) {
 }
 
 static Plan plan(Scheduler *scheduler) {
-  return scheduler_plan(scheduler, MODE_AUTO, 0, 0);
+  return scheduler_plan(scheduler, MODE_AUTO, 0);
 }
 
 static Plan begin(Scheduler *scheduler, SchedulerSettings settings) {
@@ -62,13 +62,13 @@ static void told_everything_it_follows_the_model(void **state) {
   assert_true((calm.checkpoints - 1) * calm.segment >= 69 && calm.checkpoints <= 8);
   teach(*state, 9, TIMED);
   teach_alarms(*state, 20, 1);
-  assert_int_equal(scheduler_plan(*state, MODE_AUTO, 0, calm.segment + 1).segment, calm.segment);
+  assert_int_equal(scheduler_plan(*state, MODE_AUTO, calm.segment + 1).segment, calm.segment);
 
   const Plan storm = begin(*state, papers(0.02));
   assert_int_equal(storm.mode, MODE_REPLICATE);
   assert_int_equal(storm.segment, 13);
   assert_close(storm.slowdown, 3.57026044522, 1e-9);
-  assert_int_equal(scheduler_plan(*state, MODE_PARTIAL, 0, 0).mode, MODE_PARTIAL);
+  assert_int_equal(scheduler_plan(*state, MODE_PARTIAL, 0).mode, MODE_PARTIAL);
 }
 
 static void a_ring_too_small_replicates_unless_partial_is_demanded(void **state) {
@@ -102,6 +102,19 @@ static void costs_are_timed_past_an_outlier_kept_and_forgotten(void **state) {
   assert_close(begin(*state, fixed).checkpoint, untimed, 0);
   scheduler_forget_costs(*state);
   assert_close(begin(*state, UNTOLD).checkpoint, untimed, 0);
+}
+
+static void verifications_timed_in_a_busy_moment_are_tried_again(void **state) {
+  Lesson busy = TIMED;
+  SchedulerSettings settings = UNTOLD;
+  settings.error_rate = 0.02;
+  busy.checkpoint_seconds = busy.recovery_seconds = 1e-3;
+  busy.verification_seconds = 0.1;
+  begin(*state, settings);
+  teach(*state, 10, busy);
+  assert_int_equal(plan(*state).mode, MODE_REPLICATE);
+  teach(*state, 100, (Lesson){.mode = MODE_REPLICATE, .executed = 20, .digest_seconds = 1e-3});
+  assert_int_equal(plan(*state).mode, MODE_PARTIAL);
 }
 
 static void an_mtbf_becomes_a_rate_once_an_iteration_is_timed(void **state) {
@@ -151,8 +164,8 @@ static void each_mode_sees_its_share_of_the_faults(void **state) {
 
 static void the_last_segment_takes_in_a_short_rest(void **state) {
   const long segment = begin(*state, UNTOLD).segment;
-  assert_true(scheduler_plan(*state, MODE_AUTO, 0, segment + 3).segment >= segment + 3);
-  assert_int_equal(scheduler_plan(*state, MODE_AUTO, 0, 2 * segment).segment, segment);
+  assert_true(scheduler_plan(*state, MODE_AUTO, segment + 3).segment >= segment + 3);
+  assert_int_equal(scheduler_plan(*state, MODE_AUTO, 2 * segment).segment, segment);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, create, destroy)
@@ -162,6 +175,7 @@ int main(void) {
                                      TEST(a_ring_too_small_replicates_unless_partial_is_demanded),
                                      TEST(rates_of_zero_and_one_still_give_a_plan),
                                      TEST(costs_are_timed_past_an_outlier_kept_and_forgotten),
+                                     TEST(verifications_timed_in_a_busy_moment_are_tried_again),
                                      TEST(an_mtbf_becomes_a_rate_once_an_iteration_is_timed),
                                      TEST(segments_lengthen_in_calm_and_shrink_at_an_alarm),
                                      TEST(the_estimate_follows_the_rate_up_and_down),
