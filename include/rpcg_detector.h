@@ -11,6 +11,7 @@
 /* The solve as a detector sees it, to be read only. Later versions may add fields at the end. */
 typedef struct {
   Mat A;
+  PC pc;
   Vec b, x, r, p;
   Vec q; /* A times the direction before p, once steps > 0 */
   PetscInt iteration;

@@ -12,7 +12,7 @@ extern const RpcgDetector detector_scaled, detector_chen, detector_gap_alpha;
 
 #define UNIT_ROUNDOFF (DBL_EPSILON / 2)
 
-/* Without faults the scaled gap stays below 1 on real matrices. */
+/* Without faults the scaled gap stays below 1.5 on real matrices. */
 #define GAP_THRESHOLD 3.0
 #define GAP_ROUNDING_LIMIT 30.0
 /* Likewise conjugacy stays below 3e-10, and projection below 2e-12. */

@@ -1,5 +1,7 @@
 #include "detect/detector.h"
 
+#include <petsc/private/kspimpl.h>
+
 /* A threshold gives way by this much over the value that failed, so that it has to do so rarely. */
 #define ROUNDING_MARGIN 30.0
 #define UNSOUND_MARGIN 100.0
@@ -23,6 +25,7 @@ PetscErrorCode detector_close(Detector *detector) {
 
 RpcgState detector_state(const Pcg *pcg) {
   return (RpcgState){.A = pcg->system->A,
+                     .pc = pcg->system->ksp->pc,
                      .b = pcg->system->b,
                      .x = pcg->x,
                      .r = pcg->r,

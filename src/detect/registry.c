@@ -31,16 +31,23 @@ static int index_of(const char name[]) {
   return index;
 }
 
-PetscErrorCode RpcgDetectorRegisterSized(const RpcgDetector *detector, size_t size) {
+/* Names become options, JSON keys, CSV columns and file names. */
+static bool is_plain(const char name[]) {
   static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+  return name && name[0] && !name[strspn(name, letters)];
+}
+
+PetscErrorCode RpcgDetectorRegisterSized(const RpcgDetector *detector, size_t size) {
   RpcgDetector copy = {0};
 
   PetscFunctionBegin;
   PetscCall(register_builtin());
   PetscCall(PetscMemcpy(&copy, detector, PetscMin(size, sizeof copy)));
-  /* Names become options, JSON keys, CSV columns and file names. */
-  PetscCheck(copy.name && copy.name[0] && !copy.name[strspn(copy.name, letters)], PETSC_COMM_SELF,
-             PETSC_ERR_ARG_WRONG, "a detector's name must be made of letters, digits and '_'");
+  bool plain = is_plain(copy.name);
+  for (int test = 0; test < RPCG_MAX_TESTS && copy.tests[test].name; test++)
+    plain = plain && is_plain(copy.tests[test].name);
+  PetscCheck(plain, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG,
+             "the names of a detector and its tests must be made of letters, digits and '_'");
   PetscCheck(copy.verify && copy.tests[0].name, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG,
              "detector '%s' needs a verify function and at least one test", copy.name);
   PetscCheck(copy.recall >= 0 && copy.recall <= 1 && copy.latency >= 0 &&

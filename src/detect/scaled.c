@@ -1,33 +1,79 @@
 /* Chen's invariants, scaled so that the recurrences conserve their defects. A fault makes a step in
-   one of them that is still there at the end of the segment. */
+   one of them that is still there at the end of the segment.
+
+   Conjugacy and projection are judged by their step since the last verification, so that flips
+   which pass do not pile up into an alarm that no rollback clears. Their thresholds follow what
+   rounding does to them. With τ = pᵀMp / ρ, which obeys τ ← 1 + βτ, an iteration adds about u·τ to
+   conjugacy (the product's error, seen along p) and u·√τ to projection (r's, seen along p), in a
+   random walk. docs/detectors.md says how well that holds. */
 #include "detect/builtin.h"
 
-enum { GAP, CONJUGACY, PROJECTION, TESTS };
+enum { CONJUGACY, PROJECTION, WALKS, GAP = WALKS };
 
-/* The thresholds of conjugacy and projection follow the system's own rounding level, within bounds,
-   since faults that pass unseen would teach them too. */
-#define MARGIN_OVER_LEVEL 30.0
-#define TIGHTEST_THRESHOLD 3e-11
-/* With a null space: still far below the defect of a flipped exponent, which is about 1. */
-#define LOOSEST_THRESHOLD 1e-3
+/* A sum of n like terms errs in one direction: by about u·n/1000 on generated problems. */
+#define SUM_ERROR_PER_ROW 1e-3
+/* A threshold is the predicted rounding, times the system's excess over that, times this. */
+#define MARGIN 30.0
+/* The excess is learnt from steps that passed, within bounds, since faults that pass unseen teach
+   it too. Until it has seen this many iterations, it stands at the upper bound. */
+enum { ITERATIONS_TO_LEARN = 16 };
+typedef struct {
+  double least, most;
+} Bounds;
+/* On real matrices it reaches 8 with a diagonal preconditioner. A stronger one hides the scale of
+   A's entries from τ: multigrid reaches 1e5, and grows tenfold from one segment to the next. */
+static const Bounds DIAGONAL_EXCESS = {1, 10}, GENERAL_EXCESS = {10, 1e4};
+/* A flip can inflate τ, so the prediction stops far below the defect of such a flip, which is
+   about 1. So does the allowance for a null space. */
+#define LARGEST_PREDICTION 1e-7
+#define LARGEST_NULL_SPACE_DEFECT 1e-3
+/* A flip that multiplies ρ by β divides the next α by as much. As the unit of conjugacy, that α
+   would hide the defect under a threshold of MARGIN·u·β once β nears 1e7. */
+#define SPIKE 1e6
 
 typedef struct {
-  double alpha_min;    /* 0 before the first step */
-  double level[TESTS]; /* the largest values that passed */
-  bool has_level;
+  double alpha_min;       /* 0 before the first step */
+  double beta;            /* of the last step */
+  double growth;          /* τ − 1 */
+  double variance[WALKS]; /* Στ² and Στ */
+  double defects[WALKS];  /* with their signs, at the last verification that passed */
+
+  /* A restart leaves these. */
+  double excess[WALKS];
+  PetscInt64 iterations_seen;
 } Memory;
 
-static PetscErrorCode step(const RpcgState *state, void *memory) {
+static PetscErrorCode begin(PETSC_UNUSED const RpcgState *state, void *memory) {
   Memory *own = memory;
-  if (own->alpha_min == 0 || fabs(state->alpha) < own->alpha_min)
-    own->alpha_min = fabs(state->alpha);
+  own->beta = own->growth = 0;
+  for (int walk = 0; walk < WALKS; walk++) own->variance[walk] = own->defects[walk] = 0;
   return PETSC_SUCCESS;
 }
 
-static double tuned_threshold(const Memory *own, int test) {
-  if (!own->has_level) return ORTHOGONALITY_ROUNDING_LIMIT;
-  return fmin(fmax(MARGIN_OVER_LEVEL * own->level[test], TIGHTEST_THRESHOLD),
-              ORTHOGONALITY_ROUNDING_LIMIT);
+static PetscErrorCode step(const RpcgState *state, void *memory) {
+  Memory *own = memory;
+  if (own->alpha_min == 0 || (fabs(state->alpha) < own->alpha_min && own->beta < SPIKE))
+    own->alpha_min = fabs(state->alpha);
+  own->beta = defect(state->rho, state->rho_old);
+  own->growth = own->beta * (1 + own->growth);
+  const double tau = 1 + own->growth;
+  own->variance[CONJUGACY] += tau * tau;
+  own->variance[PROJECTION] += tau;
+  return PETSC_SUCCESS;
+}
+
+static double predicted_rounding(const RpcgState *state, double variance, PetscInt rows) {
+  const double sums = SUM_ERROR_PER_ROW * (double)rows * sqrt((double)state->steps);
+  return fmin(UNIT_ROUNDOFF * (sqrt(1 + variance) + sums), LARGEST_PREDICTION);
+}
+
+/* What was learnt never loosens a threshold past the values that replay would call rounding. */
+static double tuned_threshold(const Memory *own, int walk, Bounds bounds, double predicted) {
+  const double excess = own->iterations_seen < ITERATIONS_TO_LEARN
+                            ? bounds.most
+                            : fmin(own->excess[walk], bounds.most);
+  return fmax(MARGIN * bounds.least * predicted,
+              fmin(MARGIN * excess * predicted, ORTHOGONALITY_ROUNDING_LIMIT));
 }
 
 /* Rounding leaves about u·S of r in A's null space, where no step removes it. The orthogonality
@@ -38,38 +84,56 @@ static PetscErrorCode null_space_defect(const RpcgState *state, double *expected
   PetscFunctionBegin;
   PetscCall(MatGetNullSpace(state->A, &null_space));
   const double share = defect(UNIT_ROUNDOFF * state->rounding_scale, state->alpha * state->q_norm);
-  *expected = null_space ? fmin(share, LOOSEST_THRESHOLD) : 0;
+  *expected = null_space ? fmin(share, LARGEST_NULL_SPACE_DEFECT) : 0;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal threshold,
                              PetscReal values[], PetscReal thresholds[]) {
   Memory *own = memory;
-  const bool stepped = state->steps > 0 && state->rho != 0;
-  double expected = 0;
+  PetscBool diagonal;
+  PetscInt rows;
+  double allowance = 0;
 
   PetscFunctionBegin;
-  if (stepped) PetscCall(null_space_defect(state, &expected));
   values[GAP] = scaled_gap(state);
-  values[CONJUGACY] = stepped ? own->alpha_min * defect(state->p_dot_q, state->rho_old) : 0;
-  values[PROJECTION] = stepped ? defect(state->r_dot_p - state->rho, state->rho) : 0;
   thresholds[GAP] = GAP_THRESHOLD;
-  for (int test = CONJUGACY; test < TESTS; test++) {
-    thresholds[test] = threshold > 0 ? threshold : fmax(tuned_threshold(own, test), expected);
-    if (values[test] <= thresholds[test]) own->level[test] = fmax(own->level[test], values[test]);
+  for (int walk = 0; walk < WALKS; walk++) {
+    values[walk] = 0;
+    thresholds[walk] = ORTHOGONALITY_ROUNDING_LIMIT;
   }
-  own->has_level = own->has_level || stepped;
+  if (state->steps == 0 || state->rho == 0) PetscFunctionReturn(PETSC_SUCCESS);
+
+  PetscCall(VecGetSize(state->b, &rows));
+  PetscCall(PetscObjectTypeCompareAny((PetscObject)state->pc, &diagonal, PCJACOBI, PCNONE, ""));
+  PetscCall(null_space_defect(state, &allowance));
+  const Bounds bounds = diagonal ? DIAGONAL_EXCESS : GENERAL_EXCESS;
+  const double defects[WALKS] = {[CONJUGACY] = state->p_dot_q / state->rho_old,
+                                 [PROJECTION] = (state->r_dot_p - state->rho) / state->rho};
+  const double units[WALKS] = {[CONJUGACY] = own->alpha_min, [PROJECTION] = 1};
+  for (int walk = 0; walk < WALKS; walk++) {
+    const double predicted = predicted_rounding(state, own->variance[walk], rows);
+    values[walk] = units[walk] * fabs(defects[walk] - own->defects[walk]);
+    thresholds[walk] =
+        threshold > 0 ? threshold : fmax(tuned_threshold(own, walk, bounds, predicted), allowance);
+    if (!(values[walk] <= thresholds[walk])) continue;
+    own->defects[walk] = defects[walk];
+    own->excess[walk] = fmax(own->excess[walk], values[walk] / predicted);
+  }
+  own->iterations_seen = PetscMax(own->iterations_seen, state->steps);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-const RpcgDetector detector_scaled = {.name = "scaled",
-                                      .tests = {{"gap", GAP_ROUNDING_LIMIT},
-                                                {"conjugacy", ORTHOGONALITY_ROUNDING_LIMIT},
-                                                {"projection", ORTHOGONALITY_ROUNDING_LIMIT}},
-                                      .needs = RPCG_NEEDS_ROUNDING_SCALE,
-                                      .memory_size = sizeof(Memory),
-                                      .step = step,
-                                      .verify = verify,
-                                      .recall = 0.99,
-                                      .latency = 2,
-                                      .detected_share = 0.66};
+const RpcgDetector detector_scaled = {
+    .name = "scaled",
+    .tests = {[CONJUGACY] = {"conjugacy", ORTHOGONALITY_ROUNDING_LIMIT},
+              [PROJECTION] = {"projection", ORTHOGONALITY_ROUNDING_LIMIT},
+              [GAP] = {"gap", GAP_ROUNDING_LIMIT}},
+    .needs = RPCG_NEEDS_ROUNDING_SCALE,
+    .memory_size = sizeof(Memory),
+    .begin = begin,
+    .step = step,
+    .verify = verify,
+    .recall = 0.99,
+    .latency = 2,
+    .detected_share = 0.72};

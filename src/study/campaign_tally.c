@@ -10,7 +10,7 @@
 #define Z_95 1.959963984540054
 /* D covers this share of the detections. The longest latency would grow with the trials, and the
    ring with it, whereas a later detection only costs the solver a restart. */
-#define LATENCY_QUANTILE 0.99
+#define LATENCY_QUANTILE 0.999
 
 static double sweep_factor(int step) {
   return pow(10, (SWEEP_FIRST + step) / 2.0);
