@@ -27,7 +27,8 @@ COMMAND = Path(os.environ.get("RPCG_BUILD", "build"), "bin", "rpcg")
 VERSION = 1
 UNIT_INTEGRAL = 0.0351443  # of u for k = 1
 SAVES = ("late", "intermediate")
-PATIENCE_SECONDS = 45
+PATIENCE_SECONDS = 30
+TIMED_OUT = 124  # the status that timeout gives
 Report = dict[str, Any]
 
 
@@ -45,7 +46,11 @@ def mlmc(options: str, ranks: int = 1, ulfm: bool = False) -> Report:
             return report
     if "-kill_mtbf" not in options:
         raise ValueError(f"{' '.join(words)} failed:\n{result.stderr}")
-    return {"status": result.returncode}
+    if "Segmentation fault" in result.stderr:
+        return {"ending": "Open MPI crashed" if "ompi_comm" in result.stderr else "a rank crashed"}
+    if result.returncode:
+        return {"ending": "the job hung" if result.returncode == TIMED_OUT else "the job aborted"}
+    return {"ending": "every process died", "process_failures": ranks}
 
 
 def write_table(path: Path, rows: list[Row]) -> None:
@@ -101,7 +106,7 @@ def saving(arguments: argparse.Namespace) -> None:
 def death_row(report: Report, calm: Report, reference: float, **setting: object) -> Row:
     levels, estimate = report.get("levels", []), report.get("estimate")
     if not levels:
-        outcome = f"no report, and mpiexec's status was {report['status']}"
+        outcome = f"no report: {report['ending']}"
     elif estimate is None or report["half_width"] is None:
         outcome = "no estimate or no error, and the report says why"
     elif abs(estimate - calm["estimate"]) <= report["half_width"]:
@@ -116,7 +121,7 @@ def death_row(report: Report, calm: Report, reference: float, **setting: object)
         error=None if estimate is None else estimate - reference,
         standard_error=report.get("standard_error"),
         seconds=report.get("seconds"),
-        process_failures=report.get("process_failures", calm["ranks"]),
+        process_failures=report.get("process_failures"),
         planned=sum(level["planned"] for level in calm["levels"]),
         survived=sum(level["survived"] for level in levels),
     )
@@ -150,7 +155,7 @@ def deaths(arguments: argparse.Namespace) -> None:
         calm = mlmc(f"{job} -save late", ranks)
         rows.append(death_row(calm, calm, reference, seed=seed, save=None, mtbf=None))
         for index, mtbf in enumerate(arguments.mtbf):
-            kills = f"-kill_mtbf {mtbf} -kill_seed {100 * seed + index} -recovery_timeout 10"
+            kills = f"-kill_mtbf {mtbf} -kill_seed {100 * seed + index} -recovery_timeout 3"
             for save in SAVES:
                 report = mlmc(f"{job} -save {save} {kills}", ranks, ulfm=True)
                 rows.append(death_row(report, calm, reference, seed=seed, save=save, mtbf=mtbf))

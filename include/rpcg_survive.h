@@ -45,13 +45,15 @@ RPCG_EXTERN PetscErrorCode RpcgSurviveSolve(MPI_Comm comm, PetscInt spares, Pets
    error: a death comes back as one. It must not free `comm`. */
 typedef PetscErrorCode (*RpcgTask)(MPI_Comm comm, void *context);
 
-/* Runs the task once, on a duplicate of `comm`, or not at all if a rank is dead already. All living
-   ranks get the same `completed`, which is false only if a rank has died. The PETSc objects of a
-   task that did not complete are good only to be destroyed, which may fail too: do so between
-   PetscPushErrorHandler(PetscReturnErrorHandler, NULL) and PetscPopErrorHandler(). An error that no
-   death explains is raised on all ranks. */
+/* Waits, asleep, for all living ranks, and runs the task once on `comm` itself. For a task with
+   PETSc objects, that has to be a communicator from PetscCommDuplicate(). If the task completes on
+   all living ranks, *survivors is MPI_COMM_NULL, and no communicator has been created: Open MPI 5.0
+   can crash on a death during that. If a death stops it, all get *survivors, which they free, and
+   `comm` is good only to be freed. So are the task's PETSc objects, whose destruction may fail too:
+   do it between PetscPushErrorHandler(PetscReturnErrorHandler, NULL) and PetscPopErrorHandler(). An
+   error that no death explains is raised on all ranks. */
 RPCG_EXTERN PetscErrorCode RpcgSurviveTry(MPI_Comm comm, RpcgTask task, void *context,
-                                          PetscBool *completed);
+                                          MPI_Comm *survivors);
 /* Waits, asleep, for all living ranks, and gives them a communicator in their old order. It returns
    its errors, and the caller frees it. */
 RPCG_EXTERN PetscErrorCode RpcgSurviveShrink(MPI_Comm comm, MPI_Comm *survivors);

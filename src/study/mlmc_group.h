@@ -4,7 +4,7 @@
 
 #include "study/mlmc_tally.h"
 
-/* Zero it, and set the first three members. Closed, it can be used again on another `comm`. */
+/* Zero it, and set the first three members. */
 typedef struct {
   const MlmcSampler *sampler;
   MPI_Comm comm;

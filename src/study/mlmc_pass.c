@@ -1,5 +1,8 @@
 /* A sample is in one place at a time: with its group, then with its team, then with the job. It
-   moves only once all the survivors agree that they have it, so none counts twice. */
+   moves only once all the survivors agree that they have it, so none counts twice.
+
+   All communicators are made at the start, and later only to replace one that a death has broken,
+   because a death while one is being made can crash Open MPI. */
 #include "study/mlmc_pass.h"
 
 #include "study/mlmc_group.h"
@@ -15,6 +18,7 @@ typedef struct {
   MPI_Comm team_comm, group_comm;
   int save; /* the next one */
   MlmcGroup group;
+  bool broken;       /* the group has lost a rank */
   MlmcTally unsaved; /* which only the group has */
   MlmcTally saved;   /* which the whole team has */
 } Pass;
@@ -22,11 +26,9 @@ typedef struct {
 PetscErrorCode mlmc_complete(MPI_Comm *comm, RpcgTask task, void *context) {
   PetscFunctionBeginUser;
   for (;;) {
-    PetscBool completed;
     MPI_Comm survivors;
-    PetscCall(RpcgSurviveTry(*comm, task, context, &completed));
-    if (completed) PetscFunctionReturn(PETSC_SUCCESS);
-    PetscCall(RpcgSurviveShrink(*comm, &survivors));
+    PetscCall(RpcgSurviveTry(*comm, task, context, &survivors));
+    if (survivors == MPI_COMM_NULL) PetscFunctionReturn(PETSC_SUCCESS);
     PetscCallMPI(MPI_Comm_free(comm));
     *comm = survivors;
   }
@@ -34,6 +36,7 @@ PetscErrorCode mlmc_complete(MPI_Comm *comm, RpcgTask task, void *context) {
 
 static PetscErrorCode disband(Pass *pass) {
   PetscFunctionBeginUser;
+  if (pass->group.comm != MPI_COMM_NULL) PetscCall(PetscCommDestroy(&pass->group.comm));
   if (pass->group_comm != MPI_COMM_NULL) PetscCallMPI(MPI_Comm_free(&pass->group_comm));
   if (pass->team_comm != MPI_COMM_NULL) PetscCallMPI(MPI_Comm_free(&pass->team_comm));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -66,11 +69,10 @@ static long first_after(const Pass *pass, int level, long save) {
   return PetscMin((turns * save + saves - 1) / saves * groups, pass->samples[level]);
 }
 
-static PetscErrorCode compute_until_save(MPI_Comm comm, void *context) {
+static PetscErrorCode compute_until_save(PETSC_UNUSED MPI_Comm comm, void *context) {
   Pass *pass = context;
   const MlmcSettings *settings = pass->settings;
   PetscFunctionBeginUser;
-  pass->group.comm = comm;
   for (int level = pass->team.first_level; level < pass->team.end_level; level++)
     for (long i = first_after(pass, level, pass->save) + pass->group_index;
          i < first_after(pass, level, pass->save + 1); i += pass->team.groups) {
@@ -78,7 +80,7 @@ static PetscErrorCode compute_until_save(MPI_Comm comm, void *context) {
       if (settings->before_sample) settings->before_sample(settings->context);
       PetscCall(mlmc_group_sample(&pass->group, level, pass->first[level] + i, &pass->unsaved));
     }
-  PetscCall(mlmc_group_close(&pass->group));
+  if (pass->save == settings->saves - 1) PetscCall(mlmc_group_close(&pass->group));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -107,13 +109,32 @@ static PetscErrorCode pool(MPI_Comm *comm, const MlmcSampler *sampler, int owner
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* A group that loses a rank computes no more, but its survivors still hold its samples. */
-static PetscErrorCode compute_and_save(Pass *pass) {
-  PetscBool intact = PETSC_TRUE;
+static PetscErrorCode hand_to_petsc(MPI_Comm comm, void *context) {
+  MPI_Comm made;
   PetscFunctionBeginUser;
+  PetscCall(PetscCommDuplicate(comm, &made, NULL));
+  ((Pass *)context)->group.comm = made;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A group that loses a rank computes no more, but its survivors still hold its samples. */
+static PetscErrorCode try_in_group(Pass *pass, MPI_Comm comm, RpcgTask task) {
+  MPI_Comm survivors;
+  PetscFunctionBeginUser;
+  if (pass->broken) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(RpcgSurviveTry(comm, task, pass, &survivors));
+  if (survivors == MPI_COMM_NULL) PetscFunctionReturn(PETSC_SUCCESS);
+  pass->broken = true;
+  PetscCall(mlmc_group_abandon(&pass->group));
+  PetscCallMPI(MPI_Comm_free(&survivors));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode compute_and_save(Pass *pass) {
+  PetscFunctionBeginUser;
+  PetscCall(try_in_group(pass, pass->group_comm, hand_to_petsc));
   for (pass->save = 0; pass->save < pass->settings->saves; pass->save++) {
-    if (intact) PetscCall(RpcgSurviveTry(pass->group_comm, compute_until_save, pass, &intact));
-    if (!intact) PetscCall(mlmc_group_abandon(&pass->group));
+    PetscCall(try_in_group(pass, pass->group.comm, compute_until_save));
     PetscCall(
         pool(&pass->team_comm, pass->sampler, pass->group_index, &pass->unsaved, &pass->saved));
   }
@@ -129,7 +150,7 @@ PetscErrorCode mlmc_pass_run(MPI_Comm *comm, const MlmcSampler *sampler,
                .samples = samples,
                .team_comm = MPI_COMM_NULL,
                .group_comm = MPI_COMM_NULL,
-               .group = {.sampler = sampler, .seed = settings->seed}};
+               .group = {.sampler = sampler, .comm = MPI_COMM_NULL, .seed = settings->seed}};
   PetscFunctionBeginUser;
   PetscCall(mlmc_complete(comm, form_teams, &pass));
   PetscCall(mlmc_tally_create(sampler, pass.team.first_level, pass.team.end_level, &pass.unsaved));

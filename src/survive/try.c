@@ -78,17 +78,18 @@ static bool share_error(MPI_Comm comm, Error *error) {
   return ulfm_agree(comm, shared);
 }
 
-/* A death can surface under any error code, so only the count of heads tells. */
-static PetscErrorCode raise_unless_death(MPI_Comm comm, Error *error) {
-  MPI_Comm survivors;
+/* A death can surface under any error code, so only the count of heads tells. Unless it raises the
+   error, the caller gets the survivors. */
+static PetscErrorCode raise_unless_death(MPI_Comm comm, Error *error, MPI_Comm *survivors) {
   bool whole;
 
   PetscFunctionBegin;
-  PetscCall(count_heads(comm, &survivors, &whole));
-  const bool raise = whole && share_error(survivors, error);
+  watchdog_start();
+  PetscCall(count_heads(comm, survivors, &whole));
+  const bool raise = whole && share_error(*survivors, error);
   watchdog_stop();
-  PetscCallMPI(MPI_Comm_free(&survivors));
   if (!raise) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCallMPI(MPI_Comm_free(survivors));
   return PetscError(comm, error->line, error->function, error->file, error->code,
                     PETSC_ERROR_INITIAL, "%s", error->message);
 }
@@ -124,16 +125,37 @@ PetscErrorCode try_task(MPI_Comm comm, int workers, RpcgTask task, void *context
   watchdog_stop();
   PetscCall(release(&comms));
   if (*completed) PetscFunctionReturn(PETSC_SUCCESS);
-  watchdog_start();
-  PetscCall(raise_unless_death(comm, &error));
+  MPI_Comm survivors;
+  PetscCall(raise_unless_death(comm, &error, &survivors));
+  PetscCallMPI(MPI_Comm_free(&survivors));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode RpcgSurviveTry(MPI_Comm comm, RpcgTask task, void *context, PetscBool *completed) {
-  bool done;
+/* The first agreement keeps a death from starting the watchdog while some ranks are still busy with
+   what came before. Only the task runs guarded, since an agreement's news of a death is no error.
+ */
+PetscErrorCode RpcgSurviveTry(MPI_Comm comm, RpcgTask task, void *context, MPI_Comm *survivors) {
+  MPI_Errhandler handler;
+  Error error = {0};
 
   PetscFunctionBegin;
-  PetscCall(try_task(comm, INT_MAX, task, context, &done));
-  *completed = done ? PETSC_TRUE : PETSC_FALSE;
+  *survivors = MPI_COMM_NULL;
+  if (RpcgSurviveMissing()) PetscFunctionReturn(task(comm, context));
+  PetscCallMPI(MPI_Comm_get_errhandler(comm, &handler));
+  PetscCallMPI(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
+  (void)ulfm_agree(comm, 0);
+
+  PetscCall(ulfm_guard(comm));
+  PetscCall(PetscPushErrorHandler(keep_error, &error));
+  error.code = task(comm, context);
+  PetscCall(PetscPopErrorHandler());
+  PetscCallMPI(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
+  if (error.code) ulfm_revoke(comm);
+  const bool completed = ulfm_agree(comm, !error.code);
+  watchdog_stop();
+
+  PetscCallMPI(MPI_Comm_set_errhandler(comm, handler));
+  PetscCallMPI(MPI_Errhandler_free(&handler));
+  if (!completed) PetscCall(raise_unless_death(comm, &error, survivors));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -64,6 +64,14 @@ static void die(PETSC_UNUSED int number) {
   raise(SIGKILL);
 }
 
+/* From the first sample on, when the communicators stand: Open MPI may not survive their making. */
+static void start_timer(PETSC_UNUSED void *context) {
+  if (world_rank != die_after[0]) return;
+  die_after[0] = -1;
+  signal(SIGALRM, die);
+  setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = die_after[1]}, NULL);
+}
+
 /* On 6 ranks: level 0 on ranks 0 and 1, and level 1 on the groups {2, 3} and {4, 5}. */
 static PetscErrorCode run(void) {
   const MlmcSampler sampler = {
@@ -73,7 +81,10 @@ static PetscErrorCode run(void) {
       .solve = solve,
       .close = close_solver,
       .add_refined = add_nothing};
-  MlmcSettings settings = {.seed = SEED, .samples = {SAMPLES, SAMPLES}, .write = print_counts};
+  MlmcSettings settings = {.seed = SEED,
+                           .samples = {SAMPLES, SAMPLES},
+                           .write = print_counts,
+                           .before_sample = start_timer};
   MlmcResult result;
   PetscInt saves = 4;
   PetscFunctionBeginUser;
@@ -84,11 +95,6 @@ static PetscErrorCode run(void) {
   PetscCall(PetscOptionsGetInt(NULL, NULL, "-die_writing", &die_writing, NULL));
   PetscCall(PetscOptionsGetInt(NULL, NULL, "-saves", &saves, NULL));
   settings.saves = (int)saves;
-  PetscCallMPI(MPI_Barrier(MPI_COMM_WORLD));
-  if (world_rank == die_after[0]) {
-    signal(SIGALRM, die);
-    setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = die_after[1]}, NULL);
-  }
   PetscCall(mlmc_run(MPI_COMM_WORLD, &sampler, &settings, &result));
   PetscCall(mlmc_tally_destroy(&result.tally));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -4,7 +4,7 @@ import math
 import sys
 
 import numpy as np
-from support import ROOT, CommandTest, launch, main, rpcg
+from support import ROOT, CommandTest, launch, main, rpcg_each
 
 UNIT_INTEGRAL = 0.0351443  # of u for k = 1, from its Fourier series
 
@@ -87,7 +87,7 @@ class Estimates(CommandTest):
         self.assertTrue((self.folder / "mlmc_field.png").is_file())
 
     def test_mistakes_are_refused(self):
-        for options, phrase in [
+        cases = [
             ("-levels 3 -samples 8,4", "-levels 3 needs as many"),
             ("-samples 8,4 -tolerance 1e-3", "not both"),
             ("-samples 8,2.5", "whole numbers"),
@@ -96,9 +96,11 @@ class Estimates(CommandTest):
             ("-field constant -modes 4", "-modes"),
             ("-ksp_rpcg_trace trace.csv", "every sample would overwrite it"),
             ("-kill_mtbf 1", "ULFM"),
-        ]:
+        ]
+        results = rpcg_each([["mlmc", *options.split()] for options, _ in cases])
+        for (options, phrase), result in zip(cases, results, strict=True):
             with self.subTest(options):
-                self.assert_refused(rpcg("mlmc", *options.split()), phrase)
+                self.assert_refused(result, phrase)
 
 
 main()

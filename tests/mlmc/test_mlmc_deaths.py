@@ -48,7 +48,7 @@ class Driver(unittest.TestCase):
         self.assertEqual((line["writer"], line["survivors"], samples), (2, 4, [EVERY, EVERY]))
 
     def test_a_death_at_any_moment_costs_only_the_samples_of_its_own_group(self):
-        for rank, microseconds in (0, 3000), (2, 15000):
+        for rank, microseconds in (0, 500), (2, 2000):
             _, samples = self.survivors("-die_after", f"{rank},{microseconds}")
             self.assertLessEqual(set(ODD), set(samples[rank // 2]))
             self.assertEqual(samples[1 - rank // 2], EVERY)
