@@ -10,6 +10,9 @@ enum {
   TIMINGS = 101,
   /* A fault that raises no alarm within this many iterations counts as never detected. */
   WINDOW = 8,
+  /* Faults that pass unseen loosen self-tuning thresholds, so the share that is detected depends on
+     the rate. It is measured at the top of the default sweep, where it matters most. */
+  SHARE_SPACING = 50,
   /* So that a measurement ends even if the solves are too short to be struck. */
   MAX_SOLVES = 2000
 };
@@ -193,52 +196,55 @@ static PetscErrorCode watch_event(KSP ksp, const RpcgEvent *event, void *context
     const PetscInt64 latency = event->executed - watch->struck_at + 1;
     if (latency <= WINDOW) watch->detected[latency]++;
     watch->struck_at = -1;
-  } else if (event->kind == RPCG_EVENT_SEGMENT && event->iteration >= watch->next) {
+  } else if (event->kind == RPCG_EVENT_ITERATION && event->iteration >= watch->next) {
     PetscCall(KSPRpcgSetInjectRate(ksp, 1));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode summarise(const Watch *watch, Profile *profile) {
-  double *survival = malloc(WINDOW * sizeof *survival);
-  long detected = 0;
+static PetscErrorCode watch_faults(const ValidationSystem *system, const char *detector,
+                                   PetscInt segment, PetscInt spacing, long trials, Watch *watch) {
   PetscFunctionBeginUser;
-  PetscCheck(survival, PETSC_COMM_SELF, PETSC_ERR_MEM, "no room for a profile");
-  for (int latency = 1; latency <= WINDOW; latency++) detected += watch->detected[latency];
-  const double total = (double)PetscMax(detected, 1);
-  long later = detected - watch->detected[1];
-  int latency = 1;
-  survival[0] = 1;
-  /* No real detector is certain to see a fault at once, so D is at least 2. */
-  while (latency < 2 || (double)later > LATE_SHARE * total) {
-    survival[latency] = (double)later / total;
-    later -= watch->detected[++latency];
+  *watch = (Watch){.spacing = PetscMax(spacing, (PetscInt)(system->iterations / trials))};
+  for (long solve = 0; solve < MAX_SOLVES && watch->faults < trials; solve++) {
+    KSP ksp;
+    double seconds;
+    watch->next = 1 + (PetscInt)(solve % watch->spacing);
+    watch->struck_at = -1;
+    PetscCall(create_solver(system, RPCG_MODE_PARTIAL, segment, 0, solve, &ksp));
+    PetscCall(KSPRpcgSetDetector(ksp, detector));
+    PetscCall(KSPRpcgSetLatency(ksp, WINDOW));
+    PetscCall(KSPRpcgSetMaxCheckpoints(ksp, WINDOW));
+    PetscCall(KSPRpcgAddObserver(ksp, watch_event, watch));
+    PetscCall(validation_solve(system, ksp, &seconds));
+    PetscCall(KSPDestroy(&ksp));
   }
-  *profile = (Profile){.recall = 1 - survival[1],
-                       .latency = latency,
-                       .survival = survival,
-                       .detected_share = (double)detected / (double)PetscMax(watch->faults, 1),
-                       .false_alarm = (double)watch->false_alarms / (double)watch->verifications};
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static double detected_from(const Watch *watch, int latency) {
+  long count = 0;
+  for (; latency <= WINDOW; latency++) count += watch->detected[latency];
+  return (double)count;
 }
 
 PetscErrorCode validation_measure_profile(const ValidationSystem *system, const char *detector,
                                           long trials, Profile *profile) {
-  Watch watch = {.spacing = PetscMax(WINDOW, (PetscInt)(system->iterations / trials))};
+  Watch shares, latencies;
   PetscFunctionBeginUser;
-  for (long solve = 0; solve < MAX_SOLVES && watch.faults < trials; solve++) {
-    KSP ksp;
-    double seconds;
-    watch.next = 1 + (PetscInt)(solve % watch.spacing);
-    watch.struck_at = -1;
-    PetscCall(create_solver(system, RPCG_MODE_PARTIAL, 1, 0, solve, &ksp));
-    PetscCall(KSPRpcgSetDetector(ksp, detector));
-    PetscCall(KSPRpcgSetLatency(ksp, WINDOW));
-    PetscCall(KSPRpcgSetMaxCheckpoints(ksp, WINDOW));
-    PetscCall(KSPRpcgAddObserver(ksp, watch_event, &watch));
-    PetscCall(validation_solve(system, ksp, &seconds));
-    PetscCall(KSPDestroy(&ksp));
-  }
-  PetscCall(summarise(&watch, profile));
+  PetscCall(watch_faults(system, detector, WINDOW, SHARE_SPACING, trials, &shares));
+  PetscCall(watch_faults(system, detector, 1, WINDOW, trials / 3 + 1, &latencies));
+  double *survival = malloc(WINDOW * sizeof *survival);
+  PetscCheck(survival, PETSC_COMM_SELF, PETSC_ERR_MEM, "no room for a profile");
+  survival[0] = 1;
+  for (int d = 1; d < WINDOW; d++)
+    survival[d] = detected_from(&latencies, d + 1) / fmax(detected_from(&latencies, 1), 1);
+  int latency = 2; /* no real detector is certain to see a fault at once */
+  while (latency < WINDOW && survival[latency] > LATE_SHARE) latency++;
+  *profile = (Profile){.recall = 1 - survival[1],
+                       .latency = latency,
+                       .survival = survival,
+                       .detected_share = detected_from(&shares, 1) / fmax((double)shares.faults, 1),
+                       .false_alarm = (double)shares.false_alarms / (double)shares.verifications};
   PetscFunctionReturn(PETSC_SUCCESS);
 }

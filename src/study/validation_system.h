@@ -27,8 +27,8 @@ PetscErrorCode validation_measure_costs(const ValidationSystem *system, Costs *c
 /* The share of all faults that change no bit of a result, from about `trials` of them. */
 PetscErrorCode validation_measure_masking(const ValidationSystem *system, long trials,
                                           double *masked_share);
-/* Fills all but the masked share, from at least `trials` faults, injected one at a time into solves
-   that verify each iteration. The caller frees the profile with profile_free(). */
+/* Fills all but the masked share, from at least `trials` faults, injected one at a time into
+   protected solves. The caller frees the profile with profile_free(). */
 PetscErrorCode validation_measure_profile(const ValidationSystem *system, const char *detector,
                                           long trials, Profile *profile);
 
