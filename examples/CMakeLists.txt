@@ -15,6 +15,9 @@ endif()
 add_executable(linked linked.c)
 target_link_libraries(linked PRIVATE rpcg::rpcg)
 
+add_library(detector MODULE detector.c)
+target_link_libraries(detector PRIVATE rpcg::rpcg)
+
 # This one links PETSc alone.
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(PkgConfig REQUIRED)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from rpcg_plot import mlmc, paper, validation
+from rpcg_plot import campaign, history, mlmc, paper, validation
 from rpcg_plot.figures import use_style
 
 # A result's file name, and what draws it: each picture's name without an ending, and the picture.
@@ -18,6 +18,7 @@ KINDS: dict[str, Callable[[Path], Iterator[tuple[str, Figure]]]] = {
     "mlmc_field.csv": mlmc.draw_field,
     "mlmc_saving.csv": mlmc.draw_saving,
     "paper.csv": paper.draw,
+    "trials.csv": campaign.draw,
     "validation.csv": validation.draw,
 }
 
@@ -29,7 +30,7 @@ def complain(message: str) -> int:
 
 def draw(result: Path, out: Path, ending: str) -> int:
     try:
-        for name, figure in KINDS[result.name](result):
+        for name, figure in KINDS.get(result.name, history.draw)(result):
             out.mkdir(parents=True, exist_ok=True)
             figure.savefig(out / f"{name}.{ending}")
             print(out / f"{name}.{ending}")
@@ -44,7 +45,9 @@ def draw(result: Path, out: Path, ending: str) -> int:
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="rpcg-plot", description=__doc__, epilog=f"It knows {', '.join(KINDS)}."
+        prog="rpcg-plot",
+        description=__doc__,
+        epilog=f"It knows {', '.join(KINDS)}, and any .csv from -ksp_rpcg_trace.",
     )
     parser.add_argument("folder", type=Path, metavar="DIR", help="a command's -out folder")
     parser.add_argument("--out", type=Path, metavar="DIR", help="for the pictures (the same)")
@@ -55,7 +58,12 @@ def main() -> int:
     if not folder.is_dir():
         return complain(f"{folder}: not a folder")
     results = [folder / name for name in KINDS if (folder / name).is_file()]
+    results += [
+        path
+        for path in sorted(folder.glob("*.csv"))
+        if path not in results and history.is_trace(path)
+    ]
     if not results:
-        return complain(f"{folder}: holds none of {', '.join(KINDS)}")
+        return complain(f"{folder}: holds none of {', '.join(KINDS)}, and no solve's trace")
     use_style()
     return max(draw(result, arguments.out or folder, arguments.format) for result in results)

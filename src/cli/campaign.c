@@ -84,6 +84,13 @@ static PetscErrorCode read_campaign(MPI_Comm comm, Campaign *campaign, const cha
   PetscCall(option_output_path("-report", report));
   campaign->options = json_array();
   PetscCall(collect_solver_options(campaign->options));
+  /* PETSc has read this one already, and a replay needs what it registers. */
+  const char *libraries = NULL;
+  PetscCall(option_text("-dll_append", &libraries));
+  if (libraries) {
+    json_array_append_new(campaign->options, json_string("-dll_append"));
+    json_array_append_new(campaign->options, json_text(libraries));
+  }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

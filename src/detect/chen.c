@@ -20,6 +20,7 @@ const RpcgDetector detector_chen = {
     .tests = {{"cosine", ORTHOGONALITY_ROUNDING_LIMIT}, {"gap", ORTHOGONALITY_ROUNDING_LIMIT}},
     .needs = RPCG_NEEDS_OPERATOR_NORM,
     .verify = verify,
-    .recall = 0.4,
-    .latency = 70,
-    .detected_share = 0.44};
+    /* From the campaign with Jacobi in docs/detectors.md. */
+    .recall = 0.8,
+    .latency = 204,
+    .detected_share = 0.41};

@@ -39,6 +39,7 @@ const RpcgDetector detector_gap_alpha = {
     .memory_size = sizeof(Memory),
     .step = step,
     .verify = verify,
-    .recall = 0.9,
-    .latency = 6,
-    .detected_share = 0.4};
+    /* From the campaign with Jacobi in docs/detectors.md. */
+    .recall = 0.96,
+    .latency = 5,
+    .detected_share = 0.38};

@@ -134,6 +134,7 @@ const RpcgDetector detector_scaled = {
     .begin = begin,
     .step = step,
     .verify = verify,
+    /* From the campaign with Jacobi in docs/detectors.md. */
     .recall = 0.99,
     .latency = 2,
-    .detected_share = 0.72};
+    .detected_share = 0.64};

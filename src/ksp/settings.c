@@ -10,8 +10,9 @@ const char *const path_names[] = {"auto", "general", "tuned", NULL};
 
 /* For a registered detector that says nothing of itself: the paper's weak one. */
 #define UNKNOWN_RECALL 0.4
-/* Of single flips in PCG's vectors, those that are rounded away at once. */
-#define MASKED_SHARE 0.05
+/* Of single flips in PCG's vectors, those that are rounded away at once: from the campaign
+   with Jacobi in docs/detectors.md. */
+#define MASKED_SHARE 0.08
 
 /* Opens a setter: declares `settings`, and returns at once on a KSP of another type. */
 #define BEGIN_SETTER(ksp)                                                                          \

@@ -69,6 +69,7 @@ struct Solver {
   int observer_count;
   Detector *watchers;
   int watcher_count;
+  bool watching; /* a watched solve is iterating */
   HandOver hand_over;
 
   /* Kept across solves. */

@@ -95,23 +95,31 @@ PetscErrorCode KSPRpcgPeek(KSP ksp) {
 
   PetscFunctionBegin;
   PetscCall(solver_of(ksp, &solver));
-  PetscCheck(solver && watch_is_on(solver) && solver->pcg.executed > 0 && !solver->outcome.finished,
-             PetscObjectComm((PetscObject)ksp), PETSC_ERR_ARG_WRONGSTATE,
+  PetscCheck(solver && solver->watching, PetscObjectComm((PetscObject)ksp),
+             PETSC_ERR_ARG_WRONGSTATE,
              "only an observer can peek, during a solve of mode none that has watchers");
   PetscCall(verify(solver, false));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* All ranks count the same iterations, whereas a flip may give one of them another verdict. */
-PetscErrorCode watch_run(Solver *solver) {
+static PetscErrorCode run_segments(Solver *solver) {
   const long given = solver->settings.schedule.segment, segment = given ? given : DEFAULT_SEGMENT;
   Progress progress = {0};
 
   PetscFunctionBegin;
-  PetscCall(begin(solver));
   do {
     PetscCall(solver_advance(solver, segment, &progress));
     if (progress.done > 0) PetscCall(verify(solver, true));
   } while (progress.done == segment);
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode watch_run(Solver *solver) {
+  PetscFunctionBegin;
+  PetscCall(begin(solver));
+  solver->watching = true;
+  const PetscErrorCode error = run_segments(solver);
+  solver->watching = false;
+  PetscFunctionReturn(error);
 }

@@ -1,0 +1,71 @@
+"""One solve's residual history, from the file that -ksp_rpcg_trace writes."""
+
+import csv
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rpcg_plot.figures import literal, panels
+from rpcg_plot.table import Row, column, select
+
+COLUMNS = ["event", "iteration", "executed", "norm"]
+MARKS = {
+    "fault": ("X", "#C1121F"),
+    "alarm": ("^", "#FF800E"),
+    "false_alarm": ("v", "0.4"),
+    "rollback": ("<", "#2E8B57"),
+    "restart": ("s", "#8E4585"),
+    "repair": ("P", "black"),
+}
+# A flipped exponent can throw the norm out by 300 orders; the picture shows this many.
+ORDERS_BEYOND = 2
+
+
+def is_trace(path: Path) -> bool:
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as stream:
+            return stream.readline(200).replace('"', "").startswith(",".join(COLUMNS))
+    except OSError:
+        return False
+
+
+def norm_range(rows: list[Row]) -> tuple[float, float]:
+    """Of the iterations that were kept: each one's last execution."""
+    kept = {row["iteration"]: float(row["norm"]) for row in select(rows, event="iteration")}
+    norms = [norm for norm in kept.values() if 0 < norm < math.inf] or [1.0]
+    return min(norms) / 10, min(max(norms) * 10**ORDERS_BEYOND, 1e300)
+
+
+def mark_events(axes: Axes, rows: list[Row], heights: list[float]) -> None:
+    for event, (marker, colour) in MARKS.items():
+        points = [
+            (float(row["executed"]), height)
+            for row, height in zip(rows, heights, strict=True)
+            if row["event"] == event
+        ]
+        if points:
+            label = f"{event.replace('_', ' ')} ({len(points)})"
+            axes.plot(*zip(*points, strict=True), marker, color=colour, ms=6, label=label)
+
+
+def draw(path: Path) -> Iterator[tuple[str, Figure]]:
+    with path.open(newline="", encoding="utf-8-sig") as stream:
+        rows = list(csv.DictReader(stream, restval=""))
+    if not select(rows, event="iteration"):
+        raise ValueError("holds no iterations")
+    low, high = norm_range(rows)
+    norms = [high if math.isnan(x) else min(max(x, low), high) for x in column(rows, "norm")]
+
+    figure, (residual, progress) = panels(f"The solve in {literal(path.name)}", 2, columns=1)
+    figure.set_size_inches(10, 7)
+    for axes, heights in ((residual, norms), (progress, column(rows, "iteration"))):
+        axes.plot(column(rows, "executed"), heights, linewidth=1)
+        mark_events(axes, rows, heights)
+    residual.set(yscale="log", ylabel="residual norm (spikes are cut off)")
+    progress.set(xlabel="iterations executed, replays included", ylabel="iterations kept")
+    if progress.get_legend_handles_labels()[0]:
+        progress.legend()
+    yield f"{path.stem}_history", figure

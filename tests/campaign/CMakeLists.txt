@@ -1,0 +1,1 @@
+rpcg_python_test(campaign PROCESSORS 2)

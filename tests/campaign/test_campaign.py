@@ -1,0 +1,204 @@
+"""rpcg campaign, judged by replays, by SciPy, and by sums over its own rows."""
+
+import csv
+import json
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+import scipy.stats
+from support import BUILD, ROOT, CommandTest, data_file, launch, main, rpcg
+
+EXAMPLE = ("-dll_append", BUILD / "lib" / "libdetector.so")
+STUDY = ("poisson2d:12", "poisson3d:5", "-seed", 7, "-segment", 10, *EXAMPLE)
+TRIALS = 300
+
+
+def rows_of(folder):
+    with (folder / "trials.csv").open(newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def summary_of(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def save_matrix(path, scale=1.0):
+    """A graded chain of springs, on which rounding matters."""
+    k = np.geomspace(1, 1e4, 61)
+    matrix = scipy.sparse.diags([-k[1:-1], k[:-1] + k[1:], -k[1:-1]], [-1, 0, 1]) * scale
+    with path.open("wb") as stream:
+        scipy.io.mmwrite(stream, matrix, precision=17, symmetry="symmetric")
+    return matrix
+
+
+class Campaign(CommandTest):
+    @classmethod
+    def setUpClass(cls):
+        scratch = tempfile.TemporaryDirectory()
+        cls.addClassCleanup(scratch.cleanup)
+        cls.whole = Path(scratch.name) / "new" / "folder"
+        result = rpcg("campaign", *STUDY, "-trials", TRIALS, "-out", cls.whole)
+        assert result.returncode == 0, result.stderr
+        cls.progress = result.stderr
+        cls.rows, cls.summary = rows_of(cls.whole), summary_of(cls.whole)
+
+    def campaign(self, *arguments, out="out", **options):
+        return self.report("campaign", *arguments, "-out", self.folder / out, **options)
+
+    def copy(self):
+        return shutil.copytree(self.whole, self.folder / "out")
+
+    def test_the_summary_counts_the_rows(self):
+        groups = [
+            (self.summary, self.rows),
+            *(
+                (self.summary[plural][name], [row for row in self.rows if row[key] == name])
+                for plural, key in (("matrices", "matrix"), ("targets", "target"), ("bits", "bit"))
+                for name in {row[key] for row in self.rows}
+            ),
+        ]
+        self.assertEqual(len(self.rows), 2 * TRIALS)
+        for group, rows in groups:
+            for name, counts in group["detectors"].items():
+                for kind, outcomes in (("harmful", ("harmful", "wrong")), ("wrong", ("wrong",))):
+                    some = [row for row in rows if row["outcome"] in outcomes]
+                    seen = [row for row in some if row[f"{name}.first_alarm"]]
+                    self.assertEqual(counts[kind], len(some))
+                    self.assertEqual(counts[f"{kind}_detected"], len(seen))
+        self.assertRegex(self.progress, r"of 600 trials done, about \d+:\d\d:\d\d left")
+
+    def test_intervals_are_wilsons_and_the_sweep_passes_through_the_result(self):
+        for counts in self.summary["detectors"].values():
+            test = scipy.stats.binomtest(counts["harmful_detected"], counts["harmful"])
+            low, high = test.proportion_ci(method="wilson")
+            self.assertAlmostEqual(counts["recall"]["harmful"]["low"], low, 9)
+            self.assertAlmostEqual(counts["recall"]["harmful"]["high"], high, 9)
+            (own,) = [step for step in counts["sweep"] if step["factor"] == 1]
+            for key in ("detected", "harmful_detected", "wrong_detected", "false_alarms"):
+                self.assertEqual(own[key], counts[key])
+
+    def test_ranks_and_an_interruption_change_no_trial(self):
+        table = self.copy() / "trials.csv"
+        text = table.read_bytes()
+        table.write_bytes(text[: text.index(b"\n", len(text) // 4) + 30])
+        self.campaign(*STUDY, "-trials", TRIALS, ranks=3)
+        self.assertEqual(table.read_bytes(), text)
+
+    def test_a_table_saved_on_windows_is_continued(self):
+        table = self.copy() / "trials.csv"
+        table.write_bytes(b"\xef\xbb\xbf" + table.read_bytes().replace(b"\n", b"\r\n"))
+        self.assertEqual(self.campaign(*STUDY, "-trials", TRIALS + 1)["trials"], 2 * TRIALS + 2)
+
+    def test_rows_replay_with_the_outcome_that_scipy_finds(self):
+        matrix = save_matrix(self.folder / "=chain, graded.mtx")
+        options = ("-pc_type", "sor", "-pc_sor_symmetric", "-ksp_rpcg_inject_width", 2)
+        targets = ("-ksp_rpcg_inject_targets", "all")
+        summary = self.campaign(self.folder / "=chain, graded.mtx", *options, *targets)
+        facts = summary["matrices"]["_chain_ graded"]
+        b = scipy.io.mmread(facts["replay"][3]).ravel()
+        rows = {row["outcome"]: row for row in rows_of(self.folder / "out")}
+        self.assertEqual(len(rows), 4)
+        for outcome, row in rows.items():
+            solution, converged = self.folder / "x.mtx", row["reason"].startswith("CONVERGED")
+            replay = (*facts["replay"], row["fault"], "-solution", solution)
+            report = self.report(*replay, status=0 if converged else 1)
+            self.assertEqual(report["iterations"], int(row["iterations"]))
+            self.assertEqual(report["reason"], row["reason"])
+            wrong = False
+            if converged:
+                np.testing.assert_allclose(
+                    report["true_relative_residual"], float(row["residual"]), 1e-14
+                )
+                x = scipy.io.mmread(solution).ravel()
+                wrong = np.linalg.norm(b - matrix @ x) > 1.1e-8 * np.linalg.norm(b)
+            slow = not converged or report["iterations"] > 1.1 * facts["iterations"] + 2
+            self.assertEqual(outcome == "wrong", wrong)
+            self.assertEqual(outcome == "harmful", slow and not wrong)
+
+    def test_scaling_by_a_power_of_two_changes_no_decision_of_scaled(self):
+        """Flips in the mantissa scale with the system; those in the exponent do not."""
+        for pc in ("jacobi", "none"):
+            results = []
+            for power in (0, 100, -100):
+                path = self.folder / str(power) / "chain.mtx"
+                path.parent.mkdir(exist_ok=True)
+                save_matrix(path, 2.0**power)
+                out = f"{pc}{power}"
+                self.campaign(path, "-pc_type", pc, "-ksp_rpcg_inject_bits", "0-51", out=out)
+                keys = ("fault", "scaled.latency", "scaled.false_alarms", "scaled.score")
+                results.append([[row[key] for key in keys] for row in rows_of(self.folder / out)])
+            self.assertTrue(any(row[1] for row in results[0]))
+            self.assertEqual(results[1], results[0])
+            self.assertEqual(results[2], results[0])
+
+    def test_a_detector_that_always_alarms_gets_no_credit_for_it(self):
+        tight = ("-ksp_rpcg_detector", "gap_alpha", "-ksp_rpcg_threshold", 1e-9)
+        summary = self.campaign("poisson2d:12", *tight, "-ksp_rpcg_inject_bits", "0-1")
+        counts = summary["detectors"]["gap_alpha"]
+        self.assertEqual(counts["false_alarms"], counts["verifications"])
+        self.assertEqual(counts["detected"], 0)
+
+    def test_the_profile_of_a_registered_detector_reaches_plan_and_solve(self):
+        path = self.whole / "energy.profile.json"
+        profile = json.loads(path.read_text())
+        latencies = [int(row["energy.latency"]) for row in self.rows if row["energy.latency"]]
+        self.assertEqual(profile["detected_share"], len(latencies) / len(self.rows))
+        expected = [np.mean(np.array(latencies) > d) for d in range(profile["latency"])]
+        np.testing.assert_allclose(profile["survival"], expected, atol=1e-12)
+        self.assertGreater(
+            self.report("plan", "-error_rate", 0.01, "-profile", path)["partial"]["slowdown"], 1
+        )
+        report = self.report(
+            *("solve", "poisson2d:12", *EXAMPLE, "-ksp_rpcg_detector", "energy"),
+            *("-ksp_rpcg_profile", path, "-ksp_rpcg_mode", "partial"),
+            *("-ksp_rpcg_inject_at", "9:x:50:50"),
+        )
+        self.assertEqual((report["alarms"], report["false_alarms"]), (1, 0))
+
+    def test_a_folder_is_not_mixed_with_another_campaign(self):
+        table = self.copy() / "trials.csv"
+        lines = table.read_text().splitlines(keepends=True)
+        command = ("campaign", *STUDY, "-trials", TRIALS + 1, "-out", table.parent)
+        self.assert_refused(rpcg(*command, "-pc_type", "sor", ranks=2), "options", "sor")
+        (self.folder / "b").write_text("1\n" * 144)
+        self.assert_refused(rpcg(*command, "-rhs", self.folder / "b"), "right-hand side")
+        self.assertEqual(table.read_text(), "".join(lines))
+        table.write_text("".join(lines[:5] + lines[6:]))
+        self.assert_refused(rpcg(*command), "line 6", "order")
+
+    def test_what_cannot_be_studied_is_named(self):
+        command = ("campaign", "poisson2d:6", "-out")
+        result = rpcg(*command, self.folder / "a", "-ksp_rpcg_inject_targets", "checkpoint")
+        self.assert_refused(result, "no checkpoint")
+        self.assert_refused(rpcg(*command, self.folder / "b", "-trails", 5), "-trails")
+        summary = self.campaign("poisson2d:6", "-ksp_max_it", 2, out="b")
+        self.assertIn("DIVERGED_ITS", summary["matrices"]["poisson2d:6"]["skipped"])
+
+    def test_the_pictures_are_drawn(self):
+        out = self.copy()
+        self.report(
+            *("solve", "poisson2d:12", "-ksp_rpcg_inject_at", "9:r:50:62"),
+            *("-ksp_rpcg_trace", out / "one.csv"),
+        )
+        result = launch(sys.executable, ROOT / "bench" / "rpcg-plot", out, "--format", "svg")
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        self.assertIn("seen by energy", (out / "campaign_bits.svg").read_text())
+        self.assertIn("fault (1)", (out / "one_history.svg").read_text())
+        self.assertEqual(len(list(out.glob("*.svg"))), 5)
+
+    def test_scaled_sees_the_harm_on_real_matrices_without_a_false_alarm(self):
+        matrices = [data_file(name) for name in ("bcsstk03", "lund_a", "nos4", "nos6", "LFAT5")]
+        counts = self.campaign(*matrices, "-trials", 400)["detectors"]["scaled"]
+        self.assertGreater(counts["wrong"], 200)
+        self.assertEqual(counts["wrong_detected"], counts["wrong"])
+        self.assertGreaterEqual(counts["harmful_detected"], 0.995 * counts["harmful"])
+        self.assertEqual(counts["false_alarms"], 0)
+
+
+if __name__ == "__main__":
+    main()
