@@ -83,10 +83,12 @@ static PetscErrorCode largest_row_sum(const System *system, double *value) {
   return system_reduce(system, MPI_MAX, value, 1);
 }
 
+void spectrum_begin(Spectrum *spectrum, Digest identity) {
+  if (!digest_equal(spectrum->identity, identity)) *spectrum = (Spectrum){.identity = identity};
+}
+
 PetscErrorCode spectrum_require(Spectrum *spectrum, const System *system, int needs) {
   PetscFunctionBegin;
-  if (spectrum->generation != system->generation)
-    *spectrum = (Spectrum){.generation = system->generation};
   if (needs & RPCG_NEEDS_ROUNDING_SCALE && !system->row_sums) needs |= RPCG_NEEDS_OPERATOR_NORM;
 
   if (needs & RPCG_NEEDS_OPERATOR_NORM && spectrum->operator_norm == 0) {

@@ -23,7 +23,7 @@ PetscErrorCode solver_agree_on_reason(Solver *solver, bool *unanimous) {
 }
 
 static Vec preconditioned(const Pcg *pcg) {
-  return pcg->norm_type == KSP_NORM_UNPRECONDITIONED ? NULL : pcg->z;
+  return pcg_norm_needs_preconditioner(pcg) ? pcg->z : NULL;
 }
 
 static PetscErrorCode true_residual(Solver *solver, Residual *residual) {
@@ -90,7 +90,8 @@ static PetscErrorCode end_search(Solver *solver) {
   const char *cause = at_floor ? "the tolerance is below what rounding allows"
                       : scalars->iteration >= solver->ksp->max_it
                           ? "the iteration limit was reached"
-                          : "the true residual has stopped falling, as with an inexact operator";
+                          : "the true residual has stopped falling, as with an inexact operator or "
+                            "faults that the detector misses";
   const int length = snprintf(outcome->cause, sizeof outcome->cause,
                               "%s: the attainable residual norm is %.2e", cause, residual.norm);
   if (solver->ksp->rnorm0 > 0)
@@ -136,9 +137,12 @@ PetscErrorCode solver_confirm(Solver *solver, Confirmation *confirmation) {
     *confirmation = CONFIRM_GO_ON;
     PetscFunctionReturn(PETSC_SUCCESS);
   }
-  const bool searching =
-      scalars->reason == KSP_DIVERGED_ITS && isfinite(solver->refinement.best_norm);
+  /* Near the rounding floor a restarted recurrence can break down on a sound system. */
+  const bool searching = scalars->reason < 0 && isfinite(solver->refinement.best_norm);
+  if (searching && scalars->reason != KSP_DIVERGED_ITS) PetscFunctionReturn(end_search(solver));
   const bool claims = scalars->reason > 0 && scalars->reason != KSP_CONVERGED_ITS;
+  Repair repair;
+  if (solver->fixed_count) PetscCall(solver_repair(solver, AUDIT_MATRIX | AUDIT_RHS, &repair));
   if (solver->fixed_count || !(claims || searching)) PetscFunctionReturn(PETSC_SUCCESS);
 
   PetscCall(true_residual(solver, &residual));

@@ -1,6 +1,10 @@
 /* KSPSolve, from end to end. */
 #include "ksp/solver.h"
 
+/* A fixed count below this is a smoother's, which claims no tolerance, and whose work the audits
+   would double. */
+enum { SMOOTHER_ITERATIONS = 20 };
+
 static PetscErrorCode prepare(Solver *solver) {
   const KSP ksp = solver->ksp;
   const Settings *settings = &solver->settings;
@@ -15,8 +19,8 @@ static PetscErrorCode prepare(Solver *solver) {
   solver->refinement = (Refinement){.best = solver->refinement.best, .best_norm = INFINITY};
   PetscCall(events_begin(solver));
 
-  /* A smoother promises nothing that stored data could betray, and has to stay cheap. */
-  const bool audited = solver->protected && (!solver->fixed_count || settings->spare_copy);
+  const bool smoother = solver->fixed_count && ksp->max_it < SMOOTHER_ITERATIONS;
+  const bool audited = solver->protected && (!smoother || settings->spare_copy);
   const bool verified = solver->protected || watch_is_on(solver);
   PetscCall(system_begin(&solver->system, ksp, settings->path, verified, audited));
   solver->probe = injector_probe(&solver->injector);
@@ -33,6 +37,7 @@ static PetscErrorCode prepare(Solver *solver) {
   PetscCall(
       checkpoints_begin(&solver->checkpoints, solver->system.n, settings->detector->memory_size));
   PetscCall(audit_begin(&solver->audit, &solver->pcg, audited, settings->spare_copy));
+  spectrum_begin(&solver->spectrum, audit_identity(&solver->audit));
   /* Here rather than in the first verification, whose time the scheduler learns from. */
   if (solver->protected && settings->mode != RPCG_MODE_REPLICATE)
     PetscCall(spectrum_require(&solver->spectrum, &solver->system, settings->detector->needs));

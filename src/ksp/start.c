@@ -2,9 +2,49 @@
    replay can check these, so each is computed twice, from data that is then audited. */
 #include "ksp/solver.h"
 
-/* An x whose residual has grown by KSP's usual divergence factor is a worse start than the guess.
- */
+/* An x whose residual has grown by this much is a worse start than the guess. */
 #define HOPELESS_GROWTH 1e5
+
+/* At iteration 0 the convergence test takes its reference, and from a nonzero guess PETSc's
+   computes a norm of b for it. A flip in that would loosen the tolerance, so the test, which has
+   been called once, is called again until two references agree. `tested` changes only if the first
+   was off. */
+static PetscErrorCode settle_reference(Solver *solver, double norm, KSPConvergedReason *tested) {
+  KSPConvergedReason latest = *tested;
+  Vote vote = {0};
+
+  PetscFunctionBegin;
+  while (!solver->ksp->guess_zero) {
+    Digest digest = {0};
+    digest_add(&digest, &solver->ksp->rnorm0, sizeof(PetscReal));
+    PetscCall(digest_combine(solver->system.comm, &digest));
+    if (!vote_again(&vote, digest)) break;
+    PetscCall(solver_test(solver, norm, &latest));
+  }
+  if (vote.count > 2) *tested = latest;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A preconditioner with new bits defines a new norm. If it had been lagging behind its matrix, the
+   old reference could be off by any factor. */
+static PetscErrorCode renew_reference(Solver *solver) {
+  const KSP ksp = solver->ksp;
+  const PetscInt iteration = ksp->its;
+  const ResidualRequest request = {.x_is_zero = ksp->guess_zero, .twice = true};
+  Pcg at_guess = solver->pcg;
+  KSPConvergedReason tested;
+  Residual residual = {0};
+
+  PetscFunctionBegin;
+  at_guess.x = solver->guess;
+  PetscCall(check_residual(&at_guess, request, at_guess.work, at_guess.z, &residual));
+  ksp->its = 0;
+  PetscCall(solver_test(solver, residual.norm, &tested));
+  PetscCall(settle_reference(solver, residual.norm, &tested));
+  ksp->its = iteration;
+  solver->refinement.best_norm = INFINITY;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
 
 PetscErrorCode solver_repair(Solver *solver, int scope, Repair *repair) {
   static const char *const parts[] = {"matrix", "rhs", "pc", "copy"}; /* by bit of the scope */
@@ -13,6 +53,8 @@ PetscErrorCode solver_repair(Solver *solver, int scope, Repair *repair) {
   PetscFunctionBegin;
   PetscCall(audit_repair(&solver->audit, &solver->pcg, scope, repair, &mended));
   if (*repair == REPAIR_IMPOSSIBLE) PetscFunctionReturn(PETSC_SUCCESS);
+  if (*repair == REPAIR_RENEWED && pcg_norm_needs_preconditioner(&solver->pcg))
+    PetscCall(renew_reference(solver));
   for (size_t bit = 0; bit < PETSC_STATIC_ARRAY_LENGTH(parts); bit++) {
     if (!(mended >> bit & 1)) continue;
     solver->outcome.repairs++;
@@ -25,7 +67,7 @@ PetscErrorCode solver_true_residual(Solver *solver, bool x_is_zero, Vec r, Vec z
                                     Residual *residual) {
   const ResidualRequest request = {.x_is_zero = x_is_zero, .twice = solver->audit.active};
   const int scope = AUDIT_RHS | (x_is_zero ? 0 : AUDIT_MATRIX) |
-                    (solver->pcg.norm_type == KSP_NORM_UNPRECONDITIONED ? 0 : AUDIT_PRECONDITIONER);
+                    (pcg_norm_needs_preconditioner(&solver->pcg) ? AUDIT_PRECONDITIONER : 0);
   Repair repair;
 
   PetscFunctionBegin;
@@ -56,30 +98,9 @@ static PetscErrorCode begin_recurrence(Solver *solver, bool x_is_zero, Residual 
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* From a nonzero guess, PETSc's test takes a norm of b for its reference, and a flip in that would
-   loosen the tolerance. */
-static PetscErrorCode settle_reference(Solver *solver) {
-  const KSP ksp = solver->ksp;
-  Scalars *scalars = &solver->pcg.scalars;
-  KSPConvergedReason tested = KSP_CONVERGED_ITERATING;
-  Vote vote = {0};
-  Digest digest = {0};
-
-  PetscFunctionBegin;
-  digest_add(&digest, &ksp->rnorm0, sizeof ksp->rnorm0);
-  while (vote_again(&vote, digest)) {
-    PetscCall(solver_test(solver, scalars->norm, &tested));
-    digest = (Digest){0};
-    digest_add(&digest, &ksp->rnorm0, sizeof ksp->rnorm0);
-  }
-  /* The first reference may have given a verdict that the settled one does not. */
-  if (vote.count > 2 && ksp->max_it > 0 && isfinite(scalars->rho) && scalars->rho != 0)
-    scalars->reason = tested;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 PetscErrorCode solver_start(Solver *solver) {
   const KSP ksp = solver->ksp;
+  Scalars *scalars = &solver->pcg.scalars;
   Residual residual = {0};
 
   PetscFunctionBegin;
@@ -90,7 +111,9 @@ PetscErrorCode solver_start(Solver *solver) {
   PetscCall(begin_recurrence(solver, ksp->guess_zero, &residual));
   solver->starting_norm = sqrt(residual.sums[SUM_RR]);
   PetscCall(solver_announce(solver));
-  if (!ksp->guess_zero && solver->audit.active) PetscCall(settle_reference(solver));
+  KSPConvergedReason tested = (KSPConvergedReason)scalars->reason;
+  if (solver->audit.active) PetscCall(settle_reference(solver, scalars->norm, &tested));
+  if (ksp->max_it > 0 && isnormal(scalars->rho) && !solver->audit.loss) scalars->reason = tested;
   /* Only now, since the convergence test takes its reference at iteration 0. */
   PetscCall(solver_resume(solver));
   solver->settings.resume = false; /* the file is this solve's from here on */

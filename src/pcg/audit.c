@@ -1,6 +1,7 @@
 #include "pcg/audit.h"
 
 #include <petsc/private/kspimpl.h>
+#include <string.h>
 
 #include "pcg/memory.h"
 
@@ -72,10 +73,6 @@ static bool differs(Signature now, Signature then) {
   return now.known && then.known && !digest_equal(now.digest, then.digest);
 }
 
-static bool norm_needs_preconditioner(const Pcg *pcg) {
-  return pcg->norm_type == KSP_NORM_PRECONDITIONED || pcg->norm_type == KSP_NORM_NATURAL;
-}
-
 /* Copies the values of A and b to the spare, or those in `scope` back from it. */
 static PetscErrorCode exchange_spare(const Audit *audit, const System *system, int scope,
                                      bool back) {
@@ -95,12 +92,65 @@ static PetscErrorCode exchange_spare(const Audit *audit, const System *system, i
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode audit_begin(Audit *audit, const Pcg *pcg, bool active, bool spare) {
-  System *system = pcg->system;
+/* As for new values in the same pattern, which keeps all that the caller has configured. */
+static PetscErrorCode rebuild_preconditioner(const Pcg *pcg) {
+  const PC pc = pcg->system->ksp->pc;
+  Mat matrix;
+  PetscBool has_block, reuse;
 
   PetscFunctionBegin;
+  PetscCall(PCGetOperators(pc, NULL, &matrix));
+  PetscCall(PetscObjectStateIncrease((PetscObject)matrix));
+  PetscCall(MatHasOperation(matrix, MATOP_GET_DIAGONAL_BLOCK, &has_block));
+  if (has_block) PetscCall(MatGetDiagonalBlock(matrix, &matrix)); /* block Jacobi looks at this */
+  if (has_block) PetscCall(PetscObjectStateIncrease((PetscObject)matrix));
+  PetscCall(PCGetReusePreconditioner(pc, &reuse));
+  PetscCall(PCSetReusePreconditioner(pc, PETSC_FALSE));
+  PetscCall(PCSetUp(pc));
+  PetscCall(PCSetUpOnBlocks(pc));
+  /* Blocks learn only when they are applied that they may not be reused. */
+  PetscCall(fill_fixed_vector(pcg->work));
+  PetscCall(system_precondition(pcg->system, pcg->work, pcg->z));
+  PetscCall(PCSetReusePreconditioner(pc, reuse));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode digest_origin(const System *system, Digest *origin) {
+  const PC pc = system->ksp->pc;
+  PetscObjectId id;
+  PCType type;
+
+  PetscFunctionBegin;
+  PetscCall(PetscObjectGetId((PetscObject)pc, &id));
+  PetscCall(PCGetType(pc, &type));
+  const int64_t facts[] = {id, system->generation, system->ksp->transpose_solve};
+  *origin = (Digest){0};
+  digest_add(origin, facts, sizeof facts);
+  digest_add(origin, type, strlen(type));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A preconditioner that waits between solves can be damaged there, and would sign its own damage.
+   The caller may also have changed it on purpose, which a new set-up keeps. */
+static PetscErrorCode sign_against_last_solve(const Pcg *pcg, Signature last, Signature *now) {
+  PetscFunctionBegin;
+  PetscCall(sign_surely(pcg, sign_preconditioner, last.known ? &last.digest : NULL, now));
+  if (!differs(*now, last)) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(rebuild_preconditioner(pcg));
+  PetscCall(sign_surely(pcg, sign_preconditioner, &last.digest, now));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode audit_begin(Audit *audit, const Pcg *pcg, bool active, bool spare) {
+  System *system = pcg->system;
+  Signature last = audit->preconditioner;
+  Digest origin = {0};
+
+  PetscFunctionBegin;
+  PetscCall(digest_origin(system, &origin));
+  last.known = last.known && digest_equal(origin, audit->origin);
   audit_end(audit);
-  *audit = (Audit){.active = active};
+  *audit = (Audit){.active = active, .origin = origin};
   if (!active) {
     if (system->diagonal) PetscCall(system_read_diagonal(system, pcg->work));
     PetscFunctionReturn(PETSC_SUCCESS);
@@ -114,14 +164,21 @@ PetscErrorCode audit_begin(Audit *audit, const Pcg *pcg, bool active, bool spare
   }
   if (!system->is_aij) PetscCall(sign_surely(pcg, sign_operator, NULL, &audit->matrix));
   if (system->fused && !system->diagonal) PetscFunctionReturn(PETSC_SUCCESS);
-  if (norm_needs_preconditioner(pcg)) {
-    PetscCall(sign_surely(pcg, sign_preconditioner, NULL, &audit->preconditioner));
+  if (pcg_norm_needs_preconditioner(pcg)) {
+    PetscCall(sign_against_last_solve(pcg, last, &audit->preconditioner));
   } else {
     /* The answer does not rest on it, so a flip in this signature costs a restart at worst. */
     PetscCall(sign_preconditioner(pcg, &audit->preconditioner.digest));
     audit->preconditioner.known = true;
   }
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+Digest audit_identity(const Audit *audit) {
+  const Digest parts[] = {audit->origin, audit->matrix.digest, audit->preconditioner.digest};
+  Digest identity = {0};
+  digest_add(&identity, parts, sizeof parts);
+  return identity;
 }
 
 void audit_end(Audit *audit) {
@@ -166,25 +223,6 @@ static PetscErrorCode repair_arrays(Audit *audit, System *system, int scope, int
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* As for new values in the same pattern, which keeps all that the caller has configured. */
-static PetscErrorCode rebuild_preconditioner(PC pc) {
-  Mat matrix;
-  PetscBool has_block, reuse;
-
-  PetscFunctionBegin;
-  PetscCall(PCGetOperators(pc, NULL, &matrix));
-  PetscCall(PetscObjectStateIncrease((PetscObject)matrix));
-  PetscCall(MatHasOperation(matrix, MATOP_GET_DIAGONAL_BLOCK, &has_block));
-  if (has_block) PetscCall(MatGetDiagonalBlock(matrix, &matrix)); /* block Jacobi looks at this */
-  if (has_block) PetscCall(PetscObjectStateIncrease((PetscObject)matrix));
-  PetscCall(PCGetReusePreconditioner(pc, &reuse));
-  PetscCall(PCSetReusePreconditioner(pc, PETSC_FALSE));
-  PetscCall(PCSetUp(pc));
-  PetscCall(PCSetUpOnBlocks(pc));
-  PetscCall(PCSetReusePreconditioner(pc, reuse));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 static PetscErrorCode repair_preconditioner(Audit *audit, const Pcg *pcg, Repair *repair) {
   const System *system = pcg->system;
   const Signature original = audit->preconditioner;
@@ -203,11 +241,16 @@ static PetscErrorCode repair_preconditioner(Audit *audit, const Pcg *pcg, Repair
   int mended;
   PetscCall(repair_arrays(audit, pcg->system, AUDIT_MATRIX, &mended));
   if (audit->loss) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(rebuild_preconditioner(system->ksp->pc));
+  PetscCall(rebuild_preconditioner(pcg));
   PetscCall(sign_surely(pcg, sign_preconditioner, &original.digest, &rebuilt));
   *repair = rebuilt.known && !differs(rebuilt, original) ? REPAIR_RESTORED : REPAIR_RENEWED;
   audit->preconditioner = rebuilt;
-  if (rebuilt.known && !differs(rebuilt, damaged) && norm_needs_preconditioner(pcg))
+  /* New bits are trusted only if they replace the damage, and were made from the audited A. */
+  Mat source;
+  PetscCall(PCGetOperators(system->ksp->pc, NULL, &source));
+  const bool trusted = *repair == REPAIR_RESTORED ||
+                       (source == system->A && (!rebuilt.known || differs(rebuilt, damaged)));
+  if (!trusted && pcg_norm_needs_preconditioner(pcg))
     audit->loss = "the preconditioner changed during the solve and setting it up again did not "
                   "mend it, so its norm cannot be trusted (the unpreconditioned norm could)";
   PetscFunctionReturn(PETSC_SUCCESS);

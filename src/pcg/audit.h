@@ -20,19 +20,22 @@ typedef struct {
   bool known; /* false if that output does not repeat */
 } Signature;
 
-/* Starts as {0}. */
+/* Starts as {0}, and is kept across solves. */
 typedef struct {
   bool active;
   Digest rhs; /* this rank's */
   Signature matrix, preconditioner;
   double *spare;    /* the values of A, then b; or NULL */
   const char *loss; /* what is beyond repair, or NULL */
+  Digest origin;    /* of what the preconditioner was made from */
 } Audit;
 
 /* Takes the digests if `active`, and the spare copy if asked. Either way it fills the system's
    diagonal. Uses the two work vectors. */
 PetscErrorCode audit_begin(Audit *audit, const Pcg *pcg, bool active, bool spare);
 void audit_end(Audit *audit);
+/* Changes whenever the operator or the preconditioner has, as far as the audit can tell. */
+Digest audit_identity(const Audit *audit);
 /* Checks the parts in `scope`, and names in `mended` those that were damaged. Uses the two work
    vectors. */
 PetscErrorCode audit_repair(Audit *audit, const Pcg *pcg, int scope, Repair *repair, int *mended);

@@ -87,7 +87,7 @@ PetscErrorCode check_scale(const Pcg *pcg, double *scale) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-enum { GAP, SCALE, PQ, RP, PP, QQ, BB, MEASURE_SUMS };
+enum { GAP, SCALE, PQ, RP, PP, QQ, BB, OLD_SCALE, MEASURE_SUMS };
 
 /* Turns the product in `work` into the gap. */
 static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
@@ -122,7 +122,8 @@ static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
 }
 
 PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
-  double sums[MEASURE_SUMS] = {0};
+  /* The old scale goes through the reduction too, so that all ranks take the same branch on it. */
+  double sums[MEASURE_SUMS] = {[OLD_SCALE] = pcg->scale / pcg->system->ranks};
 
   PetscFunctionBegin;
   PetscCall(multiply_x(pcg, CHECK_VERIFICATION, false, pcg->work));
@@ -137,7 +138,7 @@ PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
 
   /* A flip that inflated the scale would blind the gap test for good. */
   double scale = sqrt(sums[SCALE]);
-  if (!(scale <= 2 * pcg->scale)) {
+  if (!(scale <= 2 * sums[OLD_SCALE])) {
     double again;
     PetscCall(check_scale(pcg, &again));
     scale = fmin(scale, again);

@@ -33,6 +33,9 @@ PetscErrorCode pcg_iterate(Pcg *pcg, bool *done);
 /* Begins the recurrence from x, with r = b − Ax and p = M⁻¹r in place and `sums` taken of them. */
 void pcg_begin(Pcg *pcg, const double sums[RESIDUAL_SUMS]);
 double pcg_norm(const Pcg *pcg, const double sums[RESIDUAL_SUMS]);
+static inline bool pcg_norm_needs_preconditioner(const Pcg *pcg) {
+  return pcg->norm_type == KSP_NORM_PRECONDITIONED || pcg->norm_type == KSP_NORM_NATURAL;
+}
 /* This rank's rᵀz, rᵀr and zᵀz. */
 PetscErrorCode pcg_local_sums(const Pcg *pcg, Vec r, Vec z, double sums[RESIDUAL_SUMS]);
 /* Shows a vector to the probe, if there is one. */

@@ -26,14 +26,20 @@ static int restore_base(Run *run, bool *restored) {
       return 0;
     }
     ring_remove(ring, base);
+    /* A fault like any other: shorter segments leave a checkpoint less time to be hit. */
+    run->lesson.faults++;
+    run->lesson.suspicions++;
+    run->fault_seen = true;
   }
   return 0;
 }
 
 int run_recover(Run *run) {
+  /* The start can be made again with the same bits, which spares the recurrence a restart. */
+  const Origin origin = run->ring.entries[0].position == 0 ? RESTART_FROM_GUESS : RESTART_HERE;
   bool restored = false;
   TRY(restore_base(run, &restored));
-  return restored ? 0 : run_restart(run, RESTART_HERE);
+  return restored ? 0 : run_restart(run, origin);
 }
 
 int run_rollback(Run *run) {
@@ -77,11 +83,12 @@ int run_confirm(Run *run, bool *settled) {
 /* Replay from a checkpoint does not rule out a fault older than that checkpoint. Replay from the
    guess does. */
 int run_judge_breakdown(Run *run, Digest digest) {
-  const Checkpoint *base = &run->ring.entries[ring_base(&run->ring)];
-  const bool from_guess = base->fresh && base->position == 0;
+  /* Getting twice as far shows that the earlier breakdowns were faults, and no proof. */
+  if (run->position > 2 * run->breakdown_position) run->breakdowns = 0;
+  run->breakdown_position = run->position;
   const bool repeated = run->breakdowns > 0 && digest_equal(digest, run->breakdown);
   run->breakdown = digest;
-  if (++run->breakdowns < BREAKDOWNS_AS_PROOF && !from_guess && !repeated)
+  if (++run->breakdowns < BREAKDOWNS_AS_PROOF && run->position > 0 && !repeated)
     return run_restart(run, RESTART_FROM_GUESS);
 
   bool settled = false;

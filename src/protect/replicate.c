@@ -25,6 +25,16 @@ static int keep_segment(Run *run) {
   return run_verified(run);
 }
 
+/* A start, a restart or a loss leaves one checkpoint, and its loss would force a restart. */
+static int double_lone_checkpoint(Run *run) {
+  Ring *ring = &run->ring;
+  if (ring->count > 1 || ring->capacity == 1 || run->settings->persevere) return 0;
+  TRY(run_checkpoint(run));
+  ring->entries[1].verified = true;
+  ring->entries[1].fresh = ring->entries[0].fresh;
+  return 0;
+}
+
 static int accept(Run *run, Verdict verdict, Digest digest) {
   if (verdict == VERDICT_BREAKDOWN) return run_judge_breakdown(run, digest);
   run->tally->replicated_segments++;
@@ -48,7 +58,9 @@ static bool abandon(Run *run, long length, const Attempts *attempts) {
 
 int replicate_segment(Run *run, long length) {
   /* An unverified checkpoint may hold a fault, which every attempt would then repeat. */
-  if (!run->ring.entries[run->ring.count - 1].verified) TRY(run_recover(run));
+  const Checkpoint *newest = &run->ring.entries[run->ring.count - 1];
+  if (!newest->verified || newest->position != run->position) TRY(run_recover(run));
+  TRY(double_lone_checkpoint(run));
   run->suspect_count = 0;
 
   const long start = run->position, restarts = run->tally->restarts;

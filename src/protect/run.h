@@ -56,6 +56,7 @@ typedef struct {
   int unexcused;    /* restarts for returning alarms, since the last was excused */
   int breakdowns;   /* that returned on replay */
   Digest breakdown; /* the last of them */
+  long breakdown_position;
 } Run;
 
 /* What all ranks know of a segment. */

@@ -302,6 +302,14 @@ TEST(an_unattainable_tolerance_ends_with_the_best_x_and_says_so) {
   }
 }
 
+TEST(so_it_does_on_a_singular_system_where_restarts_break_down) {
+  Fixture f = fixture_on(diffusion(PETSC_COMM_WORLD, SIDE, 0), "-ksp_rtol 3e-16");
+  const Solved solved = solve(&f);
+  assert_true(solved.reason > 0 || solved.reason == KSP_DIVERGED_ITS);
+  assert_true(solved.residual < 1e-14);
+  fixture_destroy(&f);
+}
+
 TEST(no_tolerance_at_all_ends_too) {
   const Solved solved = solve_with("-ksp_rtol 0 -ksp_atol 0 -ksp_max_it 3000");
   assert_true(solved.reason < 0);
@@ -387,6 +395,7 @@ RUN_TESTS(
     cmocka_unit_test(a_zero_rhs_gives_zero_at_once),
     cmocka_unit_test(convergence_in_one_step_raises_no_alarm),
     cmocka_unit_test(an_unattainable_tolerance_ends_with_the_best_x_and_says_so),
+    cmocka_unit_test(so_it_does_on_a_singular_system_where_restarts_break_down),
     cmocka_unit_test(no_tolerance_at_all_ends_too),
     cmocka_unit_test(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection),
     cmocka_unit_test(a_fault_in_every_iteration_ends_rightly_or_with_its_cause),

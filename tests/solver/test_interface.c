@@ -113,6 +113,16 @@ TEST(the_packed_copy_follows_values_changed_behind_the_back_of_petsc) {
   fixture_destroy(&f);
 }
 
+TEST(spectral_estimates_follow_a_new_preconditioner) {
+  Fixture f = fixture("-ksp_rpcg_detector gap_alpha");
+  solve(&f);
+  OK(PCSetType(f.pc, PCNONE));
+  const Solved again = solve(&f);
+  assert_right(again);
+  assert_int_equal(again.alarms, 0);
+  fixture_destroy(&f);
+}
+
 TEST(scaling_the_system_by_a_power_of_two_changes_no_decision) {
   Solved solved[3];
   for (int i = 0; i < 3; i++) {
@@ -130,6 +140,7 @@ TEST(scaling_the_system_by_a_power_of_two_changes_no_decision) {
 RUN_TESTS(cmocka_unit_test(what_only_the_solve_can_check_is_refused_before_it_iterates),
           cmocka_unit_test(setters_leave_another_type_alone),
           cmocka_unit_test(auto_follows_the_model),
+          cmocka_unit_test(spectral_estimates_follow_a_new_preconditioner),
           cmocka_unit_test(an_alarm_goes_back_to_the_oldest_of_k_checkpoints),
           cmocka_unit_test(any_cap_on_checkpoints_gives_the_right_answer),
           cmocka_unit_test(a_fixed_number_of_iterations_is_run_exactly_and_verified),
