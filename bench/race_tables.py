@@ -78,11 +78,12 @@ def rpcg_details(heat: Heat) -> dict[str, str]:
         details["limit, GB/s"] = f"{heat['streaming_limit'] / 1e9:.0f}"
     peak = typical(heat, "rpcg", "peak_bytes")
     details["peak, MiB"] = f"{peak / MEBIBYTE:.1f}"
-    details["copy, MiB"] = f"{heat['copy_bytes'] / MEBIBYTE:.1f}"
     if "cg" in solvers:
-        cg_peak = typical(heat, "cg", "peak_bytes")
-        details["cg, MiB"] = f"{cg_peak / MEBIBYTE:.1f}"
-        details["more vectors"] = f"{(peak - heat['copy_bytes'] - cg_peak) / (8 * heat['n']):.1f}"
+        details["cg, MiB"] = f"{typical(heat, 'cg', 'peak_bytes') / MEBIBYTE:.1f}"
+    if "cg" in solvers and "gamg" not in heat["options"]:  # multigrid takes the general path
+        more = peak - heat["copy_bytes"] - typical(heat, "cg", "peak_bytes")
+        details["copy, MiB"] = f"{heat['copy_bytes'] / MEBIBYTE:.1f}"
+        details["more vectors"] = f"{more / (8 * heat['n']):.1f}"
     return details
 
 
