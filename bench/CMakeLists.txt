@@ -8,3 +8,6 @@ target_link_libraries(soak PRIVATE rpcg_tools)
 file(GLOB kernels CONFIGURE_DEPENDS ../src/pcg/kernels*.c ../src/pcg/packed*.c ../src/pcg/memory.c)
 add_executable(rpcg_race race.c race_probe.c ${kernels})
 target_link_libraries(rpcg_race PRIVATE rpcg_tools)
+
+add_executable(survival_cost survival_cost.c)
+target_link_libraries(survival_cost PRIVATE rpcg_tools)

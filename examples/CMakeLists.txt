@@ -14,6 +14,8 @@ endif()
 
 add_executable(linked linked.c)
 target_link_libraries(linked PRIVATE rpcg::rpcg)
+add_executable(survive survive.c)
+target_link_libraries(survive PRIVATE rpcg::rpcg)
 
 add_library(detector MODULE detector.c)
 target_link_libraries(detector PRIVATE rpcg::rpcg)

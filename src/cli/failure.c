@@ -5,12 +5,14 @@
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "cli/options.h"
 
 /* How long a failed rank waits for the others to fail too. Higher ranks wait longer, so that when
    only some fail the lowest of them speaks and its abort silences the rest. */
 static const double PATIENCE_SECONDS = 3, EXTRA_SECONDS_PER_RANK = 0.5, MOST_EXTRA_SECONDS = 10;
+enum { LONELY_SECONDS = 30 };
 
 static struct {
   char message[2048];
@@ -81,22 +83,32 @@ static PetscBool all_ranks_fail_within(double seconds) {
   const double deadline = MPI_Wtime() + seconds;
   MPI_Request request;
   int arrived = 0;
-  /* With a dead rank the barrier fails, and the wait leaves the word to the lowest survivor. */
-  int error = MPI_Ibarrier(failed_ranks, &request);
-  for (; MPI_Wtime() < deadline; nanosleep(&pause, NULL)) {
-    if (!error) error = MPI_Test(&request, &arrived, MPI_STATUS_IGNORE);
-    if (!error && arrived) return PETSC_TRUE;
-  }
-  return PETSC_FALSE;
+  if (MPI_Ibarrier(failed_ranks, &request) != MPI_SUCCESS) return PETSC_FALSE;
+  while (MPI_Test(&request, &arrived, MPI_STATUS_IGNORE) == MPI_SUCCESS && !arrived &&
+         MPI_Wtime() < deadline)
+    nanosleep(&pause, NULL);
+  return arrived ? PETSC_TRUE : PETSC_FALSE;
+}
+
+/* With ULFM, an error in a command's work is raised on all living ranks. One that has failed alone
+   dies of the alarm, and the others go on without it. */
+static PetscBool living_ranks_fail_within(unsigned seconds) {
+  MPI_Comm living;
+  alarm(seconds);
+  const PetscErrorCode code = RpcgSurviveShrink(failed_ranks, &living);
+  alarm(0);
+  if (!code) failed_ranks = living;
+  return code ? PETSC_FALSE : PETSC_TRUE;
 }
 
 ExitStatus failure_report(PetscErrorCode code) {
   const ExitStatus status = code == PETSC_ERR_NOT_CONVERGED ? STATUS_NOT_CONVERGED : STATUS_ERROR;
   int rank;
-  MPI_Comm_rank(failed_ranks, &rank);
   fflush(stdout);
+  const PetscBool survivors = !RpcgSurviveMissing() && living_ranks_fail_within(LONELY_SECONDS);
+  MPI_Comm_rank(failed_ranks, &rank);
   const double extra = PetscMin(rank * EXTRA_SECONDS_PER_RANK, MOST_EXTRA_SECONDS);
-  const PetscBool together = all_ranks_fail_within(PATIENCE_SECONDS + extra);
+  const PetscBool together = survivors || all_ranks_fail_within(PATIENCE_SECONDS + extra);
   if (rank == 0 || !together) print_error(code);
   if (!together) MPI_Abort(MPI_COMM_WORLD, (int)status);
   return status;

@@ -159,36 +159,35 @@ static PetscErrorCode discard_problem(RpcgProblem *problem) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode regroup(Job *job, MPI_Comm *living, int workers) {
-  MPI_Comm survivors;
+static PetscErrorCode regroup(Job *job, MPI_Comm *living, MPI_Comm survivors, int workers) {
   int before, after;
 
   PetscFunctionBegin;
-  watchdog_start();
-  PetscCall(RpcgSurviveShrink(*living, &survivors));
   PetscCallMPI(MPI_Comm_size(*living, &before));
   PetscCallMPI(MPI_Comm_size(survivors, &after));
   PetscCallMPI(MPI_Comm_free(living));
   *living = survivors;
   job->deaths += before - after;
   job->totals.counts[RPCG_COUNT_PROCESS_FAILURES] += before - after;
-  hand_over_say(survivors, "%d process%s died; going on with %d, and %d spare", before - after,
-                before - after == 1 ? "" : "es", PetscMin(workers, after),
-                PetscMax(after - workers, 0));
+  if (after < before)
+    hand_over_say(survivors, "%d process%s died; going on with %d, and %d spare", before - after,
+                  before - after == 1 ? "" : "es", PetscMin(workers, after),
+                  PetscMax(after - workers, 0));
   watchdog_start();
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode persist(Job *job, MPI_Comm *living, int workers) {
   PetscFunctionBegin;
-  for (bool completed = false; !completed;) {
-    const PetscErrorCode error = try_task(*living, workers, solve, job, &completed);
+  for (;;) {
+    MPI_Comm survivors = MPI_COMM_NULL;
+    const PetscErrorCode error = try_with_spares(*living, workers, solve, job, &survivors);
     PetscCall(note_totals(job));
     PetscCall(discard_problem(&job->problem));
     PetscCall(error);
-    if (!completed) PetscCall(regroup(job, living, workers));
+    if (survivors == MPI_COMM_NULL) PetscFunctionReturn(PETSC_SUCCESS);
+    PetscCall(regroup(job, living, survivors, workers));
   }
-  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode RpcgSurviveSolve(MPI_Comm comm, PetscInt spares, PetscReal process_mtbf,

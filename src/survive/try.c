@@ -23,35 +23,6 @@ static PetscErrorCode keep_error(PETSC_UNUSED MPI_Comm comm, int line, const cha
   return code;
 }
 
-typedef struct {
-  MPI_Comm all;   /* the workers and those who wait */
-  MPI_Comm outer; /* the task's, or MPI_COMM_NULL */
-  MPI_Comm inner; /* PETSc's duplicate of that, on which its objects talk; or MPI_COMM_NULL */
-} Communicators;
-
-static PetscErrorCode work(Communicators *comms, int workers, RpcgTask task, void *context) {
-  MPI_Comm made;
-  int rank;
-
-  PetscFunctionBegin;
-  PetscCallMPI(MPI_Comm_rank(comms->all, &rank));
-  PetscCallMPI(MPI_Comm_split(comms->all, rank < workers ? 0 : MPI_UNDEFINED, rank, &made));
-  comms->outer = made;
-  if (rank >= workers) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(PetscCommDuplicate(comms->outer, &made, NULL));
-  comms->inner = made;
-  PetscCall(task(comms->outer, context));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode release(Communicators *comms) {
-  PetscFunctionBegin;
-  if (comms->inner != MPI_COMM_NULL) PetscCall(PetscCommDestroy(&comms->inner));
-  if (comms->outer != MPI_COMM_NULL) PetscCallMPI(MPI_Comm_free(&comms->outer));
-  PetscCallMPI(MPI_Comm_free(&comms->all));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* `survivors` is made in any case, and `whole` tells whether it has all ranks of `comm`. */
 static PetscErrorCode count_heads(MPI_Comm comm, MPI_Comm *survivors, bool *whole) {
   int before, after;
@@ -81,7 +52,7 @@ static bool share_error(MPI_Comm comm, Error *error) {
 /* A death can surface under any error code, so only the count of heads tells. Unless it raises the
    error, the caller gets the survivors. */
 static PetscErrorCode raise_unless_death(MPI_Comm comm, Error *error, MPI_Comm *survivors) {
-  bool whole;
+  bool whole = false;
 
   PetscFunctionBegin;
   watchdog_start();
@@ -94,47 +65,13 @@ static PetscErrorCode raise_unless_death(MPI_Comm comm, Error *error, MPI_Comm *
                     PETSC_ERROR_INITIAL, "%s", error->message);
 }
 
-PetscErrorCode try_task(MPI_Comm comm, int workers, RpcgTask task, void *context, bool *completed) {
-  Communicators comms = {MPI_COMM_NULL, MPI_COMM_NULL, MPI_COMM_NULL};
-  Error error = {0};
-  bool whole;
-
-  PetscFunctionBegin;
-  *completed = false;
-  if (RpcgSurviveMissing()) {
-    PetscCall(task(comm, context));
-    *completed = true;
-    PetscFunctionReturn(PETSC_SUCCESS);
-  }
-  PetscCall(count_heads(comm, &comms.all, &whole));
-  if (!whole) PetscFunctionReturn(release(&comms));
-
-  PetscCall(PetscPushErrorHandler(keep_error, &error));
-  error.code = work(&comms, workers, task, context);
-  PetscCall(PetscPopErrorHandler());
-  if (error.code) {
-    watchdog_start();
-    if (comms.inner != MPI_COMM_NULL) ulfm_revoke(comms.inner);
-    if (comms.outer != MPI_COMM_NULL) ulfm_revoke(comms.outer);
-    ulfm_revoke(comms.all);
-  }
-  /* If every worker dies, only those who wait are left to say that they have seen no error. */
-  enum { NO_ERROR = 1, IDLE = 2 };
-  const int mine = (error.code ? 0 : NO_ERROR) | (comms.outer == MPI_COMM_NULL ? IDLE : 0);
-  *completed = ulfm_agree(comms.all, mine) == NO_ERROR;
-  watchdog_stop();
-  PetscCall(release(&comms));
-  if (*completed) PetscFunctionReturn(PETSC_SUCCESS);
-  MPI_Comm survivors;
-  PetscCall(raise_unless_death(comm, &error, &survivors));
-  PetscCallMPI(MPI_Comm_free(&survivors));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* The first agreement keeps a death from starting the watchdog while some ranks are still busy with
    what came before. Only the task runs guarded, since an agreement's news of a death is no error.
  */
-PetscErrorCode RpcgSurviveTry(MPI_Comm comm, RpcgTask task, void *context, MPI_Comm *survivors) {
+static PetscErrorCode try_task(MPI_Comm comm, bool idle, RpcgTask task, void *context,
+                               MPI_Comm *survivors) {
+  /* If every worker dies, only the idle are left to say that they have seen no error. */
+  enum { NO_ERROR = 1, IDLE = 2 };
   MPI_Errhandler handler;
   Error error = {0};
 
@@ -144,6 +81,7 @@ PetscErrorCode RpcgSurviveTry(MPI_Comm comm, RpcgTask task, void *context, MPI_C
   PetscCallMPI(MPI_Comm_get_errhandler(comm, &handler));
   PetscCallMPI(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
   (void)ulfm_agree(comm, 0);
+  watchdog_stop();
 
   PetscCall(ulfm_guard(comm));
   PetscCall(PetscPushErrorHandler(keep_error, &error));
@@ -151,11 +89,68 @@ PetscErrorCode RpcgSurviveTry(MPI_Comm comm, RpcgTask task, void *context, MPI_C
   PetscCall(PetscPopErrorHandler());
   PetscCallMPI(MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN));
   if (error.code) ulfm_revoke(comm);
-  const bool completed = ulfm_agree(comm, !error.code);
+  const bool completed =
+      ulfm_agree(comm, (error.code ? 0 : NO_ERROR) | (idle ? IDLE : 0)) == NO_ERROR;
   watchdog_stop();
 
   PetscCallMPI(MPI_Comm_set_errhandler(comm, handler));
   PetscCallMPI(MPI_Errhandler_free(&handler));
   if (!completed) PetscCall(raise_unless_death(comm, &error, survivors));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode RpcgSurviveTry(MPI_Comm comm, RpcgTask task, void *context, MPI_Comm *survivors) {
+  return try_task(comm, false, task, context, survivors);
+}
+
+typedef struct {
+  RpcgTask task;
+  void *context;
+  bool has_spares, idle;
+  MPI_Comm part;  /* of the workers, if there are spares; or MPI_COMM_NULL */
+  MPI_Comm inner; /* PETSc's duplicate, on which its objects talk; or MPI_COMM_NULL */
+} Crew;
+
+/* Open MPI may not survive a death while it creates a communicator, so none is made needlessly. */
+static PetscErrorCode make_communicators(MPI_Comm comm, Crew *crew) {
+  MPI_Comm made;
+
+  PetscFunctionBegin;
+  if (crew->has_spares) {
+    PetscCallMPI(MPI_Comm_split(comm, crew->idle ? MPI_UNDEFINED : 0, 0, &made));
+    comm = crew->part = made;
+  }
+  if (crew->idle) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(PetscCommDuplicate(comm, &made, NULL));
+  crew->inner = made;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* It crashes too if one is revoked while some rank still creates it. Hence the agreement. */
+static PetscErrorCode work(MPI_Comm comm, void *context) {
+  Crew *crew = context;
+  if (RpcgSurviveMissing()) return crew->task(comm, crew->context);
+  const bool made = make_communicators(comm, crew) == PETSC_SUCCESS;
+  if (!ulfm_agree(comm, made)) return PETSC_ERR_MPI;
+  if (crew->idle) return PETSC_SUCCESS;
+
+  const PetscErrorCode error = crew->task(crew->has_spares ? crew->part : comm, crew->context);
+  if (error) ulfm_revoke(crew->inner);
+  if (error && crew->has_spares) ulfm_revoke(crew->part);
+  return error;
+}
+
+PetscErrorCode try_with_spares(MPI_Comm comm, int workers, RpcgTask task, void *context,
+                               MPI_Comm *survivors) {
+  int rank, ranks;
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Comm_rank(comm, &rank));
+  PetscCallMPI(MPI_Comm_size(comm, &ranks));
+  Crew crew = {task, context, workers < ranks, rank >= workers, MPI_COMM_NULL, MPI_COMM_NULL};
+  const PetscErrorCode error = try_task(comm, crew.idle, work, &crew, survivors);
+  if (crew.inner != MPI_COMM_NULL) PetscCall(PetscCommDestroy(&crew.inner));
+  if (crew.part != MPI_COMM_NULL) PetscCallMPI(MPI_Comm_free(&crew.part));
+  PetscCall(error);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -3,8 +3,9 @@
 
 #include "survive/ulfm.h"
 
-/* As RpcgSurviveTry(), but on a duplicate of `comm`, which stays usable, and not at all if a rank
-   is dead already. Only the first `workers` ranks run the task. The rest wait for the outcome. */
-PetscErrorCode try_task(MPI_Comm comm, int workers, RpcgTask task, void *context, bool *completed);
+/* As RpcgSurviveTry(), for a task that makes PETSc objects on its communicator. Only the first
+   `workers` ranks run it, and the rest wait for the outcome. */
+PetscErrorCode try_with_spares(MPI_Comm comm, int workers, RpcgTask task, void *context,
+                               MPI_Comm *survivors);
 
 #endif

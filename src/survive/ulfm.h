@@ -14,6 +14,8 @@
 PetscErrorCode ulfm_guard(MPI_Comm comm);
 /* Makes every pending and future call on `comm` fail, on all its ranks. Not collective. */
 void ulfm_revoke(MPI_Comm comm);
+/* Whether all other ranks of the job are known to be dead. Not collective. */
+bool ulfm_is_last(void);
 /* The bits that are set on all living ranks. It waits asleep, and under the watchdog once `comm` is
    revoked. Collective on the living. */
 int ulfm_agree(MPI_Comm comm, int bits);

@@ -4,20 +4,26 @@
 #include <unistd.h>
 
 #include "inject/timer.h"
-#include "pcg/compat.h"
+#include "survive/ulfm.h"
 
-enum { ABORT_STATUS = 2, ABORT_SECONDS = 5 };
+enum { ABORT_STATUS = 2, ABORT_SECONDS = 5, TURN_MICROSECONDS = 500000, MOST_TURNS = 20 };
 
 static double timeout = 60;
 static bool running;
 
-/* Runs in a thread of its own, since the main one is stuck. mpirun takes a plain exit for one more
-   death, and would report success, so it has to be MPI_Abort(); the alarm is in case that hangs. */
+/* Runs in a thread of its own, since the main one is stuck. What makes Open MPI 5.0's mpirun fail
+   depends on who is left: it takes a plain exit for one more death, unless it is the last; it
+   reports success if the last aborts; and it hangs if all abort at once, so they take turns. The
+   alarm is in case the abort itself hangs. */
 static void bite(PETSC_UNUSED union sigval value) {
+  int rank = 0;
+  (void)MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  usleep(TURN_MICROSECONDS * (unsigned)PetscMin(rank, MOST_TURNS));
   dprintf(STDERR_FILENO, "rpcg: the recovery from a process failure hung for %g s: giving up\n",
           timeout);
   alarm(ABORT_SECONDS);
-  MPI_Abort(MPI_COMM_WORLD, ABORT_STATUS);
+  if (!ulfm_is_last()) MPI_Abort(MPI_COMM_WORLD, ABORT_STATUS);
+  _exit(ABORT_STATUS);
 }
 
 static Timer timer = {.event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = bite}};

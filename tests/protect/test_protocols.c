@@ -43,8 +43,12 @@ static int advance(void *context, long count, Progress *progress) {
   Toy *toy = context;
   State *state = &toy->state;
   assert_true(count >= 1);
-  for (*progress = (Progress){0}; progress->done < count && state->position < toy->length;
+  const bool may_cut = progress->may_cut;
+  for (*progress = (Progress){0};
+       progress->done < count && state->position < toy->length && !progress->cut;
        progress->done++) {
+    /* One case in four keeps asking for checkpoints to hand over. */
+    progress->cut = may_cut && toy->seed % 4 == 3 && uniform(toy) < 0.05;
     state->position++;
     toy->executed++;
     if (uniform(toy) >= toy->fault_rate) continue;

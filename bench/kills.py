@@ -1,0 +1,215 @@
+#!/usr/bin/env python3
+"""Kill solves for real, and let SciPy judge what they wrote. See docs/process-failures.md.
+
+ranks  one or two of 4 ranks die at random times while bits flip; needs ULFM
+jobs   the whole job is killed at a random moment, and resumed on another number of ranks
+"""
+
+import argparse
+import contextlib
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import scipy.io
+import scipy.sparse
+
+COMMAND = Path(os.environ.get("RPCG_BUILD", "build"), "bin", "rpcg")
+TOLERANCE = 1e-8
+SIDE = 64
+RANKS = 4
+PATIENCE_SECONDS = 40
+# With -info, each rank says this in PetscInitialize(), so after MPI_Init(), in which no death is
+# survived.
+STARTED = "PETSc successfully started"
+Report = dict[str, Any]
+
+
+class System:
+    """Diffusion on a square with random conductivities and sources, as files in a folder."""
+
+    def __init__(self, folder: Path) -> None:
+        generator = np.random.default_rng(1)
+        step = scipy.sparse.eye(SIDE + 1, SIDE) - scipy.sparse.eye(SIDE + 1, SIDE, k=-1)
+        same = scipy.sparse.eye(SIDE)
+        gradient = scipy.sparse.vstack(
+            [scipy.sparse.kron(step, same), scipy.sparse.kron(same, step)]
+        )
+        conductivity = scipy.sparse.diags(generator.lognormal(0, 1, gradient.shape[0]))
+        self.folder = folder
+        self.matrix = (gradient.T @ conductivity @ gradient).tocsr()
+        self.rhs = generator.normal(size=(SIDE * SIDE, 1))
+        scipy.io.mmwrite(folder / "A.mtx", self.matrix, precision=17, symmetry="symmetric")
+        scipy.io.mmwrite(folder / "b.mtx", self.rhs, precision=17)
+
+    def verdict(self) -> Report | None:
+        """The report, if the solution beside it is right."""
+        if not (self.folder / "x.mtx").exists() or not (self.folder / "report.json").exists():
+            return None
+        report: Report = json.loads((self.folder / "report.json").read_text())
+        residual = self.rhs - self.matrix @ scipy.io.mmread(self.folder / "x.mtx")
+        # SciPy's sums round differently from the solver's.
+        right = np.linalg.norm(residual) <= 1.001 * TOLERANCE * np.linalg.norm(self.rhs)
+        return report if right and report["converged"] else None
+
+
+class Job:
+    """A solve in the background, which has got past MPI_Init()."""
+
+    def __init__(self, system: System, ranks: int, ulfm: bool, options: str) -> None:
+        self.log = system.folder / "log"
+        for name in "x.mtx", "report.json":
+            (system.folder / name).unlink(missing_ok=True)
+        words = [os.environ.get("RPCG_MPIEXEC", "mpiexec"), "-n", str(ranks)]
+        words += ["--with-ft", "ulfm"] if ulfm else []
+        words += [str(COMMAND.resolve()), "solve", "A.mtx", "-rhs", "b.mtx", "-info", ":sys"]
+        words += ["-solution", "x.mtx", "-report", "report.json", *options.split()]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                words, cwd=system.folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        self.await_output(STARTED, ranks if ulfm else 1)
+        self.started = time.monotonic()
+        self.ranks: list[int] = []
+        for children in Path(f"/proc/{self.process.pid}/task").glob("*/children"):
+            with contextlib.suppress(OSError):
+                self.ranks += map(int, children.read_text().split())
+        self.ranks.sort()
+
+    def running(self) -> bool:
+        return self.process.poll() is None
+
+    def await_output(self, text: str, count: int = 1) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self.running() and time.monotonic() < deadline:
+            if self.log.read_text(errors="replace").count(text) >= count:
+                return
+            time.sleep(0.001)
+
+    def await_time(self, seconds: float) -> None:
+        time.sleep(max(0.0, self.started + seconds - time.monotonic()))
+
+    def send(self, ranks: list[int], number: int = signal.SIGKILL) -> None:
+        for rank in ranks:
+            if self.running() and rank < len(self.ranks):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(self.ranks[rank], number)
+
+    def end(self) -> str:
+        """Waits for it, and returns what it said."""
+        try:
+            self.process.wait(PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.send(list(range(len(self.ranks))))
+            self.process.kill()  # a hung mpiexec ignores anything less
+            self.process.wait()
+        lines = self.log.read_text(errors="replace").splitlines()
+        return "\n".join(line for line in lines if "<sys" not in line)
+
+
+def undisturbed(system: System, ulfm: bool, options: str) -> tuple[float, int]:
+    """Seconds from the start to the summary, which follows the results; and iterations."""
+    job = Job(system, RANKS, ulfm, options)
+    job.await_output("true residual")
+    seconds = time.monotonic() - job.started
+    output, report = job.end(), system.verdict()
+    if not report:
+        sys.exit(f"the undisturbed solve failed:\n{output}")
+    return seconds, report["iterations"]
+
+
+def kill_ranks(system: System, runs: int, seed: int) -> Counter[str]:
+    """Two runs in three are killed from outside, at any time up to the writing of the result."""
+    common = "-process_mtbf 0.2 -recovery_timeout 10 -ksp_rpcg_inject_rate 0.01"
+    seconds, iterations = undisturbed(system, True, common)
+    counts: Counter[str] = Counter()
+    while counts["runs"] < runs:
+        draw = random.Random(seed := seed + 1)
+        victims = draw.sample(range(RANKS), draw.randint(1, 2))
+        moments = sorted(draw.random() for _ in victims)
+        options = f"{common} -ksp_rpcg_inject_seed {seed} -spares {draw.choice((0, 0, 1))}"
+        outside = seed % 3 != 0
+        if not outside:
+            options += " -kill_at " + ",".join(
+                f"{victim}:{int(moment * iterations)}"
+                for victim, moment in zip(victims, moments, strict=True)
+            )
+        job = Job(system, RANKS, True, options)
+        for victim, moment in zip(victims, moments, strict=True) if outside else ():
+            job.await_time(moment * seconds)
+            job.send([victim])
+        output, report = job.end(), system.verdict()
+        if not report:
+            print(
+                f"seed {seed} failed, status {job.process.returncode}:\n{output}", file=sys.stderr
+            )
+            counts.update(["runs", "failed"])
+        elif report["process_failures"]:
+            counts.update(["runs", "from outside" if outside else "from inside"])
+            counts[f"with {report['process_failures']} dead"] += 1
+            counts["resumed"] += report["resumed_from_iteration"] > 0
+            counts["flips"] += report["faults_injected"]
+        else:
+            counts["not counted: right, but the solve never noticed a kill"] += 1
+    return counts
+
+
+def kill_jobs(system: System, runs: int, seed: int) -> Counter[str]:
+    """Every other kill waits, from its random moment on, for a draft of the file to appear."""
+    common = "-ksp_rpcg_restart_file state -ksp_rpcg_restart_seconds 0.005 -ksp_rpcg_resume"
+    common += " -ksp_rpcg_inject_rate 0.01"
+    state, draft = system.folder / "state", system.folder / "state.part"
+    seconds, _ = undisturbed(system, False, common)
+    counts: Counter[str] = Counter()
+    while counts["runs"] < runs:
+        draw = random.Random(seed := seed + 1)
+        before, after = draw.sample(range(1, RANKS + 1), 2)
+        options = f"{common} -ksp_rpcg_inject_seed {seed}"
+        state.unlink(missing_ok=True)
+        job = Job(system, before, False, options)
+        job.await_time(draw.random() * seconds)
+        while seed % 2 and job.running() and not draft.exists():
+            time.sleep(0.0001)
+        job.send(list(range(before)))
+        job.end()
+        if system.verdict():
+            seconds *= 0.8
+            counts["not counted: ended before the kill"] += 1
+            continue
+        counts.update(["runs"] + ["while writing"] * draft.exists())
+        had_state = state.exists()
+        output, report = Job(system, after, False, options).end(), system.verdict()
+        if not report or had_state != (report["resumed_from_iteration"] > 0):
+            print(f"seed {seed} failed:\n{output}", file=sys.stderr)
+            counts["failed"] += 1
+        else:
+            counts["resumed" if had_state else "killed before the first file"] += 1
+    return counts
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("victim", choices=("ranks", "jobs"))
+    parser.add_argument("--runs", type=int, help="200 for ranks, 50 for jobs")
+    parser.add_argument("--seed", type=int, default=0, help="runs take the seeds after it")
+    arguments = parser.parse_args()
+    campaign, runs = (kill_ranks, 200) if arguments.victim == "ranks" else (kill_jobs, 50)
+    with tempfile.TemporaryDirectory() as folder:
+        counts = campaign(System(Path(folder)), arguments.runs or runs, arguments.seed)
+    print(json.dumps({"failed": 0, **counts}, sort_keys=True))
+    sys.exit(1 if counts["failed"] else 0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,6 @@
+rpcg_c_test(survival_parts LINK rpcg_solver)
+rpcg_c_test(copies LINK rpcg_solver RANKS 4)
+rpcg_c_test(restart LINK rpcg_tools RANKS 3)
+target_compile_definitions(test_restart PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")
+rpcg_python_test(killed_jobs PROCESSORS 2)
+rpcg_python_test(killed_ranks PROCESSORS 2)
