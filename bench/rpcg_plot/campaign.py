@@ -23,6 +23,11 @@ def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
 
 
+def style(index: int) -> dict[str, Any]:
+    """The first is drawn thick and the rest thin, so that it shows where they agree."""
+    return {"color": colour(index), "linewidth": 1.3 if index else 3}
+
+
 def is_harmful(row: Row) -> bool:
     return row["outcome"] in ("harmful", "wrong")
 
@@ -42,7 +47,11 @@ def bit_panel(axes: Axes, rows: list[Row], detectors: list[str]) -> None:
     for index, name in enumerate(detectors):
         detected = [row for row in rows if row[f"{name}.latency"]]
         axes.plot(
-            *percent_by_bit(rows, detected), ".-", color=colour(index), label=f"seen by {name}"
+            *percent_by_bit(rows, detected),
+            marker=".",
+            ms=2,
+            label=f"seen by {name}",
+            **style(index),
         )
     axes.axvline(MANTISSA_BITS - 0.5, color="0.4", linestyle=":")
     axes.set(
@@ -72,8 +81,10 @@ def sweep_panel(axes: Axes, summary: Json, kind: str) -> None:
         alarms = [1000 * step["false_alarms"] / detector["verifications"] for step in sweep]
         misses = [100 * (detector[kind] - step[f"{kind}_detected"]) / cases for step in sweep]
         own = [step["factor"] for step in sweep].index(1)
-        axes.plot(alarms, misses, ".-", color=colour(index), label=name, clip_on=False)
-        axes.plot(alarms[own], misses[own], "o", color=colour(index), ms=9, clip_on=False)
+        axes.plot(alarms, misses, drawstyle="steps-pre", label=name, **style(index))
+        axes.plot(
+            alarms[own], misses[own], "o", color=colour(index), ms=8 if index else 12, clip_on=False
+        )
     axes.set_xscale("symlog", linthresh=1, linscale=0.5)
     axes.set_yscale("symlog", linthresh=0.1, linscale=0.5)
     for axis in (axes.xaxis, axes.yaxis):
