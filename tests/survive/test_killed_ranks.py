@@ -18,6 +18,8 @@ FLIPS = "-ksp_rpcg_inject_rate 0.01 -process_mtbf 0.01"
 
 
 def setUpModule():
+    # PETSc and Open MPI do not free all that a death interrupts.
+    os.environ["ASAN_OPTIONS"] = "detect_leaks=0"
     if "built with another" in rpcg("solve", "poisson2d:2", "-spares", 0).stderr:
         raise unittest.SkipTest("this MPI has no ULFM")
 
@@ -37,6 +39,10 @@ class KilledRanks(CommandTest):
         for phrase in phrases:
             self.assertIn(phrase, output)
         return report
+
+    def test_a_slice_of_the_campaign_of_random_kills(self):
+        counts = kills.kill_ranks(self.system, runs=2, seed=17)
+        self.assertEqual((counts["runs"], counts["failed"]), (2, 0))
 
     def test_ranks_die_in_turn_down_to_one_and_the_counts_cover_the_whole_job(self):
         report = self.survived(self.start(f"{FLIPS} -kill_at 0:60,2:130,1:200"), 3)
@@ -99,8 +105,6 @@ class KilledRanks(CommandTest):
         job.await_output("KSP Residual")
         job.send([2], signal.SIGSTOP)
         job.send([1])
-        job.await_output("hung for 0.3 s")
-        job.send([2])
         self.assertIn("hung for 0.3 s", job.end())
         self.assertEqual(job.process.returncode, 2)
 
