@@ -197,14 +197,14 @@ def parse_arguments() -> argparse.Namespace:
     add = subs[deaths].add_argument
     add("folder", type=Path, metavar="DIR", help="seeds that are already there are kept")
     add("--runs", type=int, default=16, help="seeds (16)")
-    add("--mtbf", type=float, nargs="+", default=[0.1, 0.3, 1, 3, 10], metavar="SECONDS")
+    add("--mtbf", type=float, nargs="+", default=[0.1, 0.3, 1, 3], metavar="SECONDS")
     add("--ranks", type=int, default=8)
-    add("--samples", default="800,160,16", help="of three levels, as for rpcg mlmc")
+    add("--samples", default="1600,320,32", help="of three levels, as for rpcg mlmc")
     add("--split", type=int, default=2000, help="as for rpcg mlmc")
     add = subs[readiness].add_argument
     add("--runs", type=int, default=9)
     add("--ranks", type=int, default=2)
-    add("--samples", default="8000,1600,320,64", help="as for rpcg mlmc")
+    add("--samples", default="6000,1200,240,48", help="as for rpcg mlmc")
     arguments = parser.parse_args()
     if getattr(arguments, "runs", 2) < (2 if arguments.measure is readiness else 1):
         parser.error("--runs is too small")
