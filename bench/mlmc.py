@@ -15,7 +15,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
 from pathlib import Path
 from statistics import fmean, linear_regression, median, quantiles
@@ -28,7 +27,7 @@ VERSION = 1
 UNIT_INTEGRAL = 0.0351443  # of u for k = 1
 SAVES = ("late", "intermediate")
 PATIENCE_SECONDS = 30
-TIMED_OUT = 124  # the status that timeout gives
+TIMED_OUT = (124, 137, -9)  # how timeout ends, the last two if it had to kill
 Report = dict[str, Any]
 
 
@@ -39,7 +38,10 @@ def mlmc(options: str, ranks: int = 1, ulfm: bool = False) -> Report:
         path = Path(folder, "report.json")
         words = [*launcher, str(COMMAND), "mlmc", *options.split(), "-report", str(path)]
         result = subprocess.run(
-            ["timeout", str(PATIENCE_SECONDS), *words], capture_output=True, text=True, check=False
+            ["timeout", "-k", "2", str(PATIENCE_SECONDS), *words],
+            capture_output=True,
+            text=True,
+            check=False,
         )
         if path.exists():
             report: Report = json.loads(path.read_text())
@@ -49,7 +51,7 @@ def mlmc(options: str, ranks: int = 1, ulfm: bool = False) -> Report:
     if "Segmentation fault" in result.stderr:
         return {"ending": "Open MPI crashed" if "ompi_comm" in result.stderr else "a rank crashed"}
     if result.returncode:
-        return {"ending": "the job hung" if result.returncode == TIMED_OUT else "the job aborted"}
+        return {"ending": "the job hung" if result.returncode in TIMED_OUT else "the job aborted"}
     return {"ending": "every process died", "process_failures": ranks}
 
 
@@ -132,10 +134,18 @@ def print_deaths(rows: list[Row]) -> None:
     print(f"{len(rows) - len(select(rows, mtbf=''))} runs under kills, {len(hit)} with a death:")
     for outcome, count in Counter(row["outcome"] for row in hit).most_common():
         print(f"{count:5} {outcome}")
-    for save in SAVES:
-        runs = select(rows, save=save)
+    # A slower run meets more deaths, so only runs that lost the same processes compare fairly.
+    pairs = [
+        (late, intermediate)
+        for late, intermediate in zip(*(select(rows, save=save) for save in SAVES), strict=True)
+        if late["process_failures"] == intermediate["process_failures"] not in ("0", "")
+    ]
+    gains = [int(intermediate["survived"]) - int(late["survived"]) for late, intermediate in pairs]
+    print(f"In {len(pairs)} pairs of runs that lost the same processes, intermediate saving kept")
+    print(f"more samples in {sum(g > 0 for g in gains)}, fewer in {sum(g < 0 for g in gains)}")
+    for save, runs in zip(SAVES, zip(*pairs, strict=True), strict=False):
         share = sum(column(runs, "survived")) / sum(column(runs, "planned"))
-        print(f"-save {save} kept {share:.1%} of the samples")
+        print(f"-save {save} kept {share:.1%} of their samples")
 
 
 def deaths(arguments: argparse.Namespace) -> None:
@@ -165,17 +175,22 @@ def deaths(arguments: argparse.Namespace) -> None:
 
 
 def readiness(arguments: argparse.Namespace) -> None:
-    """The three take turns, in an order that rotates, and each round gives its own ratios."""
+    """The three take turns, in an order that rotates, and each round gives its own ratios.
+
+    A machine's changing speed largely cancels from the time over that spent in solves, which holds
+    all the agreements, the saves and the waiting.
+    """
     kinds = [("late", False), ("late", True), ("intermediate", True)]
     times: dict[tuple[str, bool], list[tuple[float, float]]] = {kind: [] for kind in kinds}
     for turn in range(arguments.runs):
         for save, ulfm in kinds[turn % 3 :] + kinds[: turn % 3]:
-            begun = time.perf_counter()
             report = mlmc(f"-samples {arguments.samples} -save {save}", arguments.ranks, ulfm)
-            times[save, ulfm].append((report["seconds"], time.perf_counter() - begun))
-    for index, name in enumerate(["sampling", "whole job"]):
+            solving = sum(x["survived"] * x["sample_seconds"] for x in report["levels"])
+            seconds = report["seconds"]
+            times[save, ulfm].append((seconds, seconds * arguments.ranks / solving))
+    for index, name in enumerate(["seconds", "time / time in solves"]):
         plain = [pair[index] for pair in times[kinds[0]]]
-        print(f"{name}: {median(plain):.3f} s without ULFM")
+        print(f"{name}: {median(plain):.3f} without ULFM")
         for kind in kinds[1:]:
             ratios = [pair[index] / base - 1 for pair, base in zip(times[kind], plain, strict=True)]
             low, middle, high = quantiles(ratios)
@@ -196,13 +211,13 @@ def parse_arguments() -> argparse.Namespace:
     subs[saving].add_argument("folder", type=Path, metavar="DIR")
     add = subs[deaths].add_argument
     add("folder", type=Path, metavar="DIR", help="seeds that are already there are kept")
-    add("--runs", type=int, default=16, help="seeds (16)")
-    add("--mtbf", type=float, nargs="+", default=[0.1, 0.3, 1, 3], metavar="SECONDS")
+    add("--runs", type=int, default=17, help="seeds (17)")
+    add("--mtbf", type=float, nargs="+", default=[0.2, 0.6, 2, 6], metavar="SECONDS")
     add("--ranks", type=int, default=8)
     add("--samples", default="1600,320,32", help="of three levels, as for rpcg mlmc")
     add("--split", type=int, default=2000, help="as for rpcg mlmc")
     add = subs[readiness].add_argument
-    add("--runs", type=int, default=9)
+    add("--runs", type=int, default=11)
     add("--ranks", type=int, default=2)
     add("--samples", default="6000,1200,240,48", help="as for rpcg mlmc")
     arguments = parser.parse_args()

@@ -7,7 +7,7 @@ from statistics import fmean, median
 
 from matplotlib.figure import Figure
 
-from rpcg_plot.figures import panels
+from rpcg_plot.figures import panels, plain_log_scale
 from rpcg_plot.table import Row, column, group, read, select
 
 MTBF_LABEL = "MTBF of one process, in seconds"
@@ -51,10 +51,10 @@ def percent_mean(rows: list[Row], name: str, whole: str) -> float:
 
 def draw_deaths(path: Path) -> Iterator[tuple[str, Figure]]:
     rows = read(path, version=1)
-    calm = select(rows, mtbf="")
+    calm, struck = select(rows, mtbf=""), [row for row in rows if row["mtbf"]]
     figure, axes = panels("Multi-level Monte Carlo while processes die", 4, columns=2)
     lost, error, time, failed = axes
-    for save, runs in group([row for row in rows if row["mtbf"]], "save").items():
+    for save, runs in group(struck, "save").items():
         points = sorted(group(runs, "mtbf").values(), key=lambda point: float(point[0]["mtbf"]))
         mtbf = [float(point[0]["mtbf"]) for point in points]
         deaths = [percent_mean(point, "process_failures", "ranks") for point in points]
@@ -76,8 +76,12 @@ def draw_deaths(path: Path) -> Iterator[tuple[str, Figure]]:
     titles = ["(a) Losses", "(b) Error", "(c) Run time", "(d) Runs without a result"]
     for panel, label, title in zip(axes, labels, titles, strict=True):
         panel.set(xscale="log", xlabel=MTBF_LABEL, ylabel=label, title=title)
-        panel.set_ylim(bottom=0)
+        panel.set_xticks(sorted(set(column(struck, "mtbf"))))
+        panel.set_xticks([], minor=True)
+        panel.xaxis.set_major_formatter("{x:g}")
         panel.legend()
+    plain_log_scale(error)
+    time.set_ylim(bottom=0)
     yield "mlmc_deaths", figure
 
 
