@@ -34,19 +34,17 @@ Report = dict[str, Any]
 def mlmc(options: str, ranks: int = 1, ulfm: bool = False) -> Report:
     """The report. If the job left none, only how it ended: mpiexec's status says too little."""
     launcher = ["mpiexec", "-n", str(ranks), *(["--with-ft", "ulfm"] if ulfm else [])]
+    kills = "-kill_mtbf" in options
+    if kills:
+        launcher = ["timeout", "-k", "2", str(PATIENCE_SECONDS), *launcher]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.json")
         words = [*launcher, str(COMMAND), "mlmc", *options.split(), "-report", str(path)]
-        result = subprocess.run(
-            ["timeout", "-k", "2", str(PATIENCE_SECONDS), *words],
-            capture_output=True,
-            text=True,
-            check=False,
-        )
+        result = subprocess.run(words, capture_output=True, text=True, check=False)
         if path.exists():
             report: Report = json.loads(path.read_text())
             return report
-    if "-kill_mtbf" not in options:
+    if not kills:
         raise ValueError(f"{' '.join(words)} failed:\n{result.stderr}")
     if "Segmentation fault" in result.stderr:
         return {"ending": "Open MPI crashed" if "ompi_comm" in result.stderr else "a rank crashed"}
@@ -84,7 +82,7 @@ def coverage(arguments: argparse.Namespace) -> None:
 
 
 def saving(arguments: argparse.Namespace) -> None:
-    levels = mlmc("-samples 2,1000,500,200,100")["levels"][1:]
+    levels = mlmc("-samples 2,800,400,200,60")["levels"][1:]
     rows = [
         as_row(kind="level", cells=level["cells"], variance=level["variance"], seconds=None)
         for level in levels
@@ -93,7 +91,7 @@ def saving(arguments: argparse.Namespace) -> None:
     print("variances:", *(f"{level['variance']:.2e}" for level in levels))
     print(f"they fall as h^{rate:.2f}; theory gives h^4")
     # Both methods end on the same mesh, so they have the same bias.
-    for tolerance in 2e-3, 1e-3, 5e-4:
+    for tolerance in 1e-3, 7e-4, 5e-4:
         multi = mlmc(f"-levels 4 -tolerance {tolerance}")
         plain = mlmc(f"-levels 1 -cells 128 -tolerance {multi['standard_error']}")
         for kind, report in ("multi-level", multi), ("plain", plain):

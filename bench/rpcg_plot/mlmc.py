@@ -99,6 +99,9 @@ def draw_saving(path: Path) -> Iterator[tuple[str, Figure]]:
         errors = [math.sqrt(variance) for variance in column(runs, "variance")]
         cost.loglog(errors, column(runs, "seconds"), "o-", label=f"{kind} Monte Carlo")
     cost.set(xlabel="standard error", ylabel="time, s")
+    cost.xaxis.set_major_formatter("{x:.0e}")
+    cost.xaxis.set_minor_formatter("{x:.0e}")
+    plain_log_scale(cost)
     decay.set_xticks(cells, [f"{n:.0f}" for n in cells])
     decay.minorticks_off()
     decay.legend()
