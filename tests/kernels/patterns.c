@@ -115,16 +115,34 @@ static PetscErrorCode set_rows(const Pattern *pattern, Mat A) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode preallocate(const Pattern *pattern, PetscInt first, PetscInt rows, Mat *A) {
+  const PetscInt n = pattern->n;
+  Row row = {0};
+  PetscInt *own = NULL, *other = NULL;
+  PetscFunctionBegin;
+  PetscCall(PetscMalloc2(n, &row.columns, n, &row.values));
+  PetscCall(PetscCalloc2(rows, &own, rows, &other));
+  for (PetscInt i = 0; i < rows; i++) {
+    row.count = 0;
+    pattern->append(n, first + i, &row);
+    for (PetscInt k = 0; k < row.count; k++)
+      own[i] += row.columns[k] >= first && row.columns[k] < first + rows;
+    other[i] = row.count - own[i];
+  }
+  PetscCall(MatCreateAIJ(PETSC_COMM_WORLD, rows, rows, n, n, 0, own, 0, other, A));
+  PetscCall(PetscFree2(own, other));
+  PetscCall(PetscFree2(row.columns, row.values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode pattern_assemble(const Pattern *pattern, PetscBool empty_rank, Mat *A) {
   int rank = 0, size = 0;
   PetscFunctionBegin;
   PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
   PetscCallMPI(MPI_Comm_size(PETSC_COMM_WORLD, &size));
   const PetscInt n = pattern->n, skipped = empty_rank && size > 1, ranks = size - skipped;
-  const PetscInt place = rank - skipped, room = n > 10000 ? 3 : PetscMin(n, 30);
-  const PetscInt rows = place < 0 ? 0 : n * (place + 1) / ranks - n * place / ranks;
-  PetscCall(MatCreateAIJ(PETSC_COMM_WORLD, rows, rows, n, n, room, NULL, room, NULL, A));
-  PetscCall(MatSetOption(*A, MAT_NEW_NONZERO_ALLOCATION_ERR, PETSC_FALSE));
+  const PetscInt place = rank - skipped, first = n * PetscMax(place, 0) / ranks;
+  PetscCall(preallocate(pattern, first, n * (place + 1) / ranks - first, A));
   PetscCall(set_rows(pattern, *A));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
