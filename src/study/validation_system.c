@@ -10,9 +10,8 @@ enum {
   TIMINGS = 101,
   /* A fault that raises no alarm within this many iterations counts as never detected. */
   WINDOW = 8,
-  /* Faults that pass unseen loosen self-tuning thresholds, so the share that is detected depends on
-     the rate. It is measured at the top of the default sweep, where it matters most. */
-  SHARE_SPACING = 50,
+  /* Iterations between watched faults: odd, so that they fall on every place of a segment. */
+  SPACING = 2 * WINDOW + 1,
   /* So that a measurement ends even if the solves are too short to be struck. */
   MAX_SOLVES = 2000
 };
@@ -203,9 +202,9 @@ static PetscErrorCode watch_event(KSP ksp, const RpcgEvent *event, void *context
 }
 
 static PetscErrorCode watch_faults(const ValidationSystem *system, const char *detector,
-                                   PetscInt segment, PetscInt spacing, long trials, Watch *watch) {
+                                   PetscInt segment, long trials, Watch *watch) {
   PetscFunctionBeginUser;
-  *watch = (Watch){.spacing = PetscMax(spacing, (PetscInt)(system->iterations / trials))};
+  *watch = (Watch){.spacing = PetscMax(SPACING, (PetscInt)(system->iterations / trials))};
   for (long solve = 0; solve < MAX_SOLVES && watch->faults < trials; solve++) {
     KSP ksp;
     double seconds;
@@ -228,12 +227,13 @@ static double detected_from(const Watch *watch, int latency) {
   return (double)count;
 }
 
+/* Latencies take a verification at each iteration. The share needs more faults, but not that. */
 PetscErrorCode validation_measure_profile(const ValidationSystem *system, const char *detector,
                                           long trials, Profile *profile) {
   Watch shares, latencies;
   PetscFunctionBeginUser;
-  PetscCall(watch_faults(system, detector, WINDOW, SHARE_SPACING, trials, &shares));
-  PetscCall(watch_faults(system, detector, 1, WINDOW, trials / 3 + 1, &latencies));
+  PetscCall(watch_faults(system, detector, WINDOW, trials, &shares));
+  PetscCall(watch_faults(system, detector, 1, trials / 5 + 1, &latencies));
   double *survival = malloc(WINDOW * sizeof *survival);
   PetscCheck(survival, PETSC_COMM_SELF, PETSC_ERR_MEM, "no room for a profile");
   survival[0] = 1;
