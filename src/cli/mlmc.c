@@ -1,6 +1,4 @@
 /* rpcg mlmc: fault-tolerant multi-level Monte Carlo for Darcy flow. */
-#include <errno.h>
-#include <sys/stat.h>
 
 #include "cli/mlmc_output.h"
 #include "cli/options.h"
@@ -89,8 +87,10 @@ static PetscErrorCode read_folder(MlmcJob *job) {
   PetscCall(option_text("-out", &folder));
   if (!folder) PetscFunctionReturn(PETSC_SUCCESS);
   snprintf(job->field_path, sizeof job->field_path, "%s/mlmc_field.csv", folder);
-  if (collective_is_root(PETSC_COMM_WORLD))
-    error = mkdir(folder, ACCESSPERMS) && errno != EEXIST ? errno : output_check(job->field_path);
+  if (collective_is_root(PETSC_COMM_WORLD)) {
+    error = output_folder(folder);
+    if (!error) error = output_check(job->field_path);
+  }
   PetscCall(collective_check_written(PETSC_COMM_WORLD, job->field_path, error));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

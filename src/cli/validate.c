@@ -1,6 +1,4 @@
 /* rpcg validate: the model's predictions beside real solves under injected faults. */
-#include <errno.h>
-#include <sys/stat.h>
 
 #include "cli/options.h"
 #include "cli/report.h"
@@ -106,8 +104,10 @@ static PetscErrorCode prepare_output(Job *job, Mat matrix) {
   PetscCall(options_check_all_used_by(ksp));
   PetscCall(KSPDestroy(&ksp));
   PetscCall(PetscSNPrintf(job->table, sizeof job->table, "%s/validation.csv", job->folder));
-  if (collective_is_root(job->comm))
-    error = mkdir(job->folder, ACCESSPERMS) && errno != EEXIST ? errno : output_check(job->table);
+  if (collective_is_root(job->comm)) {
+    error = output_folder(job->folder);
+    if (!error) error = output_check(job->table);
+  }
   PetscCall(collective_check_written(job->comm, job->table, error));
   PetscCall(option_output_path("-report", &job->report)); /* it may lie in the new folder */
   PetscFunctionReturn(PETSC_SUCCESS);

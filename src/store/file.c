@@ -71,6 +71,20 @@ int output_check(const char *path) {
   return error;
 }
 
+int output_folder(const char *path) {
+  char *part = strdup(path);
+  if (!part) return ENOMEM;
+  int error = path[0] ? 0 : ENOENT;
+  for (size_t end = 1; !error && path[end - 1]; end++) {
+    if (path[end] && path[end] != '/') continue;
+    part[end] = '\0';
+    if (mkdir(part, 0777) != 0 && errno != EEXIST) error = errno;
+    part[end] = path[end];
+  }
+  free(part);
+  return error;
+}
+
 int output_json(const char *path, const json_t *document) {
   OutputFile file;
   const int error = output_open(&file, path);

@@ -20,6 +20,8 @@ int output_commit(OutputFile *file);
 void output_discard(OutputFile *file);
 /* Tells whether `path` could be written, and leaves it as it was. */
 int output_check(const char *path);
+/* Makes a folder, and those above it, unless they exist. */
+int output_folder(const char *path);
 int output_json(const char *path, const json_t *document);
 
 /* A number, or null for NaN and infinity, which JSON lacks. */

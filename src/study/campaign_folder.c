@@ -7,7 +7,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "store/file.h"
 
@@ -42,16 +41,8 @@ void folder_file(const char *folder, const char *stem, const char *ending,
 }
 
 static void make_folders(Folder *folder) {
-  char path[PETSC_MAX_PATH_LEN];
-  if (strlen(folder->path) >= sizeof path - 2 * (size_t)KEY_SIZE)
-    folder_check(folder, folder->path, ENAMETOOLONG);
-  folder_file(folder->path, "", "", path);
-  for (char *end = strchr(path + 1, '/'); end && !folder->complaint[0];
-       end = strchr(end + 1, '/')) {
-    *end = '\0';
-    if (mkdir(path, 0777) && errno != EEXIST) folder_check(folder, path, errno);
-    *end = '/';
-  }
+  const bool fits = strlen(folder->path) < PETSC_MAX_PATH_LEN - 2 * (size_t)KEY_SIZE;
+  folder_check(folder, folder->path, fits ? output_folder(folder->path) : ENAMETOOLONG);
 }
 
 /* All that decides a trial, but for the system. */
