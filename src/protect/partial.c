@@ -9,7 +9,10 @@ enum {
      one place count as one that has returned. */
   ALARMS_AS_RETURN = 16,
   /* Restarts that did not keep alarms from returning, before the test itself is blamed. */
-  RESTARTS_AS_PROOF = 8
+  RESTARTS_AS_PROOF = 8,
+  /* Failures from one checkpoint before D is halved. Until then the model's slowdown is bearable.
+   */
+  FAILURES_TO_HALVE_LATENCY = 64
 };
 
 /* A replay stops where the alarm was raised, or it could not be recognised there. */
@@ -86,7 +89,7 @@ static int judge_returned_alarm(Run *run, bool *excused) {
 
 /* Below this M the ring cannot span the latency, so halving would only add checks. */
 static long shortest_segment(const Run *run) {
-  const long span = run->settings->schedule.profile.latency - 1, gaps = run->ring.capacity - 1;
+  const long span = run->latency - 1, gaps = run->ring.capacity - 1;
   return span > 0 && gaps > 0 ? (span + gaps - 1) / gaps : 1;
 }
 
@@ -96,7 +99,7 @@ static long shortest_segment(const Run *run) {
 static int roll_back(Run *run) {
   Ring *ring = &run->ring;
   const Checkpoint *newest = &ring->entries[ring->count - 1];
-  const long trial = run->settings->schedule.profile.latency - 1;
+  const long trial = run->latency - 1;
   const long spared = newest->position - ring->entries[ring_base(ring)].position;
   const bool promising = run->plan.tries_newest && run->failures == 1 &&
                          newest->position + trial < run->position &&
@@ -123,6 +126,11 @@ static int answer_alarm(Run *run, Verdict verdict, long length, bool *excused) {
   const bool returned = has_returned(run, digest);
   if (!returned) TRY(run_alarm(run));
   run_lose_patience(run, length, shortest_segment(run));
+  /* Whatever M is, D iterations must pass without an alarm before a checkpoint is verified. If they
+     hardly ever do, risk the few faults that show late: each costs only a restart. */
+  if (run->failures % FAILURES_TO_HALVE_LATENCY == 0 && !run->settings->persevere &&
+      run->latency > 3)
+    run->latency /= 2;
 
   /* Most alarms pass with one rollback, so stored data is looked at from the second on. */
   if (returned || run->failures > 1) TRY(run_repair(run, &damaged));
@@ -134,7 +142,7 @@ static int answer_alarm(Run *run, Verdict verdict, long length, bool *excused) {
 
 static int keep_segment(Run *run, bool cut, bool vouching) {
   Ring *ring = &run->ring;
-  const int latency = run->settings->schedule.profile.latency;
+  const int latency = run->latency;
 
   /* With D = 1 the state in hand is verified already. A ring of one has to take it so. */
   const bool at_once = latency <= 1 || ring->capacity == 1;
@@ -152,7 +160,7 @@ int partial_segment(Run *run, long length) {
   /* A checkpoint that the hand-over waits for is verified once the latency has passed, so the
      segment after it goes just that far. */
   const bool vouching = run->ripening;
-  const long span = run->settings->schedule.profile.latency - 1;
+  const long span = run->latency - 1;
   const long wanted = run->trial ? run->trial : vouching && span < length ? span : length;
   const bool may_cut = !vouching && !run->trial;
   run->trial = 0;

@@ -41,6 +41,7 @@ int protocol_run(const Computation *computation, void *context, Scheduler *sched
              .tally = tally,
              .position = position,
              .farthest = position,
+             .latency = settings->schedule.profile.latency,
              .inherited = tally->alarms + tally->restarts,
              .ending = ENDING_CONFIRMED};
 

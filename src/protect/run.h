@@ -47,6 +47,7 @@ typedef struct {
   Mode only;       /* the one mode that has proved usable, or MODE_AUTO */
   long limit;      /* on M, after it was halved; 0: none */
   long trial;      /* the next segment's length, if it is to prove the newest checkpoint; else 0 */
+  int latency;     /* D, which is halved if no stretch of that length comes through */
   int failures;    /* since the last checkpoint was verified */
   int successes;   /* verified checkpoints since the last failure */
   bool fault_seen; /* some replay came out differently */

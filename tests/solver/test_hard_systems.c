@@ -362,6 +362,14 @@ TEST(a_given_segment_that_hardly_ever_comes_through_is_halved) {
   }
 }
 
+TEST(so_is_a_latency_that_hardly_ever_passes_without_an_alarm) {
+  Fixture f = fixture_on(diffusion(PETSC_COMM_SELF, 40, 1),
+                         "-ksp_rpcg_mode partial -ksp_rpcg_latency 100 -ksp_rpcg_inject_rate 0.12 "
+                         "-ksp_rpcg_inject_bits 45-52");
+  assert_right(solve(&f));
+  fixture_destroy(&f);
+}
+
 TEST(ranks_may_have_no_rows) {
   const char *const options[] = {"-ksp_rpcg_path tuned", "-ksp_rpcg_detector gap_alpha",
                                  "-ksp_rpcg_mode replicate", "-pc_type bjacobi"};
@@ -400,4 +408,5 @@ RUN_TESTS(
     cmocka_unit_test(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection),
     cmocka_unit_test(a_fault_in_every_iteration_ends_rightly_or_with_its_cause),
     cmocka_unit_test(a_given_segment_that_hardly_ever_comes_through_is_halved),
+    cmocka_unit_test(so_is_a_latency_that_hardly_ever_passes_without_an_alarm),
     cmocka_unit_test(ranks_may_have_no_rows))
