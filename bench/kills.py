@@ -69,7 +69,7 @@ class Job:
         self.log = system.folder / "log"
         for name in "x.mtx", "report.json":
             (system.folder / name).unlink(missing_ok=True)
-        words = [os.environ.get("RPCG_MPIEXEC", "mpiexec"), "-n", str(ranks)]
+        words = [os.environ.get("RPCG_MPIEXEC", "mpiexec"), "--oversubscribe", "-n", str(ranks)]
         words += ["--with-ft", "ulfm"] if ulfm else []
         words += [str(COMMAND.resolve()), "solve", "A.mtx", "-rhs", "b.mtx", "-info", ":sys"]
         words += ["-solution", "x.mtx", "-report", "report.json", *options.split()]

@@ -33,7 +33,8 @@ Report = dict[str, Any]
 
 def mlmc(options: str, ranks: int = 1, ulfm: bool = False) -> Report:
     """The report. If the job left none, only how it ended: mpiexec's status says too little."""
-    launcher = ["mpiexec", "-n", str(ranks), *(["--with-ft", "ulfm"] if ulfm else [])]
+    launcher = ["mpiexec", "--oversubscribe", "-n", str(ranks)]
+    launcher += ["--with-ft", "ulfm"] if ulfm else []
     kills = "-kill_mtbf" in options
     if kills:
         launcher = ["timeout", "-k", "2", str(PATIENCE_SECONDS), *launcher]
@@ -209,7 +210,7 @@ def parse_arguments() -> argparse.Namespace:
     subs[saving].add_argument("folder", type=Path, metavar="DIR")
     add = subs[deaths].add_argument
     add("folder", type=Path, metavar="DIR", help="seeds that are already there are kept")
-    add("--runs", type=int, default=17, help="seeds (17)")
+    add("--runs", type=int, default=21, help="seeds (21)")
     add("--mtbf", type=float, nargs="+", default=[0.2, 0.6, 2, 6], metavar="SECONDS")
     add("--ranks", type=int, default=8)
     add("--samples", default="1600,320,32", help="of three levels, as for rpcg mlmc")
