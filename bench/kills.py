@@ -70,6 +70,7 @@ class Job:
         for name in "x.mtx", "report.json":
             (system.folder / name).unlink(missing_ok=True)
         words = [os.environ.get("RPCG_MPIEXEC", "mpiexec"), "--oversubscribe", "-n", str(ranks)]
+        words += ["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
         words += ["--with-ft", "ulfm"] if ulfm else []
         words += [str(COMMAND.resolve()), "solve", "A.mtx", "-rhs", "b.mtx", "-info", ":sys"]
         words += ["-solution", "x.mtx", "-report", "report.json", *options.split()]

@@ -34,6 +34,8 @@ Report = dict[str, Any]
 def mlmc(options: str, ranks: int = 1, ulfm: bool = False) -> Report:
     """The report. If the job left none, only how it ended: mpiexec's status says too little."""
     launcher = ["mpiexec", "--oversubscribe", "-n", str(ranks)]
+    if ranks > len(os.sched_getaffinity(0)):  # else the waiting ranks hold up the working ones
+        launcher += ["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
     launcher += ["--with-ft", "ulfm"] if ulfm else []
     kills = "-kill_mtbf" in options
     if kills:
