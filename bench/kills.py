@@ -19,11 +19,11 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+import launch
 import numpy as np
 import scipy.io
 import scipy.sparse
 
-COMMAND = Path(os.environ.get("RPCG_BUILD", "build"), "bin", "rpcg")
 TOLERANCE = 1e-8
 SIDE = 64
 RANKS = 4
@@ -69,10 +69,8 @@ class Job:
         self.log = system.folder / "log"
         for name in "x.mtx", "report.json":
             (system.folder / name).unlink(missing_ok=True)
-        words = [os.environ.get("RPCG_MPIEXEC", "mpiexec"), "--oversubscribe", "-n", str(ranks)]
-        words += ["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
-        words += ["--with-ft", "ulfm"] if ulfm else []
-        words += [str(COMMAND.resolve()), "solve", "A.mtx", "-rhs", "b.mtx", "-info", ":sys"]
+        words = launch.command(ranks, ulfm)
+        words += ["solve", "A.mtx", "-rhs", "b.mtx", "-info", ":sys"]
         words += ["-solution", "x.mtx", "-report", "report.json", *options.split()]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(

@@ -81,17 +81,18 @@ typedef struct {
   /* Begins the recurrence anew, in a way that is checked by itself. It may fall back on the guess;
      `position` tells which iteration the state then has. */
   int (*restart)(void *context, Origin origin, long *position);
+  /* Local: seconds since any fixed moment. */
+  double (*clock)(void *context);
+
+  /* The rest may be NULL. */
   /* Checks the data that iterations only read, and mends it. */
   int (*repair)(void *context, Repair *repair);
   /* The last alarm returns on replay. `certain` says that no older fault can be behind it. */
   int (*excuse)(void *context, bool certain, Excuse *excuse);
   /* Replaces each value by its maximum over the ranks. */
   int (*agree)(void *context, double *values, int count);
-  /* Local: seconds since any fixed moment. */
-  double (*clock)(void *context);
-  /* Optional. */
   int (*notify)(void *context, Notice notice, const Plan *plan);
-  /* Optional: this slot holds a newly verified checkpoint. `stop` ends the run there. */
+  /* This slot holds a newly verified checkpoint. `stop` ends the run there. */
   int (*hand_over)(void *context, int slot, bool *stop);
 } Computation;
 

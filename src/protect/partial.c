@@ -71,7 +71,7 @@ static int judge_returned_alarm(Run *run, bool *excused) {
   const bool certain = run->ring.entries[ring_base(&run->ring)].fresh ||
                        run->unexcused >= (run->fault_seen ? RESTARTS_AS_PROOF : 1);
   Excuse excuse = EXCUSE_REFUSED;
-  TRY(run->computation->excuse(run->context, certain, &excuse));
+  if (run->computation->excuse) TRY(run->computation->excuse(run->context, certain, &excuse));
   *excused = excuse != EXCUSE_REFUSED;
   if (!*excused) {
     run->unexcused++;

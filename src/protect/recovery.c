@@ -61,7 +61,7 @@ int run_restart(Run *run, Origin origin) {
 
 int run_repair(Run *run, bool *damaged) {
   Repair repair = REPAIR_NEEDLESS;
-  TRY(run->computation->repair(run->context, &repair));
+  if (run->computation->repair) TRY(run->computation->repair(run->context, &repair));
   *damaged = repair != REPAIR_NEEDLESS;
   if (!*damaged) return 0;
   run->fault_seen = true;

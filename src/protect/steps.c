@@ -21,7 +21,7 @@ static int agree(Run *run, Progress progress, bool alarm, Result *result) {
                           [RECOVERY] = run->timings.recovery_seconds,
                           [VERIFICATION] = run->timings.verification_seconds,
                           [DIGEST] = run->timings.digest_seconds};
-  TRY(run->computation->agree(run->context, values, COUNT));
+  if (run->computation->agree) TRY(run->computation->agree(run->context, values, COUNT));
   *result = (Result){
       .verdict = (Verdict)values[VERDICT], .alarm = values[ALARM] != 0, .cut = progress.cut};
   run->remaining = (long)values[REMAINING];

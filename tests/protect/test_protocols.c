@@ -104,23 +104,6 @@ static int restart(void *context, Origin origin, long *position) {
   return 0;
 }
 
-static int repair(void *context, Repair *result) {
-  (void)context;
-  *result = REPAIR_NEEDLESS;
-  return 0;
-}
-
-static int excuse(void *context, bool certain, Excuse *result) {
-  (void)context, (void)certain;
-  *result = EXCUSE_REFUSED;
-  return 0;
-}
-
-static int agree(void *context, double *values, int count) {
-  (void)context, (void)values, (void)count;
-  return 0;
-}
-
 static double seconds(void *context) {
   return (double)((Toy *)context)->executed;
 }
@@ -132,8 +115,15 @@ static int hand_over(void *context, int slot, bool *stop) {
   return 0;
 }
 
-static const Computation computation = {advance, verify, save,  restore, digest, confirm,  restart,
-                                        repair,  excuse, agree, seconds, NULL,   hand_over};
+static const Computation computation = {.advance = advance,
+                                        .verify = verify,
+                                        .save = save,
+                                        .restore = restore,
+                                        .digest = digest,
+                                        .confirm = confirm,
+                                        .restart = restart,
+                                        .clock = seconds,
+                                        .hand_over = hand_over};
 
 /* Any mode, with the segment and the rate given or not, and any cap from 2 up. */
 static ProtocolSettings draw_case(Toy *toy, uint64_t seed) {
