@@ -40,7 +40,7 @@ target_link_libraries(rpcg_petsc INTERFACE rpcg_options PkgConfig::RPCG_SLEPC Pk
 
 function(rpcg_sources variable)
   list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/src/\\1/*.c")
-  file(GLOB sources CONFIGURE_DEPENDS ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${ARGN})
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 

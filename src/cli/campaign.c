@@ -1,5 +1,5 @@
 /* rpcg campaign: recall, latency and false alarms of every detector. */
-#include "study/campaign.h"
+#include "study/campaign/campaign.h"
 
 #include <rpcg.h>
 

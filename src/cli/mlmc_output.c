@@ -2,7 +2,7 @@
 
 #include "cli/report.h"
 #include "problems/collective.h"
-#include "study/mlmc_estimate.h"
+#include "study/mlmc/estimate.h"
 
 enum { FIELD_FILE_VERSION = 1 };
 

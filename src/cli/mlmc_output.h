@@ -3,8 +3,8 @@
 #define RPCG_CLI_MLMC_OUTPUT_H
 
 #include "cli/command.h"
-#include "study/darcy.h"
-#include "study/mlmc.h"
+#include "study/darcy/darcy.h"
+#include "study/mlmc/mlmc.h"
 
 typedef struct {
   Darcy darcy;

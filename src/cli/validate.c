@@ -3,10 +3,10 @@
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/solver.h"
+#include "cli/validate_output.h"
 #include "problems/collective.h"
 #include "problems/names.h"
 #include "problems/problem.h"
-#include "study/validation_output.h"
 
 static const ValidationSettings DEFAULTS = {.rates = {1e-4, 1e-3, 5e-3, 2e-2},
                                             .rate_count = 4,

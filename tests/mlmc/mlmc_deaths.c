@@ -8,7 +8,7 @@
 
 #include "model/random.h"
 #include "store/file.h"
-#include "study/mlmc.h"
+#include "study/mlmc/mlmc.h"
 
 enum { LEVELS = 2, SAMPLES = 16, SEED = 5, SKIPPED = 77 };
 

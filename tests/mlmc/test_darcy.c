@@ -2,10 +2,10 @@
 #include <slepcsys.h>
 
 #include "model/check.h"
-#include "study/darcy.h"
-#include "study/darcy_field.h"
-#include "study/mlmc.h"
-#include "study/mlmc_estimate.h"
+#include "study/darcy/darcy.h"
+#include "study/darcy/field.h"
+#include "study/mlmc/estimate.h"
+#include "study/mlmc/mlmc.h"
 
 #include <rpcg.h>
 

@@ -1,8 +1,8 @@
 /* The distribution of work and the estimator, against the paper's layout and sums done by hand. */
 #include "model/check.h"
-#include "study/darcy.h"
-#include "study/mlmc_estimate.h"
-#include "study/mlmc_layout.h"
+#include "study/darcy/darcy.h"
+#include "study/mlmc/estimate.h"
+#include "study/mlmc/layout.h"
 
 static const Darcy DARCY = {.cells = 16, .split = 10000};
 

@@ -1,0 +1,214 @@
+/* Spreads a campaign's trials over the ranks. Rank 0 alone has the folder. */
+#include "study/campaign/campaign.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "problems/collective.h"
+#include "problems/writer.h"
+#include "store/file.h"
+#include "study/campaign/summary.h"
+
+/* Ranks meet after a batch of about this long, which is also what an interruption loses. */
+#define BATCH_SECONDS 1.0
+/* Between progress lines that go to a file, where they cannot replace each other. */
+#define LOG_SECONDS 10.0
+enum { MAX_BATCH = 1024 }; /* trials of one rank */
+
+typedef struct {
+  MPI_Comm comm;
+  PetscMPIInt rank, ranks;
+  const Campaign *campaign;
+  int count;
+  const MatrixName *matrices;
+  Folder folder;
+  double last_line;
+} Study;
+
+static PetscErrorCode agree(Study *study) {
+  return collective_refuse(study->comm, study->folder.complaint);
+}
+
+static const json_t *facts_of(const Study *study, const char *key) {
+  return json_object_get(json_object_get(study->folder.record, "matrices"), key);
+}
+
+static long trials_missing(const Study *study, const char *key) {
+  if (json_object_get(facts_of(study, key), "skipped")) return 0;
+  return PetscMax((long)study->campaign->trials - folder_trials(&study->folder, key), 0);
+}
+
+/* One trial on one rank, from the fault-free solve. */
+static double expected_seconds(const Study *study, const char *key) {
+  const json_t *facts = facts_of(study, key);
+  return json_number_value(json_object_get(facts, "iterations")) *
+         json_number_value(json_object_get(facts, "iteration_seconds"));
+}
+
+/* `pace` is the time that trials take over what expected_seconds() says. */
+static void show_progress(Study *study, const char *key, double pace) {
+  const bool terminal = isatty(STDERR_FILENO);
+  double seconds = 0;
+  long missing = 0;
+
+  if (!terminal && MPI_Wtime() - study->last_line < LOG_SECONDS) return;
+  study->last_line = MPI_Wtime();
+  for (int i = 0; i < study->count; i++) {
+    char other[KEY_SIZE];
+    folder_key(study->matrices[i].label, other);
+    const long count = trials_missing(study, other);
+    missing += count;
+    if (count) seconds += pace * (double)count * expected_seconds(study, other);
+  }
+  const long total = study->count * (long)study->campaign->trials, left = lround(seconds);
+  (void)fprintf(stderr, "%s%s: %ld of %ld trials done, about %ld:%02ld:%02ld left%s",
+                terminal ? "\r" : "", key, total - missing, total, left / 3600, left / 60 % 60,
+                left % 60, terminal ? "\033[K" : "\n");
+}
+
+/* The arguments of `rpcg`, to which a row's fault is appended. */
+static json_t *describe_replay(const Study *study, const char *name, const char *rhs,
+                               const json_t *facts) {
+  const long long limit = json_integer_value(json_object_get(facts, "limit"));
+  json_t *words = json_pack("[soso]", "solve", json_text(name), "-rhs", json_text(rhs));
+  json_t *last = json_pack("[sosss]", "-ksp_max_it", json_sprintf("%lld", limit), "-ksp_rpcg_mode",
+                           "none", "-ksp_rpcg_inject_at");
+  json_array_extend(words, study->campaign->options);
+  json_array_extend(words, last);
+  json_decref(last);
+  return words;
+}
+
+static PetscErrorCode calibrate(Study *study, Subject *subject, const char *name, const char *key,
+                                uint64_t digest) {
+  char rhs[PETSC_MAX_PATH_LEN];
+  json_t *facts;
+
+  PetscFunctionBeginUser;
+  PetscCall(subject_calibrate(subject, &facts));
+  if (study->rank == 0) {
+    folder_file(study->campaign->folder, key, "_b.mtx", rhs);
+    if (!facts_of(study, key)) PetscCall(writer_save_vector(subject_rhs(subject), rhs));
+    json_object_set_new(facts, "replay", describe_replay(study, name, rhs, facts));
+    folder_add_facts(&study->folder, key, digest, facts);
+  }
+  json_decref(facts);
+  PetscCall(agree(study));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Rank 0 gets all ranks' text in their order, and frees it with PetscFree(). */
+static PetscErrorCode gather_text(const Study *study, const char *text, char **all) {
+  const int length = (int)strlen(text);
+  int *lengths, *starts, total = 0;
+
+  PetscFunctionBeginUser;
+  PetscCall(PetscCalloc2(study->ranks, &lengths, study->ranks, &starts));
+  PetscCallMPI(MPI_Gather(&length, 1, MPI_INT, lengths, 1, MPI_INT, 0, study->comm));
+  for (int rank = 0; rank < study->ranks; rank++) {
+    starts[rank] = total;
+    total += lengths[rank];
+  }
+  PetscCall(PetscCalloc1(total + 1, all));
+  PetscCallMPI(
+      MPI_Gatherv(text, length, MPI_CHAR, *all, lengths, starts, MPI_CHAR, 0, study->comm));
+  PetscCall(PetscFree2(lengths, starts));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode run_batch(Study *study, Subject *subject, const char *key, long first,
+                                long count) {
+  const long begin = first + count * study->rank / study->ranks;
+  const long end = first + count * (study->rank + 1) / study->ranks;
+  char *rows = NULL, *all;
+  size_t size;
+
+  PetscFunctionBeginUser;
+  FILE *stream = open_memstream(&rows, &size);
+  PetscCheck(stream, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for a batch of trials");
+  for (long number = begin; number < end; number++) {
+    const Trial *trial;
+    PetscCall(subject_try(subject, number, &trial));
+    table_write_row(stream, key, trial);
+  }
+  PetscCheck(!fclose(stream), PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for a batch of trials");
+  PetscCall(gather_text(study, rows, &all));
+  if (study->rank == 0) folder_add_trials(&study->folder, key, count, all);
+  free(rows);
+  PetscCall(PetscFree(all));
+  PetscCall(agree(study));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode run_trials(Study *study, Subject *subject, const char *key) {
+  const double start = MPI_Wtime();
+  long done = 0, each = 1;
+
+  PetscFunctionBeginUser;
+  for (;;) {
+    long batch[] = {folder_trials(&study->folder, key),
+                    PetscMin(trials_missing(study, key), each * study->ranks)};
+    PetscCallMPI(MPI_Bcast(batch, 2, MPI_LONG, 0, study->comm));
+    if (batch[1] == 0) PetscFunctionReturn(PETSC_SUCCESS);
+    PetscCall(run_batch(study, subject, key, batch[0], batch[1]));
+    done += batch[1];
+    const double seconds = (MPI_Wtime() - start) / (double)done;
+    each = (long)fmax(fmin(BATCH_SECONDS / (seconds * study->ranks), MAX_BATCH), 1);
+    if (study->rank == 0) show_progress(study, key, seconds / expected_seconds(study, key));
+  }
+}
+
+/* Without `with_trials`, only makes sure that the folder has the matrix's facts. */
+static PetscErrorCode visit_matrix(Study *study, const MatrixName *matrix, bool with_trials) {
+  char key[KEY_SIZE];
+  Subject *subject;
+  uint64_t digest;
+
+  PetscFunctionBeginUser;
+  folder_key(matrix->label, key);
+  int needed = !with_trials || trials_missing(study, key) > 0;
+  PetscCallMPI(MPI_Bcast(&needed, 1, MPI_INT, 0, study->comm));
+  if (!needed) PetscFunctionReturn(PETSC_SUCCESS);
+
+  PetscCall(subject_create(study->campaign, matrix->name, key, &subject));
+  PetscCall(subject_digest(subject, &digest));
+  int known = study->rank == 0 && folder_knows(&study->folder, key, digest);
+  PetscCall(agree(study));
+  PetscCallMPI(MPI_Bcast(&known, 1, MPI_INT, 0, study->comm));
+  if (with_trials || !known) PetscCall(calibrate(study, subject, matrix->name, key, digest));
+  if (with_trials) PetscCall(run_trials(study, subject, key));
+  PetscCall(subject_destroy(&subject));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* All fault-free solves come first: they find a bad file before hours are spent on the others, and
+   tell how long the trials will take. */
+static PetscErrorCode conduct(Study *study, json_t **summary) {
+  PetscFunctionBeginUser;
+  if (study->rank == 0) folder_open(&study->folder, study->campaign);
+  PetscCall(agree(study));
+  for (int i = 0; i < study->count; i++) PetscCall(visit_matrix(study, &study->matrices[i], false));
+  for (int i = 0; i < study->count; i++) PetscCall(visit_matrix(study, &study->matrices[i], true));
+  if (study->rank == 0) *summary = summary_write(&study->folder);
+  PetscCall(agree(study));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode campaign_run(MPI_Comm comm, const Campaign *campaign, int count,
+                            const MatrixName matrices[], json_t **summary) {
+  Study study = {.comm = comm,
+                 .campaign = campaign,
+                 .count = count,
+                 .matrices = matrices,
+                 .last_line = -INFINITY};
+
+  PetscFunctionBeginUser;
+  *summary = NULL;
+  PetscCallMPI(MPI_Comm_rank(comm, &study.rank));
+  PetscCallMPI(MPI_Comm_size(comm, &study.ranks));
+  const PetscErrorCode error = conduct(&study, summary);
+  if (study.rank == 0 && isatty(STDERR_FILENO)) (void)fputs("\r\033[K", stderr);
+  folder_close(&study.folder);
+  PetscFunctionReturn(error);
+}

@@ -1,0 +1,178 @@
+#include "study/campaign/folder.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+
+#include "store/file.h"
+
+#define FORMAT "rpcg-campaign"
+#define ADVICE "; choose another -out"
+
+__attribute__((format(printf, 2, 3))) static void complain(Folder *folder, const char *format,
+                                                           ...) {
+  va_list arguments;
+  if (folder->complaint[0]) return;
+  va_start(arguments, format);
+  (void)vsnprintf(folder->complaint, sizeof folder->complaint, format, arguments);
+  va_end(arguments);
+}
+
+void folder_check(Folder *folder, const char *path, int error) {
+  if (error) complain(folder, "%s: %s", path, strerror(error));
+}
+
+void folder_key(const char *label, char key[KEY_SIZE]) {
+  json_t *text = json_text(label);
+  (void)snprintf(key, KEY_SIZE, "%s", json_string_value(text));
+  json_decref(text);
+  for (char *letter = key; *letter; letter++)
+    if (iscntrl((unsigned char)*letter) || strchr(letter == key ? ",;\"/=+-@ " : ",;\"/", *letter))
+      *letter = '_';
+}
+
+void folder_file(const char *folder, const char *stem, const char *ending,
+                 char path[PETSC_MAX_PATH_LEN]) {
+  (void)snprintf(path, PETSC_MAX_PATH_LEN, "%s/%s%s", folder, stem, ending);
+}
+
+static void make_folders(Folder *folder) {
+  const bool fits = strlen(folder->path) < PETSC_MAX_PATH_LEN - 2 * (size_t)KEY_SIZE;
+  folder_check(folder, folder->path, fits ? output_folder(folder->path) : ENAMETOOLONG);
+}
+
+/* All that decides a trial, but for the system. */
+static json_t *describe_settings(const Campaign *campaign) {
+  json_t *names = json_array();
+  for (int i = 0; i < campaign_detector_count(); i++)
+    json_array_append_new(names, json_string(campaign_detector(i)->name));
+  return json_pack("{sI sI sI sI sO so}", "seed", (json_int_t)campaign->seed, "segment",
+                   (json_int_t)campaign->segment, "follow", (json_int_t)campaign->follow,
+                   "fault_free", (json_int_t)campaign->fault_free, "options", campaign->options,
+                   "detectors", names);
+}
+
+static void compare_settings(Folder *folder, json_t *settings) {
+  const char *name;
+  json_t *value;
+  json_object_foreach(settings, name, value) {
+    const json_t *old = json_object_get(json_object_get(folder->record, "settings"), name);
+    if (json_equal(old, value)) continue;
+    char *was = json_dumps(old, JSON_ENCODE_ANY), *is = json_dumps(value, JSON_ENCODE_ANY);
+    complain(folder, "%s holds a campaign with %s %s, not %s" ADVICE, folder->path, name,
+             was ? was : "unknown", is);
+    free(was);
+    free(is);
+  }
+}
+
+static json_t *matrices_of(const Folder *folder) {
+  return json_object_get(folder->record, "matrices");
+}
+
+static void load_record(Folder *folder, json_t *settings) {
+  char path[PETSC_MAX_PATH_LEN];
+  json_error_t error;
+
+  folder_file(folder->path, "campaign", ".json", path);
+  folder->record = json_load_file(path, 0, &error);
+  if (!folder->record && json_error_code(&error) == json_error_cannot_open_file && errno == ENOENT)
+    folder->record = json_pack("{ss si sO s{}}", "format", FORMAT, "version", CAMPAIGN_VERSION,
+                               "settings", settings, "matrices");
+  if (!folder->record) complain(folder, "%s: line %d: %s", path, error.line, error.text);
+  if (json_integer_value(json_object_get(folder->record, "version")) != CAMPAIGN_VERSION ||
+      !json_is_object(matrices_of(folder)))
+    complain(folder, "%s: not a campaign of version %d" ADVICE, path, CAMPAIGN_VERSION);
+  compare_settings(folder, settings);
+}
+
+static void count_trials(Folder *folder, const char *key, long count) {
+  json_object_set_new(folder->lengths, key, json_integer(folder_trials(folder, key) + count));
+}
+
+static const char *count_row(const TableRow *row, void *context) {
+  Folder *folder = context;
+  if (!json_object_get(matrices_of(folder), row->matrix))
+    return "a matrix that campaign.json does not know";
+  if (row->number != folder_trials(folder, row->matrix))
+    return "a trial out of its order: rows were sorted, repeated or removed";
+  count_trials(folder, row->matrix, 1);
+  return NULL;
+}
+
+void folder_open(Folder *folder, const Campaign *campaign) {
+  char path[PETSC_MAX_PATH_LEN];
+
+  folder->path = campaign->folder;
+  folder->lengths = json_object();
+  make_folders(folder);
+  if (folder->complaint[0]) return;
+  folder_file(folder->path, "trials", ".csv", path);
+  folder->table = fopen(path, "a+");
+  if (!folder->table) folder_check(folder, path, errno);
+  /* Any other failure is a file system without locks. */
+  else if (flock(fileno(folder->table), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
+    complain(folder, "%s: another campaign is writing there", folder->path);
+  json_t *settings = describe_settings(campaign);
+  load_record(folder, settings);
+  json_decref(settings);
+  folder_visit_trials(folder, count_row, folder);
+}
+
+void folder_close(Folder *folder) {
+  if (folder->table) (void)fclose(folder->table);
+  json_decref(folder->record);
+  json_decref(folder->lengths);
+}
+
+long folder_trials(const Folder *folder, const char *key) {
+  return (long)json_integer_value(json_object_get(folder->lengths, key));
+}
+
+static json_t *describe_digest(uint64_t digest) {
+  return json_sprintf("%016" PRIx64, digest);
+}
+
+bool folder_knows(Folder *folder, const char *key, uint64_t digest) {
+  const json_t *facts = json_object_get(matrices_of(folder), key);
+  json_t *text = describe_digest(digest);
+  if (facts && !json_equal(json_object_get(facts, "digest"), text))
+    complain(folder, "%s holds another matrix or right-hand side named %s" ADVICE, folder->path,
+             key);
+  json_decref(text);
+  return facts != NULL;
+}
+
+void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts) {
+  static const char *const telling[] = {"iterations", "true_relative_residual"};
+  const json_t *old = json_object_get(matrices_of(folder), key);
+  char path[PETSC_MAX_PATH_LEN];
+
+  for (size_t i = 0; old && i < PETSC_STATIC_ARRAY_LENGTH(telling); i++)
+    if (!json_equal(json_object_get(old, telling[i]), json_object_get(facts, telling[i])))
+      complain(folder, "%s was begun on a build or machine that rounds %s otherwise" ADVICE,
+               folder->path, key);
+  if (old || folder->complaint[0]) return;
+  json_object_set_new(facts, "digest", describe_digest(digest));
+  json_object_set(matrices_of(folder), key, facts);
+  folder_file(folder->path, "campaign", ".json", path);
+  folder_check(folder, path, output_json(path, folder->record));
+}
+
+void folder_add_trials(Folder *folder, const char *key, long count, const char *rows) {
+  if (folder->complaint[0]) return;
+  if (fputs(rows, folder->table) < 0 || fflush(folder->table))
+    complain(folder, "%s/trials.csv: %s", folder->path, strerror(errno));
+  count_trials(folder, key, count);
+}
+
+void folder_visit_trials(Folder *folder, TableVisitor visit, void *context) {
+  long line;
+  const char *cause =
+      folder->complaint[0] ? NULL : table_read(folder->table, visit, context, &line);
+  if (cause) complain(folder, "%s/trials.csv: line %ld: %s", folder->path, line, cause);
+}

@@ -1,0 +1,39 @@
+/* A campaign's folder, as the one rank that writes it sees it. Nothing here communicates. A
+   function that fails leaves its cause in `complaint`, and once that is set none does anything. */
+#ifndef RPCG_STUDY_CAMPAIGN_FOLDER_H
+#define RPCG_STUDY_CAMPAIGN_FOLDER_H
+
+#include "study/campaign/table.h"
+
+enum { KEY_SIZE = 2 * sizeof((MatrixName *)0)->label + 1 };
+
+/* Starts as {0}. */
+typedef struct {
+  const char *path;
+  FILE *table;     /* trials.csv, locked against a second campaign */
+  json_t *record;  /* campaign.json: "settings", and under "matrices" the facts of each */
+  json_t *lengths; /* the number of trials of each matrix */
+  char complaint[2 * PETSC_MAX_PATH_LEN];
+} Folder;
+
+/* A label as it stands in the folder: fit for a file's name, a JSON key and a spreadsheet. */
+void folder_key(const char *label, char key[KEY_SIZE]);
+/* FOLDER/STEM followed by ENDING. */
+void folder_file(const char *folder, const char *stem, const char *ending,
+                 char path[PETSC_MAX_PATH_LEN]);
+
+/* Creates the folder, or takes up one that was made with the same settings. */
+void folder_open(Folder *folder, const Campaign *campaign);
+void folder_close(Folder *folder);
+
+long folder_trials(const Folder *folder, const char *key);
+/* Whether the folder has the facts of this system. Fails if it has another's under its key. */
+bool folder_knows(Folder *folder, const char *key, uint64_t digest);
+/* Stores the facts of a new system. Of a known one, fails unless it solved as it did before. */
+void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts);
+void folder_add_trials(Folder *folder, const char *key, long count, const char *rows);
+void folder_visit_trials(Folder *folder, TableVisitor visit, void *context);
+/* Fails if `error`, an errno value from using `path`, is not 0. */
+void folder_check(Folder *folder, const char *path, int error);
+
+#endif

@@ -1,0 +1,146 @@
+#include "study/campaign/summary.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "store/file.h"
+#include "store/profile.h"
+#include "study/campaign/tally.h"
+
+enum { BITS = 64, MAX_TARGETS = 32 };
+
+/* A group of trials has a tally for each detector. Groups are numbered: all trials, each bit, each
+   target, each matrix. */
+enum { GROUP_ALL, GROUP_BIT, GROUP_TARGET = GROUP_BIT + BITS };
+enum { GROUP_MATRIX = GROUP_TARGET + MAX_TARGETS };
+
+typedef struct {
+  int detectors;
+  DetectorTally *tallies;
+  json_t *targets, *matrices; /* from a name to its group */
+} Groups;
+
+static DetectorTally *tallies_of(const Groups *groups, json_int_t group) {
+  return groups->tallies + group * groups->detectors;
+}
+
+static const char *add_row(const TableRow *row, void *context) {
+  Groups *groups = context;
+  const size_t targets = json_object_size(groups->targets);
+  if (!json_object_get(groups->targets, row->target) &&
+      (targets == MAX_TARGETS ||
+       json_object_set_new(groups->targets, row->target,
+                           json_integer(GROUP_TARGET + (json_int_t)targets))))
+    return "not a target of the injector";
+  const json_int_t members[] = {GROUP_ALL, GROUP_BIT + row->bit,
+                                json_integer_value(json_object_get(groups->targets, row->target)),
+                                json_integer_value(json_object_get(groups->matrices, row->matrix))};
+  for (size_t m = 0; m < PETSC_STATIC_ARRAY_LENGTH(members); m++)
+    for (int i = 0; i < groups->detectors; i++)
+      if (!tally_add_trial(&tallies_of(groups, members[m])[i], row->effect, &row->findings[i]))
+        return strerror(ENOMEM);
+  return NULL;
+}
+
+static void add_matrices(Groups *groups, json_t *matrices) {
+  const char *key;
+  json_t *facts;
+  json_int_t group = GROUP_MATRIX;
+  json_object_foreach(matrices, key, facts) {
+    for (int i = 0; i < groups->detectors; i++) {
+      const json_t *baseline =
+          json_object_get(json_object_get(facts, "detectors"), campaign_detector(i)->name);
+      tally_add_fault_free(&tallies_of(groups, group)[i], baseline);
+      /* A real breakdown raises alarms that are not false. */
+      if (!json_object_get(facts, "skipped"))
+        tally_add_fault_free(&tallies_of(groups, GROUP_ALL)[i], baseline);
+    }
+    json_object_set_new(groups->matrices, key, json_integer(group++));
+  }
+}
+
+static json_t *describe_group(const Groups *groups, json_int_t group) {
+  json_t *detectors = json_object();
+  for (int i = 0; i < groups->detectors; i++)
+    json_object_set_new(
+        detectors, campaign_detector(i)->name,
+        tally_describe(&tallies_of(groups, group)[i], group == GROUP_ALL || group >= GROUP_MATRIX));
+  return json_pack("{sO so}", "trials",
+                   json_object_get(json_object_iter_value(json_object_iter(detectors)), "trials"),
+                   "detectors", detectors);
+}
+
+/* `facts` may hold more to say of each, by name. */
+static json_t *describe_named(const Groups *groups, json_t *names, const json_t *facts) {
+  json_t *descriptions = json_object(), *group;
+  const char *name;
+  json_object_foreach(names, name, group) {
+    json_t *description = facts ? json_copy(json_object_get(facts, name)) : json_object();
+    json_object_update_new(description, describe_group(groups, json_integer_value(group)));
+    json_object_set_new(descriptions, name, description);
+  }
+  return descriptions;
+}
+
+static json_t *describe_bits(const Groups *groups) {
+  json_t *bits = json_object();
+  for (int bit = 0; bit < BITS; bit++) {
+    char name[16];
+    json_t *description = describe_group(groups, GROUP_BIT + bit);
+    (void)snprintf(name, sizeof name, "%d", bit);
+    if (json_integer_value(json_object_get(description, "trials")))
+      json_object_set(bits, name, description);
+    json_decref(description);
+  }
+  return bits;
+}
+
+static void write_profiles(Folder *folder, const Groups *groups, json_t *detectors) {
+  for (int i = 0; i < groups->detectors && !folder->complaint[0]; i++) {
+    const char *name = campaign_detector(i)->name;
+    char path[PETSC_MAX_PATH_LEN];
+    Profile profile;
+    if (!tally_profile(&tallies_of(groups, GROUP_ALL)[i], &profile)) continue;
+    folder_file(folder->path, name, ".profile.json", path);
+    folder_check(folder, path, profile_write(path, name, &profile));
+    json_object_set_new(json_object_get(detectors, name), "profile",
+                        json_pack("{sf si sf sf}", "recall", profile.recall, "latency",
+                                  profile.latency, "detected_share", profile.detected_share,
+                                  "masked_share", profile.masked_share));
+    profile_free(&profile);
+  }
+}
+
+json_t *summary_write(Folder *folder) {
+  json_t *matrices = json_object_get(folder->record, "matrices");
+  const int detectors = campaign_detector_count();
+  const size_t count = (GROUP_MATRIX + json_object_size(matrices)) * (size_t)detectors;
+  char path[PETSC_MAX_PATH_LEN];
+
+  folder_file(folder->path, "summary", ".json", path);
+  DetectorTally *tallies = calloc(count, sizeof *tallies);
+  if (!tallies) {
+    folder_check(folder, path, ENOMEM);
+    return NULL;
+  }
+  Groups groups = {detectors, tallies, json_object(), json_object()};
+  add_matrices(&groups, matrices);
+  folder_visit_trials(folder, add_row, &groups);
+
+  json_t *summary =
+      json_pack("{ss si sO}", "format", "rpcg-campaign-summary", "version", CAMPAIGN_VERSION,
+                "settings", json_object_get(folder->record, "settings"));
+  json_object_update_new(summary, describe_group(&groups, GROUP_ALL));
+  json_object_set_new(summary, "matrices", describe_named(&groups, groups.matrices, matrices));
+  json_object_set_new(summary, "targets", describe_named(&groups, groups.targets, NULL));
+  json_object_set_new(summary, "bits", describe_bits(&groups));
+  write_profiles(folder, &groups, json_object_get(summary, "detectors"));
+  if (!folder->complaint[0]) folder_check(folder, path, output_json(path, summary));
+
+  for (size_t i = 0; i < count; i++) tally_free(&tallies[i]);
+  free(tallies);
+  json_decref(groups.targets);
+  json_decref(groups.matrices);
+  return summary;
+}

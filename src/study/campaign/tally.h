@@ -1,0 +1,37 @@
+/* The statistics of one detector over some of a campaign's trials. */
+#ifndef RPCG_STUDY_CAMPAIGN_TALLY_H
+#define RPCG_STUDY_CAMPAIGN_TALLY_H
+
+#include "model/profile.h"
+#include "study/campaign/trial.h"
+
+/* The sweep multiplies the thresholds by 10^(step/2), from 1e-6 to 1e10. */
+enum { SWEEP_FIRST = -12, SWEEP_STEPS = 33 };
+
+/* Starts as {0}. */
+typedef struct {
+  long trials[EFFECTS], detected[EFFECTS];
+  long alarmed_early; /* trials with a false alarm before their flip */
+  long swept[SWEEP_STEPS][EFFECTS];
+  long *latencies; /* [d] counts the detections with latency d + 1 */
+  long longest;
+
+  /* Of the fault-free solves. */
+  long verifications, false_alarms, swept_false_alarms[SWEEP_STEPS];
+  double cost_sum;
+  long costs;
+} DetectorTally;
+
+/* Returns false when memory is short. */
+bool tally_add_trial(DetectorTally *tally, Effect effect, const Finding *finding);
+/* `baseline` is the detector's part of what subject_calibrate() returns. */
+void tally_add_fault_free(DetectorTally *tally, const json_t *baseline);
+void tally_free(DetectorTally *tally);
+
+/* Counts, recall, precision and latency. With `whole_solves`, also what only makes sense for whole
+   matrices: false alarms, cost and the sweep. */
+json_t *tally_describe(const DetectorTally *tally, bool whole_solves);
+/* False if nothing was detected, or memory is short. Free it with profile_free(). */
+bool tally_profile(const DetectorTally *tally, Profile *profile);
+
+#endif

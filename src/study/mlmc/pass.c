@@ -1,0 +1,166 @@
+/* A sample is in one place at a time: with its group, then with its team, then with the job. It
+   moves only once all the survivors agree that they have it, so none counts twice.
+
+   All communicators are made at the start, and later only to replace one that a death has broken,
+   because a death while one is being made can crash Open MPI. */
+#include "study/mlmc/pass.h"
+
+#include "study/mlmc/group.h"
+
+/* This rank's part. */
+typedef struct {
+  const MlmcSampler *sampler;
+  const MlmcSettings *settings;
+  const long *first, *samples; /* of each level: the first number, and how many */
+  MlmcLayout layout;
+  MlmcTeam team;
+  int group_index;
+  MPI_Comm team_comm, group_comm;
+  int save; /* the next one */
+  MlmcGroup group;
+  bool broken;       /* the group has lost a rank */
+  MlmcTally unsaved; /* which only the group has */
+  MlmcTally saved;   /* which the whole team has */
+} Pass;
+
+PetscErrorCode mlmc_complete(MPI_Comm *comm, RpcgTask task, void *context) {
+  PetscFunctionBeginUser;
+  for (;;) {
+    MPI_Comm survivors;
+    PetscCall(RpcgSurviveTry(*comm, task, context, &survivors));
+    if (survivors == MPI_COMM_NULL) PetscFunctionReturn(PETSC_SUCCESS);
+    PetscCallMPI(MPI_Comm_free(comm));
+    *comm = survivors;
+  }
+}
+
+static PetscErrorCode disband(Pass *pass) {
+  PetscFunctionBeginUser;
+  if (pass->group.comm != MPI_COMM_NULL) PetscCall(PetscCommDestroy(&pass->group.comm));
+  if (pass->group_comm != MPI_COMM_NULL) PetscCallMPI(MPI_Comm_free(&pass->group_comm));
+  if (pass->team_comm != MPI_COMM_NULL) PetscCallMPI(MPI_Comm_free(&pass->team_comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Both splits are of `comm`, since that is what a death revokes. */
+static PetscErrorCode form_teams(MPI_Comm comm, void *context) {
+  Pass *pass = context;
+  MPI_Comm made;
+  int rank, ranks;
+  PetscFunctionBeginUser;
+  PetscCall(disband(pass));
+  PetscCallMPI(MPI_Comm_rank(comm, &rank));
+  PetscCallMPI(MPI_Comm_size(comm, &ranks));
+  pass->layout = mlmc_layout_choose(pass->sampler, pass->samples, ranks);
+  pass->team = pass->layout.teams[mlmc_layout_team(&pass->layout, rank)];
+  pass->group_index = mlmc_layout_group(&pass->team, rank);
+  PetscCallMPI(MPI_Comm_split(comm, pass->team.first_rank, rank, &made));
+  pass->team_comm = made;
+  PetscCallMPI(MPI_Comm_split(comm, pass->team.first_rank + pass->group_index, rank, &made));
+  pass->group_comm = made;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A level's samples are dealt to the groups in turn, and the turns are spread over the saves.
+   This is the first sample after `save` saves. */
+static long first_after(const Pass *pass, int level, long save) {
+  const long groups = pass->team.groups, saves = pass->settings->saves;
+  const long turns = (pass->samples[level] + groups - 1) / groups;
+  return PetscMin((turns * save + saves - 1) / saves * groups, pass->samples[level]);
+}
+
+static PetscErrorCode compute_until_save(PETSC_UNUSED MPI_Comm comm, void *context) {
+  Pass *pass = context;
+  const MlmcSettings *settings = pass->settings;
+  PetscFunctionBeginUser;
+  for (int level = pass->team.first_level; level < pass->team.end_level; level++)
+    for (long i = first_after(pass, level, pass->save) + pass->group_index;
+         i < first_after(pass, level, pass->save + 1); i += pass->team.groups) {
+      if (pass->unsaved.scalars.failure[0] || pass->saved.scalars.failure[0]) break;
+      if (settings->before_sample) settings->before_sample(settings->context);
+      PetscCall(mlmc_group_sample(&pass->group, level, pass->first[level] + i, &pass->unsaved));
+    }
+  if (pass->save == settings->saves - 1) PetscCall(mlmc_group_close(&pass->group));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+typedef struct {
+  const MlmcSampler *sampler;
+  int owner;
+  const MlmcTally *part;
+  MlmcTally sum;
+} Merge;
+
+static PetscErrorCode merge_parts(MPI_Comm comm, void *context) {
+  Merge *merge = context;
+  return mlmc_tally_merge(comm, merge->sampler, merge->owner, merge->part, &merge->sum);
+}
+
+/* Moves the parts that the survivors hold into each one's `total`. */
+static PetscErrorCode pool(MPI_Comm *comm, const MlmcSampler *sampler, int owner, MlmcTally *part,
+                           MlmcTally *total) {
+  Merge merge = {.sampler = sampler, .owner = owner, .part = part};
+  PetscFunctionBeginUser;
+  PetscCall(mlmc_tally_create(sampler, total->first_level, total->end_level, &merge.sum));
+  PetscCall(mlmc_complete(comm, merge_parts, &merge));
+  mlmc_tally_add(total, sampler, &merge.sum);
+  mlmc_tally_clear(part);
+  PetscCall(mlmc_tally_destroy(&merge.sum));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode hand_to_petsc(MPI_Comm comm, void *context) {
+  MPI_Comm made;
+  PetscFunctionBeginUser;
+  PetscCall(PetscCommDuplicate(comm, &made, NULL));
+  ((Pass *)context)->group.comm = made;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A group that loses a rank computes no more, but its survivors still hold its samples. */
+static PetscErrorCode try_in_group(Pass *pass, MPI_Comm comm, RpcgTask task) {
+  MPI_Comm survivors;
+  PetscFunctionBeginUser;
+  if (pass->broken) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(RpcgSurviveTry(comm, task, pass, &survivors));
+  if (survivors == MPI_COMM_NULL) PetscFunctionReturn(PETSC_SUCCESS);
+  pass->broken = true;
+  PetscCall(mlmc_group_abandon(&pass->group));
+  PetscCallMPI(MPI_Comm_free(&survivors));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode compute_and_save(Pass *pass) {
+  PetscFunctionBeginUser;
+  PetscCall(try_in_group(pass, pass->group_comm, hand_to_petsc));
+  for (pass->save = 0; pass->save < pass->settings->saves; pass->save++) {
+    PetscCall(try_in_group(pass, pass->group.comm, compute_until_save));
+    PetscCall(
+        pool(&pass->team_comm, pass->sampler, pass->group_index, &pass->unsaved, &pass->saved));
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode mlmc_pass_run(MPI_Comm *comm, const MlmcSampler *sampler,
+                             const MlmcSettings *settings, const long samples[],
+                             MlmcResult *result) {
+  Pass pass = {.sampler = sampler,
+               .settings = settings,
+               .first = result->planned,
+               .samples = samples,
+               .team_comm = MPI_COMM_NULL,
+               .group_comm = MPI_COMM_NULL,
+               .group = {.sampler = sampler, .comm = MPI_COMM_NULL, .seed = settings->seed}};
+  PetscFunctionBeginUser;
+  PetscCall(mlmc_complete(comm, form_teams, &pass));
+  PetscCall(mlmc_tally_create(sampler, pass.team.first_level, pass.team.end_level, &pass.unsaved));
+  PetscCall(mlmc_tally_create(sampler, pass.team.first_level, pass.team.end_level, &pass.saved));
+  PetscCall(compute_and_save(&pass));
+  PetscCall(pool(comm, sampler, pass.team.first_rank, &pass.saved, &result->tally));
+  for (int level = 0; level < sampler->levels; level++) result->planned[level] += samples[level];
+  result->layout = pass.layout;
+  PetscCall(mlmc_tally_destroy(&pass.unsaved));
+  PetscCall(mlmc_tally_destroy(&pass.saved));
+  PetscCall(disband(&pass));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
