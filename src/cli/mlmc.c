@@ -7,9 +7,6 @@
 #include "problems/collective.h"
 #include "store/file.h"
 
-#define REFUSE_UNLESS(condition, ...)                                                              \
-  PetscCheck(condition, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, __VA_ARGS__)
-
 enum { FIELD_KL, FIELD_CONSTANT };
 static const char *const FIELDS[] = {"kl", "constant", NULL};
 enum { SAVE_INTERMEDIATE, SAVE_LATE };

@@ -4,9 +4,6 @@
 #include "store/file.h"
 #include "store/profile.h"
 
-#define REFUSE_UNLESS(condition, ...)                                                              \
-  PetscCheck(condition, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, __VA_ARGS__)
-
 /* The detector `scaled`, in round figures. */
 static const Profile DEFAULT_PROFILE = {.recall = 0.99, .latency = 2, .detected_share = 1};
 /* In iterations. Far beyond any real operation, and far from overflow. */

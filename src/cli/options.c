@@ -10,8 +10,6 @@
 #include "store/file.h"
 
 #define COUNT(array) (sizeof(array) / sizeof *(array))
-#define REFUSE_UNLESS(condition, ...)                                                              \
-  PetscCheck(condition, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, __VA_ARGS__)
 
 /* The options of the command line and their values, without the operands. */
 static char **typed;
@@ -72,6 +70,14 @@ PetscErrorCode option_require(const char *name) {
   PetscFunctionBeginUser;
   PetscCall(option_text(name, &text));
   REFUSE_UNLESS(text, "%s is required; see --help", name);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode option_refuse(const char *name, const char *objection) {
+  PetscBool given;
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsHasName(NULL, NULL, name, &given));
+  REFUSE_UNLESS(!given, "%s %s", name, objection);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -141,6 +147,20 @@ PetscErrorCode option_output_path(const char *name, const char **path) {
   if (!*path) PetscFunctionReturn(PETSC_SUCCESS);
   const int error = collective_is_root(PETSC_COMM_WORLD) ? output_check(*path) : 0;
   PetscCall(collective_check_written(PETSC_COMM_WORLD, *path, error));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode option_output_folder(const char *name, const char *file, const char **folder,
+                                    char path[PETSC_MAX_PATH_LEN]) {
+  PetscFunctionBeginUser;
+  path[0] = '\0';
+  PetscCall(option_text(name, folder));
+  if (!*folder) PetscFunctionReturn(PETSC_SUCCESS);
+  const int length = snprintf(path, PETSC_MAX_PATH_LEN, "%s/%s", *folder, file);
+  REFUSE_UNLESS(length < PETSC_MAX_PATH_LEN, "%s: the folder's name is too long", name);
+  const bool root = collective_is_root(PETSC_COMM_WORLD);
+  PetscCall(collective_check_written(PETSC_COMM_WORLD, *folder, root ? output_folder(*folder) : 0));
+  PetscCall(collective_check_written(PETSC_COMM_WORLD, path, root ? output_check(path) : 0));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -7,6 +7,10 @@
 
 #include "cli/command.h"
 
+/* Fails with a message on the user's mistake, which every rank must see alike. */
+#define REFUSE_UNLESS(condition, ...)                                                              \
+  PetscCheck(condition, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, __VA_ARGS__)
+
 /* For main(), before PetscInitialize(): moves the operands to the front of `words` and returns
    their count. The rest are options and values, and `--name` has become `-name`. */
 int options_separate(int count, char *words[]);
@@ -15,6 +19,8 @@ const char *options_find_quoted(const char *message);
 
 /* Fails unless the option is given. */
 PetscErrorCode option_require(const char *name);
+/* Fails if it is given. `objection` completes a sentence that begins with the option. */
+PetscErrorCode option_refuse(const char *name, const char *objection);
 /* The database owns the text. */
 PetscErrorCode option_text(const char *name, const char **value);
 /* The bounds are inclusive. */
@@ -28,6 +34,10 @@ PetscErrorCode option_reals(const char *name, double low, double high, int capac
 PetscErrorCode option_choice(const char *name, const char *const choices[], int *value);
 /* A file to be written later: fails now if rank 0 could not write it. */
 PetscErrorCode option_output_path(const char *name, const char **path);
+/* Makes the folder now, and fails if rank 0 could not write `file` there. `path` gets that file's,
+   or "" if the option is absent. Read it before any option whose file may lie in the folder. */
+PetscErrorCode option_output_folder(const char *name, const char *file, const char **folder,
+                                    char path[PETSC_MAX_PATH_LEN]);
 
 /* For main(): fails on one of PETSc's options given without its value, which PETSc ignores. */
 PetscErrorCode options_check_values_present(void);

@@ -59,3 +59,19 @@ PetscErrorCode solver_set_matrix(KSP ksp, Mat matrix) {
     PetscCall(KSPSetTolerances(ksp, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT, (PetscInt)limit));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
+
+PetscErrorCode solver_create_for(Mat matrix, KSP *ksp) {
+  PetscFunctionBeginUser;
+  PetscCall(solver_create(PetscObjectComm((PetscObject)matrix), ksp));
+  PetscCall(solver_set_matrix(*ksp, matrix));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode solver_refuse_files(void) {
+  static const char *const names[] = {"-ksp_rpcg_report", "-ksp_rpcg_trace",
+                                      "-ksp_rpcg_restart_file"};
+  PetscFunctionBeginUser;
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(names); i++)
+    PetscCall(option_refuse(names[i], "is a file for one solve, and each would overwrite it"));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

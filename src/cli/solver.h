@@ -10,5 +10,10 @@
 PetscErrorCode solver_create(MPI_Comm comm, KSP *ksp);
 /* Collective. Sets the operator and, unless -ksp_max_it is given, a limit that fits its size. */
 PetscErrorCode solver_set_matrix(KSP ksp, Mat matrix);
+/* Collective on the matrix's communicator. Both of the above. */
+PetscErrorCode solver_create_for(Mat matrix, KSP *ksp);
+/* Collective on PETSC_COMM_WORLD. For a command of many solves: fails on the options that name a
+   file of one solve. */
+PetscErrorCode solver_refuse_files(void);
 
 #endif
