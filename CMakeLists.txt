@@ -68,7 +68,7 @@ target_link_libraries(rpcg_tools PUBLIC rpcg rpcg_plain rpcg_petsc PkgConfig::AR
 rpcg_sources(cli cli)
 add_executable(rpcg_command ${cli})
 set_target_properties(rpcg_command PROPERTIES OUTPUT_NAME rpcg)
-target_link_libraries(rpcg_command PRIVATE rpcg_tools)
+target_link_libraries(rpcg_command PRIVATE rpcg_tools ${CMAKE_DL_LIBS})
 
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/bench/rpcg-plot ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rpcg-plot

@@ -11,3 +11,6 @@ target_link_libraries(rpcg_race PRIVATE rpcg_tools)
 
 add_executable(survival_cost survival_cost.c)
 target_link_libraries(survival_cost PRIVATE rpcg_tools)
+
+add_library(kill_in_mpi MODULE kill_in_mpi.c)
+target_link_libraries(kill_in_mpi PRIVATE rpcg_options ${CMAKE_DL_LIBS})

@@ -2,11 +2,13 @@
 """Kill solves for real, and let SciPy judge what they wrote. See docs/process-failures.md.
 
 ranks  one or two of 4 ranks die at random times while bits flip; needs ULFM
+mpi    a rank dies inside each call in which Open MPI agrees or creates a communicator; likewise
 jobs   the whole job is killed at a random moment, and resumed on another number of ranks
 """
 
 import argparse
 import contextlib
+import itertools
 import json
 import os
 import random
@@ -16,6 +18,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +34,8 @@ PATIENCE_SECONDS = 40
 # With -info, each rank says this in PetscInitialize(), so after MPI_Init(), in which no death is
 # survived.
 STARTED = "PETSc successfully started"
+# What kill_in_mpi.c can strike in: an agreement, and the two halves of creating a communicator.
+MPI_FUNCTIONS = ("MPIX_Comm_iagree", "ompi_comm_nextcid_nb", "ompi_comm_activate_nb")
 Report = dict[str, Any]
 
 
@@ -65,11 +70,14 @@ class System:
 class Job:
     """A solve in the background, which has got past MPI_Init()."""
 
-    def __init__(self, system: System, ranks: int, ulfm: bool, options: str) -> None:
+    def __init__(
+        self, system: System, ranks: int, ulfm: bool, options: str, wrapper: Sequence[str] = ()
+    ) -> None:
         self.log = system.folder / "log"
         for name in "x.mtx", "report.json":
             (system.folder / name).unlink(missing_ok=True)
         words = launch.command(ranks, ulfm)
+        words[-1:-1] = wrapper
         words += ["solve", "A.mtx", "-rhs", "b.mtx", "-info", ":sys"]
         words += ["-solution", "x.mtx", "-report", "report.json", *options.split()]
         with self.log.open("w") as log:
@@ -162,6 +170,23 @@ def kill_ranks(system: System, runs: int, seed: int) -> Counter[str]:
     return counts
 
 
+def kill_in_mpi(system: System, victim: int, function: str, late: bool) -> Counter[str]:
+    """Another rank dies in any case, so the calls of the start and of a recovery are both met."""
+    counts: Counter[str] = Counter()
+    while True:
+        call = counts["runs"] + 1
+        wrapper = ["env", f"LD_PRELOAD={launch.BUILD}/lib/libkill_in_mpi.so", f"KILL_RANK={victim}"]
+        wrapper += [f"KILL_IN={function}", f"KILL_CALL={call}", f"KILL_LATE={late:d}"]
+        job = Job(system, RANKS, True, "-spares 1 -kill_at 1:20 -recovery_timeout 10", wrapper)
+        output, report = job.end(), system.verdict()
+        if not report:
+            print(f"{' '.join(wrapper)} failed:\n{output}", file=sys.stderr)
+            counts["failed"] += 1
+        if f"killed in {function}" not in output:
+            return counts
+        counts["runs"] += 1
+
+
 def kill_jobs(system: System, runs: int, seed: int) -> Counter[str]:
     """Every other kill waits, from its random moment on, for a draft of the file to appear."""
     common = "-ksp_rpcg_restart_file state -ksp_rpcg_restart_seconds 0.005 -ksp_rpcg_resume"
@@ -199,13 +224,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("victim", choices=("ranks", "jobs"))
+    parser.add_argument("victim", choices=("ranks", "mpi", "jobs"))
     parser.add_argument("--runs", type=int, help="200 for ranks, 50 for jobs")
     parser.add_argument("--seed", type=int, default=0, help="runs take the seeds after it")
     arguments = parser.parse_args()
-    campaign, runs = (kill_ranks, 200) if arguments.victim == "ranks" else (kill_jobs, 50)
     with tempfile.TemporaryDirectory() as folder:
-        counts = campaign(System(Path(folder)), arguments.runs or runs, arguments.seed)
+        system = System(Path(folder))
+        if arguments.victim == "ranks":
+            counts = kill_ranks(system, arguments.runs or 200, arguments.seed)
+        elif arguments.victim == "jobs":
+            counts = kill_jobs(system, arguments.runs or 50, arguments.seed)
+        else:  # the first rank, another worker, and the spare
+            cases = itertools.product((0, 2, 3), MPI_FUNCTIONS, (False, True))
+            counts = sum((kill_in_mpi(system, *case) for case in cases), Counter())
     print(json.dumps({"failed": 0, **counts}, sort_keys=True))
     sys.exit(1 if counts["failed"] else 0)
 

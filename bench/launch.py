@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+BUILD = Path(os.environ.get("RPCG_BUILD", "build")).resolve()
+
 
 def command(ranks: int, ulfm: bool) -> list[str]:
     """The words up to and including `rpcg`."""
@@ -11,4 +13,4 @@ def command(ranks: int, ulfm: bool) -> list[str]:
         words += ["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
     if ulfm:
         words += ["--with-ft", "ulfm"]
-    return [*words, str(Path(os.environ.get("RPCG_BUILD", "build"), "bin", "rpcg").resolve())]
+    return [*words, str(BUILD / "bin" / "rpcg")]

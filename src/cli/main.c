@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/failure.h"
 #include "cli/options.h"
+#include "cli/survival.h"
 #include "problems/collective.h"
 
 /* One row a subcommand, in the order of `rpcg --help`: ROW(name) for the Command name_command. */
@@ -118,6 +119,7 @@ int main(int count, char *words[]) {
   const PetscErrorCode code =
       answer_about_usage(count, words, &status) ? PETSC_SUCCESS : run(count, words, &status);
   if (code) status = failure_report(code);
+  survival_leave_status(status);
   fflush(NULL);
   MPI_Finalize();
   /* A PETSc error abandons every object on its way here, so exit handlers would find PETSc

@@ -116,6 +116,13 @@ PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish,
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+void survival_leave_status(ExitStatus status) {
+  const char *path = getenv("RPCG_STATUS_FILE");
+  FILE *file = path ? fopen(path, "a") : NULL;
+  if (file) fprintf(file, "%d\n", (int)status);
+  if (path && (!file || fclose(file) != 0)) perror(path);
+}
+
 PetscErrorCode survival_view_log(MPI_Comm comm) {
   const MPI_Comm world = PETSC_COMM_WORLD;
   if (RpcgSurviveMissing()) return PETSC_SUCCESS;

@@ -19,6 +19,9 @@ PetscErrorCode survival_watch(KSP ksp);
 /* RpcgSurviveSolve() with those options, -spares and -process_mtbf. With a restart file, SIGTERM
    ends the solve after saving it. */
 PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish, void *context);
+/* Adds a line with this process's status to the file that RPCG_STATUS_FILE names, if any. With
+   ULFM, mpirun reports success even if no process got this far. */
+void survival_leave_status(ExitStatus status);
 /* With ULFM, prints -log_view now and for `comm`, where PetscFinalize() would for each rank alone.
    Collective. */
 PetscErrorCode survival_view_log(MPI_Comm comm);

@@ -1,5 +1,4 @@
-"""Real SIGKILLs under ULFM, judged by what the survivors wrote. The kills are spaced apart, since
-Open MPI itself may not survive one that strikes while it regroups."""
+"""Real SIGKILLs under ULFM, judged by what the survivors wrote."""
 
 import contextlib
 import os
@@ -18,8 +17,8 @@ FLIPS = "-ksp_rpcg_inject_rate 0.01 -process_mtbf 0.01"
 
 
 def setUpModule():
-    # PETSc and Open MPI do not free all that a death interrupts.
-    os.environ["ASAN_OPTIONS"] = "detect_leaks=0"
+    # PETSc and Open MPI do not free all that a death interrupts; and one test preloads a library.
+    os.environ["ASAN_OPTIONS"] = "detect_leaks=0:verify_asan_link_order=0"
     if "built with another" in rpcg("solve", "poisson2d:2", "-spares", 0).stderr:
         raise unittest.SkipTest("this MPI has no ULFM")
 
@@ -43,6 +42,11 @@ class KilledRanks(CommandTest):
     def test_a_slice_of_the_campaign_of_random_kills(self):
         counts = kills.kill_ranks(self.system, runs=2, seed=17)
         self.assertEqual((counts["runs"], counts["failed"]), (2, 0))
+
+    def test_a_rank_dies_while_open_mpi_activates_any_of_the_communicators(self):
+        counts = kills.kill_in_mpi(self.system, 2, "ompi_comm_activate_nb", late=False)
+        self.assertEqual(counts["failed"], 0)
+        self.assertGreaterEqual(counts["runs"], 4)  # two at least, before and after a death
 
     def test_ranks_die_in_turn_down_to_one_and_the_counts_cover_the_whole_job(self):
         report = self.survived(self.start(f"{FLIPS} -kill_at 0:60,2:130,1:200"), 3)
@@ -107,6 +111,14 @@ class KilledRanks(CommandTest):
         job.send([1])
         self.assertIn("hung for 0.3 s", job.end())
         self.assertEqual(job.process.returncode, 2)
+
+    def test_the_status_file_tells_whether_any_rank_lived_to_the_end(self):
+        status = self.folder / "status"
+        wrapper = ["env", f"RPCG_STATUS_FILE={status}"]
+        kills.Job(self.system, 2, True, "-kill_at 0:5,1:9", wrapper).end()
+        self.assertFalse(status.exists())
+        kills.Job(self.system, 2, True, "-kill_at 0:5 -ksp_max_it 20", wrapper).end()
+        self.assertEqual(status.read_text(), "1\n")
 
     def test_an_error_is_no_death_and_is_told_once(self):
         job = self.start("-pc_type nonsense -spares 1", ranks=3)
