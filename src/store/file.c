@@ -1,8 +1,9 @@
 #include "store/file.h"
 
 #include <errno.h>
+#include <libgen.h>
+#include <limits.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,6 +12,24 @@
 static bool is_device_or_pipe(const char *path) {
   struct stat status;
   return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
+static bool same_file(const struct stat *one, const struct stat *other) {
+  return one->st_dev == other->st_dev && one->st_ino == other->st_ino;
+}
+
+/* The descriptor of standard output or error if it goes to `path`, or -1. With output redirected to
+   a log, replacing /dev/stdout would replace that log. */
+static int standard_descriptor(const char *path) {
+  struct stat named, opened;
+  if (stat(path, &named) != 0) return -1;
+  for (int descriptor = STDOUT_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+    if (fstat(descriptor, &opened) == 0 && same_file(&named, &opened)) return descriptor;
+  return -1;
+}
+
+static bool is_written_directly(const char *path) {
+  return is_device_or_pipe(path) || standard_descriptor(path) >= 0;
 }
 
 /* The rename must replace what a symbolic link points to, and keep that file's permissions. */
@@ -35,8 +54,10 @@ static int open_beside(OutputFile *file, const char *path) {
 
 int output_open(OutputFile *file, const char *path) {
   *file = (OutputFile){0};
-  if (is_device_or_pipe(path)) {
-    file->stream = fopen(path, "wb");
+  if (is_written_directly(path)) {
+    const int descriptor = standard_descriptor(path);
+    (void)fflush(stdout);
+    file->stream = descriptor < 0 ? fopen(path, "wb") : fdopen(dup(descriptor), "wb");
     return file->stream ? 0 : errno;
   }
   const int error = open_beside(file, path);
@@ -64,11 +85,30 @@ void output_discard(OutputFile *file) {
 
 int output_check(const char *path) {
   /* Opening a pipe would wait for its reader, and closing it would send that reader away. */
-  if (is_device_or_pipe(path)) return access(path, W_OK) == 0 ? 0 : errno;
+  if (is_written_directly(path)) return access(path, W_OK) == 0 ? 0 : errno;
   OutputFile file;
   const int error = output_open(&file, path);
   output_discard(&file);
   return error;
+}
+
+/* Where a file that does not exist yet would stand. False if its folder does not exist either. */
+static bool locate(const char *path, struct stat *folder, const char **name) {
+  char copy[PATH_MAX];
+  const char *slash = strrchr(path, '/');
+  *name = slash ? slash + 1 : path;
+  snprintf(copy, sizeof copy, "%s", path);
+  return stat(dirname(copy), folder) == 0;
+}
+
+bool output_replaces(const char *path, const char *other) {
+  struct stat first, second;
+  const char *name, *other_name;
+  if (stat(path, &first) == 0)
+    return !is_written_directly(path) && stat(other, &second) == 0 && same_file(&first, &second);
+  if (!locate(path, &first, &name) || !locate(other, &second, &other_name))
+    return strcmp(path, other) == 0;
+  return same_file(&first, &second) && strcmp(name, other_name) == 0;
 }
 
 int output_folder(const char *path) {

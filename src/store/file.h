@@ -1,18 +1,20 @@
 /* Output files that appear whole or not at all. Plain C: the caller picks the rank that writes.
-   Functions return 0 or an errno value. */
+   An int result is 0 or an errno value. */
 #ifndef RPCG_STORE_FILE_H
 #define RPCG_STORE_FILE_H
 
 #include <jansson.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 typedef struct {
   FILE *stream;
   char *path;      /* where the file will stand */
-  char *temporary; /* where it grows, or NULL for a device or pipe, which is written directly */
+  char *temporary; /* where it grows, or NULL if it is written directly */
 } OutputFile;
 
-/* Opens a stream that becomes `path` on commit. */
+/* Opens a stream that becomes `path` on commit. A device, a pipe, and the file that standard output
+   or error goes to are written directly instead. */
 int output_open(OutputFile *file, const char *path);
 /* Flushes to disk, puts the file in its place and closes it, whatever the outcome. */
 int output_commit(OutputFile *file);
@@ -20,11 +22,15 @@ int output_commit(OutputFile *file);
 void output_discard(OutputFile *file);
 /* Tells whether `path` could be written, and leaves it as it was. */
 int output_check(const char *path);
+/* Whether writing `path` would replace `other`, which need not exist yet, however either is spelt.
+ */
+bool output_replaces(const char *path, const char *other);
 /* Makes a folder, and those above it, unless they exist. */
 int output_folder(const char *path);
+/* Writes a whole file. The caller keeps the document. */
 int output_json(const char *path, const json_t *document);
 
-/* A number, or null for NaN and infinity, which JSON lacks. */
+/* Both return a new reference. A number, or null for NaN and infinity, which JSON lacks. */
 json_t *json_number_or_null(double value);
 /* A string; if it is not UTF-8, as a path need not be, its bytes above 127 read as Latin-1. */
 json_t *json_text(const char *text);

@@ -54,6 +54,13 @@ class Solve(support.CommandTest):
         self.addCleanup(os.close, reading)
         self.assertEqual(self.report("solve", "/dev/stdin", stdin=reading)["nonzeros"], 22)
 
+    def test_writing_to_standard_output_keeps_the_log_that_it_goes_to(self):
+        log = self.folder / "log"
+        log.write_text("earlier\n")
+        script = '"$0" solve poisson2d:2 -solution /dev/stdout >>"$1"'
+        self.assertEqual(support.launch("sh", "-c", script, support.COMMAND, log).returncode, 0)
+        self.assertRegex(log.read_text(), r"(?s)^earlier\n%%MatrixMarket.*\nresult +converged")
+
     def test_a_name_stays_text_in_the_report(self):
         name = '=Bjørn\'s "rod" 100%s\\.mtx'
         (self.folder / name).write_bytes(SPRINGS[0].read_bytes())
