@@ -24,7 +24,7 @@ include(cmake/petsc.cmake)
 pkg_check_modules(RPCG_SLEPC REQUIRED IMPORTED_TARGET SLEPc)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
-pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive)
+pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive zlib)
 
 # Replay compares bits, so the compiler may not fuse a product into a sum in one loop and not in
 # its twin.

@@ -1,4 +1,4 @@
 name: rpcg
 channels: [conda-forge, nodefaults]
 dependencies: [petsc=*=real*, slepc, openmpi, pkg-config, cmake, ninja, c-compiler, jansson,
-               libarchive, xxhash, cmocka, python, scipy, matplotlib-base, petsc4py]
+               libarchive, zlib, xxhash, cmocka, python, scipy, matplotlib-base, petsc4py]

@@ -1,5 +1,7 @@
 #include "problems/cholesky.h"
 
+#include <stdbool.h>
+
 #include "problems/collective.h"
 #include "problems/structure.h"
 
@@ -30,8 +32,8 @@ static PetscErrorCode predict_fill(Mat matrix, IS ordering, PetscInt rows, Petsc
   PetscCall(PetscCalloc4(rows, &position, rows, &parent, rows, &visited, rows, &height));
   PetscCall(ISGetIndices(ordering, &order));
   for (PetscInt k = 0; k < rows; k++) position[order[k]] = k;
-  *fill = 1;
-  for (PetscInt k = 0; k<rows && * fill> 0; k++) {
+  bool cheap = true;
+  for (PetscInt k = 0; k < rows && cheap; k++) {
     PetscInt count;
     const PetscInt *columns;
     PetscCall(MatGetRow(matrix, order[k], &count, &columns, NULL));
@@ -45,8 +47,9 @@ static PetscErrorCode predict_fill(Mat matrix, IS ordering, PetscInt rows, Petsc
       }
     }
     PetscCall(MatRestoreRow(matrix, order[k], &count, &columns, NULL));
-    *fill = nonzeros <= MOST_FACTOR_NONZEROS && operations <= MOST_OPERATIONS ? nonzeros / own : 0;
+    cheap = nonzeros <= MOST_FACTOR_NONZEROS && operations <= MOST_OPERATIONS;
   }
+  *fill = cheap ? nonzeros / own : 0;
   PetscCall(ISRestoreIndices(ordering, &order));
   PetscCall(PetscFree4(position, parent, visited, height));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "problems/complaint.h"
+
 PetscBool collective_is_root(MPI_Comm comm) {
   int rank = 0;
   MPI_Comm_rank(comm, &rank);
@@ -10,7 +12,7 @@ PetscBool collective_is_root(MPI_Comm comm) {
 
 PetscErrorCode collective_refuse(MPI_Comm comm, const char *complaint) {
   int rank, ranks;
-  char message[2048];
+  char message[sizeof(Complaint)];
   PetscFunctionBeginUser;
   PetscCallMPI(MPI_Comm_rank(comm, &rank));
   PetscCallMPI(MPI_Comm_size(comm, &ranks));

@@ -67,8 +67,7 @@ static PetscErrorCode deal(Dealer *dealer, const char *path, PetscLayout layout,
     PetscCallMPI(MPI_Scatter(dealer->bytes, 1, MPI_INT, &bytes, 1, MPI_INT, 0, comm));
     const size_t count = (size_t)bytes / sizeof(Triplet);
     const char *shortage = triplets_reserve(own, count);
-    if (shortage && !complaint->text[0])
-      snprintf(complaint->text, sizeof complaint->text, "%.900s: %s", path, shortage);
+    if (shortage) complaint_set(complaint, path, "%s", shortage);
     int any[] = {complaint->text[0] != '\0', dealer->more};
     PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, any, 2, MPI_INT, MPI_LOR, comm));
     if (any[0]) break;

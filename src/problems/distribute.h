@@ -5,7 +5,9 @@
 
 #include "pcg/compat.h"
 
+/* The matrix is AIJ, and the caller's. */
 PetscErrorCode distribute_matrix(MPI_Comm comm, const char *path, Mat *matrix);
+/* The file must have the length of `vector`. */
 PetscErrorCode distribute_vector(const char *path, Vec vector);
 
 #endif

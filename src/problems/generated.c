@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "problems/collective.h"
+#include "problems/complaint.h"
 
 /* Each neighbour has the weight −1, and the centre the number of neighbours of an inner point. */
 typedef struct {
@@ -49,6 +50,7 @@ static Grid make_grid(const Stencil *stencil, PetscInt side) {
   return grid;
 }
 
+/* In rising order. Returns their count. */
 static PetscInt row_columns(const Grid *grid, PetscInt row, PetscInt columns[]) {
   const PetscInt *extent = grid->extent;
   const PetscInt centre[] = {row % extent[0], row / extent[0] % extent[1],
@@ -66,7 +68,7 @@ static PetscInt row_columns(const Grid *grid, PetscInt row, PetscInt columns[]) 
 /* The kernel grants more memory than there is, and kills the process that then uses it. */
 static PetscErrorCode check_limits(MPI_Comm comm, const char *name, double rows, int points) {
   const double memory = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
-  char complaint[256] = "";
+  Complaint complaint = {""};
   int ranks, ranks_here;
   MPI_Comm node;
   PetscFunctionBeginUser;
@@ -77,15 +79,15 @@ static PetscErrorCode check_limits(MPI_Comm comm, const char *name, double rows,
   const double entries = ceil(rows / ranks) * points;
   const double needed = ranks_here * entries * (sizeof(PetscScalar) + sizeof(PetscInt));
   if (rows > PETSC_MAX_INT || entries > PETSC_MAX_INT)
-    snprintf(complaint, sizeof complaint,
-             "%.40s: %.3g rows, with %.3g nonzeros a rank, are beyond the limit of %" PetscInt_FMT
-             " for either",
-             name, rows, entries, (PetscInt)PETSC_MAX_INT);
+    complaint_set(&complaint, name,
+                  "%.3g rows, with %.3g nonzeros a rank, are beyond the limit of %" PetscInt_FMT
+                  " for either",
+                  rows, entries, (PetscInt)PETSC_MAX_INT);
   else if (memory > 0 && needed > memory)
-    snprintf(complaint, sizeof complaint,
-             "%.40s: the matrix needs %.3g GB on a node, beyond the limit of its memory, %.3g GB",
-             name, needed / 1e9, memory / 1e9);
-  PetscCall(collective_refuse(comm, complaint));
+    complaint_set(&complaint, name,
+                  "the matrix needs %.3g GB on a node, beyond the limit of its memory, %.3g GB",
+                  needed / 1e9, memory / 1e9);
+  PetscCall(collective_refuse(comm, complaint.text));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -8,6 +8,7 @@
 
 #include "problems/collective.h"
 #include "problems/generated.h"
+#include "store/file.h"
 
 static const char *const endings[] = {".mtx",    ".mtx.gz", ".mtx.bz2", ".mtx.xz", ".mtx.zst",
                                       ".tar.gz", ".tgz",    ".zip",     ".petsc",  NULL};
@@ -74,7 +75,7 @@ static void complain_of_absence(const char *name, Content content, Complaint *co
     cause = "no such file; the generated problems are poisson2d:N, poisson3d:N and stencil27:N";
   else if (!getenv("RPCG_MATRIX_PATH"))
     cause = "no such file, and RPCG_MATRIX_PATH names no folders to look in";
-  snprintf(complaint->text, sizeof complaint->text, "%.900s: %s", name, cause);
+  complaint_set(complaint, name, "%s", cause);
 }
 
 PetscErrorCode names_find_file(MPI_Comm comm, const char *name, Content content,
@@ -91,12 +92,9 @@ PetscErrorCode names_find_file(MPI_Comm comm, const char *name, Content content,
 PetscErrorCode names_check_distinct(MPI_Comm comm, const char *output, const char *name,
                                     Content content) {
   char path[PETSC_MAX_PATH_LEN];
-  struct stat read, written;
   PetscFunctionBeginUser;
   if (!output || !name) PetscFunctionReturn(PETSC_SUCCESS);
-  int same = collective_is_root(comm) && find(name, content, path) && stat(path, &read) == 0 &&
-             stat(output, &written) == 0 && S_ISREG(read.st_mode) &&
-             read.st_dev == written.st_dev && read.st_ino == written.st_ino;
+  int same = collective_is_root(comm) && find(name, content, path) && output_replaces(output, path);
   PetscCallMPI(MPI_Bcast(&same, 1, MPI_INT, 0, comm));
   PetscCheck(!same, comm, PETSC_ERR_USER_INPUT, "writing %s would replace the input %s", output,
              name);
@@ -133,8 +131,8 @@ static PetscErrorCode append_operand(NameList *list, const char *name, Complaint
     struct dirent **files = NULL;
     const int count = scandir(name, &files, holds_matrix, alphasort);
     if (count < 1)
-      snprintf(complaint->text, sizeof complaint->text, "%.900s: %s", name,
-               count ? strerror(errno) : "the folder holds no matrices");
+      complaint_set(complaint, name, "%s",
+                    count ? strerror(errno) : "the folder holds no matrices");
     for (int i = 0; i < count; i++) {
       PetscCall(append_name(list, name, files[i]->d_name));
       free(files[i]);

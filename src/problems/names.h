@@ -21,7 +21,7 @@ typedef struct {
 } MatrixName;
 
 /* Collective. The matrices that a command's operands name, in order; the caller frees the list with
-   PetscFree(). A folder stands for its Matrix Market files, sorted, without right-hand sides
+   PetscFree(). A folder stands for its matrix files, sorted, without right-hand sides
    (NAME_b.mtx). A name that leads nowhere fails here, before any work is done on the others. */
 PetscErrorCode names_list_matrices(MPI_Comm comm, int operand_count, char *const operands[],
                                    int *count, MatrixName **list);

@@ -6,8 +6,8 @@
 #include "pcg/compat.h"
 
 /* `name` is a file, a name on RPCG_MATRIX_PATH, or a generated problem such as poisson3d:48.
-   The matrix is AIJ, with PETSc's default distribution of rows. Refuses one that is not symmetric
-   or whose diagonal is not positive. */
+   The matrix is the caller's: AIJ, with PETSc's default distribution of rows. Refuses one that is
+   not symmetric or whose diagonal is not positive. */
 PetscErrorCode problem_load_matrix(MPI_Comm comm, const char *name, Mat *matrix);
 /* The same, for any square matrix. */
 PetscErrorCode problem_load_unchecked(MPI_Comm comm, const char *name, Mat *matrix);

@@ -41,8 +41,8 @@ static bool accept_vector_size(Reader *reader) {
   const int64_t rows = reader->rows, columns = reader->columns;
   if (rows != 1 && columns != 1)
     return stream_refuse(&reader->stream,
-                         "a %" PRId64 " x %" PRId64 " matrix, where one vector is expected", rows,
-                         columns);
+                         "a matrix of %" PRId64 " x %" PRId64 ", where one vector is expected",
+                         rows, columns);
   if (rows * columns != reader->request.length)
     return stream_refuse(&reader->stream,
                          "the vector has %" PRId64 " entries, but the matrix has %" PRId64 " rows",

@@ -1,5 +1,5 @@
-/* The extreme eigenvalues of a symmetric AIJ matrix, from SLEPc's Krylov-Schur method. Collective.
- */
+/* The extreme eigenvalues of a symmetric AIJ matrix, from SLEPc's Krylov-Schur method. Both
+   functions are collective. */
 #ifndef RPCG_PROBLEMS_SPECTRUM_H
 #define RPCG_PROBLEMS_SPECTRUM_H
 

@@ -3,33 +3,41 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
-#include <inttypes.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
+#include <zlib.h>
 
 /* A longest line, as much again to read into, and then one byte for the line's terminator. */
 enum { BUFFER_SIZE = 2 * STREAM_LINE_LIMIT };
+/* zlib inflates straight into a block that is at least twice its own buffer of 8 kB. */
+enum { BLOCK_SIZE = 65536 };
 
 bool stream_refuse(Stream *stream, const char *format, ...) {
-  if (stream_failed(stream)) return false;
-  char cause[512], line[32] = "";
   va_list arguments;
   va_start(arguments, format);
-  vsnprintf(cause, sizeof cause, format, arguments);
+  complaint_set_at(stream->complaint, stream->path, stream->line, format, arguments);
   va_end(arguments);
-  if (stream->line) snprintf(line, sizeof line, ":%" PRId64, stream->line);
-  snprintf(stream->complaint->text, sizeof stream->complaint->text, "%.900s%s: %s", stream->path,
-           line, cause);
   return false;
 }
 
 static bool refuse_as_damaged(Stream *stream) {
   const char *cause = archive_error_string(stream->archive);
   return stream_refuse(stream, "cannot be read: %s", cause ? cause : "the archive is damaged");
+}
+
+/* libarchive's source of bytes. Its own gzip filter does not verify the checksum, and zlib does. */
+static la_ssize_t read_block(struct archive *archive, void *context, const void **block) {
+  Stream *stream = context;
+  int error;
+  (void)archive;
+  *block = stream->block;
+  const int count = gzread(stream->file, stream->block, BLOCK_SIZE);
+  (void)gzerror(stream->file, &error);
+  if (error == Z_OK) return count;
+  complaint_set(stream->complaint, stream->path, "cannot be read: %s",
+                error == Z_ERRNO ? strerror(errno) : "the gzip data is damaged or cut short");
+  return ARCHIVE_FATAL;
 }
 
 bool text_ends_with(const char *text, const char *ending) {
@@ -71,12 +79,14 @@ static const char *next_member(Stream *stream, bool *saw_boeing) {
 
 bool stream_open(Stream *stream, const char *path, Content content, Complaint *complaint) {
   *stream = (Stream){.path = path, .content = content, .complaint = complaint};
-  if (access(path, R_OK) != 0) return stream_refuse(stream, "%s", strerror(errno));
+  stream->file = gzopen(path, "rb");
+  if (!stream->file) return stream_refuse(stream, "%s", strerror(errno));
   struct archive *archive = stream->archive = archive_read_new();
   stream->buffer = malloc(BUFFER_SIZE + 1);
-  if (!archive || !stream->buffer) return stream_refuse(stream, "out of memory");
+  stream->block = malloc(BLOCK_SIZE);
+  if (!archive || !stream->buffer || !stream->block) return stream_refuse(stream, "out of memory");
   /* By name, since libarchive's full list includes filters that start other programs. */
-  archive_read_support_filter_gzip(archive);
+  archive_read_support_filter_gzip(archive); /* for a download that was compressed again */
   archive_read_support_filter_bzip2(archive);
   archive_read_support_filter_xz(archive);
   archive_read_support_filter_zstd(archive);
@@ -84,7 +94,7 @@ bool stream_open(Stream *stream, const char *path, Content content, Complaint *c
   archive_read_support_format_zip(archive);
   archive_read_support_format_raw(archive);
   archive_read_support_format_empty(archive);
-  if (archive_read_open_filename(archive, path, STREAM_LINE_LIMIT) != ARCHIVE_OK)
+  if (archive_read_open(archive, stream, NULL, read_block, NULL) != ARCHIVE_OK)
     return refuse_as_damaged(stream);
 
   bool saw_boeing = false;
@@ -100,21 +110,27 @@ bool stream_open(Stream *stream, const char *path, Content content, Complaint *c
 }
 
 bool stream_finish(Stream *stream) {
-  if (stream_failed(stream)) return false;
-  if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW) return true;
   bool saw_boeing;
   stream->line = 0;
+  if (!stream_failed(stream)) stream_skip(stream, UINT64_MAX);
+  if (stream_failed(stream)) return false;
+  if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW) return true;
   const char *other = next_member(stream, &saw_boeing);
   if (other)
     stream_refuse(stream, "the archive also holds %.200s; unpack it and name one file", other);
+  /* libarchive stops at a tar's end mark, and what follows that need not be zeros. */
+  const void *block;
+  while (!stream_failed(stream) && read_block(stream->archive, stream, &block) > 0) {
+  }
   return !stream_failed(stream);
 }
 
 void stream_close(Stream *stream) {
   if (stream->archive) archive_read_free(stream->archive);
+  if (stream->file) gzclose(stream->file);
+  free(stream->block);
   free(stream->buffer);
-  stream->archive = NULL;
-  stream->buffer = NULL;
+  *stream = (Stream){0};
 }
 
 /* Moves the unread bytes to the front and adds to them. False if there is no more. */

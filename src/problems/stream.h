@@ -6,12 +6,9 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STREAM_LINE_LIMIT = 65536 }; /* bytes; the Matrix Market format itself allows 1024 */
+#include "problems/complaint.h"
 
-/* Why a file is refused, as "FILE:LINE: cause"; empty until it is. The first cause stays. */
-typedef struct {
-  char text[1536];
-} Complaint;
+enum { STREAM_LINE_LIMIT = 65536 }; /* bytes; the Matrix Market format itself allows 1024 */
 
 /* Which member of an archive is wanted. A SuiteSparse download holds NAME/NAME.mtx and, for some
    matrices, the right-hand side NAME/NAME_b.mtx. */
@@ -21,15 +18,17 @@ typedef struct {
   const char *path;
   Content content;
   Complaint *complaint;
-  struct archive *archive;
-  char *buffer;
-  size_t start, end; /* the unread part of the buffer */
+  struct gzFile_s *file;   /* undoes gzip, and passes anything else through */
+  struct archive *archive; /* reads from `file` */
+  char *block, *buffer;    /* what the archive takes in, and gives out */
+  size_t start, end;       /* the unread part of the buffer */
   bool exhausted, after_carriage_return;
   int64_t line; /* the number of the last line read; 0 keeps it out of complaints */
 } Stream;
 
 /* Every function that returns false or NULL for a failure has filled in the complaint. `path` and
-   `complaint` must outlive the stream, which is closed even if it failed to open. */
+   `complaint` must outlive the stream, which must not move, and is closed even if it failed to
+   open. */
 bool stream_open(Stream *stream, const char *path, Content content, Complaint *complaint);
 void stream_close(Stream *stream);
 
@@ -40,10 +39,11 @@ bool stream_skip(Stream *stream, uint64_t count);
 /* The next line without its LF, CRLF or CR, or NULL at the end. The caller may write to it, until
    the next call. */
 char *stream_line(Stream *stream);
-/* After the last byte: refuses an archive in which another member could have been meant. */
+/* Reads to the end of the file, where the checksums stand. Refuses a file that fails them, and an
+   archive in which another member could have been meant. */
 bool stream_finish(Stream *stream);
 
-/* Always returns false. */
+/* Complains of the last line read. Always returns false. */
 bool stream_refuse(Stream *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 static inline bool stream_failed(const Stream *stream) {
   return stream->complaint->text[0] != '\0';

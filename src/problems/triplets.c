@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "problems/collective.h"
-#include "problems/stream.h"
+#include "problems/complaint.h"
 
 const char *triplets_reserve(Triplets *triplets, size_t more) {
   const size_t needed = triplets->count + more;
@@ -64,8 +64,8 @@ static void sort_row(PetscInt count, PetscInt columns[], PetscScalar values[], T
 }
 
 static void complain_of_overflow(const char *path, PetscInt row, Complaint *complaint) {
-  snprintf(complaint->text, sizeof complaint->text,
-           "%.900s: duplicate entries in row %" PetscInt_FMT " add up to infinity", path, row + 1);
+  complaint_set(complaint, path, "duplicate entries in row %" PetscInt_FMT " add up to infinity",
+                row + 1);
 }
 
 /* Returns a local row in which a sum overflowed, or −1. */

@@ -1,3 +1,4 @@
+/* The files in which the command leaves a vector. */
 #ifndef RPCG_PROBLEMS_WRITER_H
 #define RPCG_PROBLEMS_WRITER_H
 

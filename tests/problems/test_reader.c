@@ -1,61 +1,14 @@
-#include <math.h>
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-#include <string.h>
-
+/* The reader on chosen files: what it accepts, and the cause that it gives for the rest. */
 #include <archive.h>
 #include <archive_entry.h>
-#include <cmocka.h>
+#include <zlib.h>
 
 #include "model/random.h"
-#include "problems/reader.h"
-#include "scratch.h"
+#include "reading.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
 #define GENERAL "%%MatrixMarket matrix coordinate real general\n"
 #define SYMMETRIC "%%MatrixMarket matrix coordinate real symmetric\n"
 #define ARRAY "%%MatrixMarket matrix array real general\n"
-
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
-
-enum { MOST_ROWS = 12, VECTOR_LENGTH = 3 };
-
-typedef struct {
-  double values[MOST_ROWS][MOST_ROWS];
-  Complaint complaint;
-} Result;
-
-static Result read_file(Content content) {
-  Result result = {0};
-  Reader reader;
-  Entry entry;
-  reader_open(&reader, "in", (ReaderRequest){content, VECTOR_LENGTH, INT32_MAX, INT32_MAX});
-  while (reader_next(&reader, &entry)) {
-    assert_true(entry.row < MOST_ROWS && entry.column < MOST_ROWS);
-    result.values[entry.row][entry.column] += entry.value;
-    if (reader.symmetric && entry.row != entry.column)
-      result.values[entry.column][entry.row] += entry.value;
-  }
-  result.complaint = reader.complaint;
-  reader_close(&reader);
-  return result;
-}
-
-static Result read_bytes(const void *bytes, size_t size, Content content) {
-  scratch_write("in", bytes, size);
-  return read_file(content);
-}
-
-static Result read_text(const char *text, Content content) {
-  return read_bytes(text, strlen(text), content);
-}
-
-static void assert_complaint(Result result, const char *phrase) {
-  if (!strstr(result.complaint.text, phrase))
-    fail_msg("expected '%s' in '%s'", phrase, result.complaint.text);
-}
 
 static void numbers_are_read_however_they_are_spelt(void **state) {
   static const struct {
@@ -231,104 +184,66 @@ static void an_archive_yields_its_matrix_and_its_right_hand_side(void **state) {
   assert_complaint(read_file(CONTENT_MATRIX), "cannot be read");
 }
 
-/* ---- Seeded properties ---- */
-
-typedef struct {
-  uint64_t seed, draws;
-  Result expected;
-  char *text;
-  size_t size, last_entry; /* where the last entry starts */
-} Sample;
-
-static int draw(Sample *sample, int choices) {
-  return (int)(random_bits(sample->seed, 0, sample->draws++) % (uint64_t)choices);
-}
-#define PICK(sample, ...)                                                                          \
-  ((const char *[]){__VA_ARGS__})[draw(sample, COUNT(((const char *[]){__VA_ARGS__})))]
-
-/* Some comments are long enough for lines to straddle the reader's buffer. */
-static void end_line(Sample *sample, FILE *stream, const char *line_end) {
-  fprintf(stream, "%s%s", PICK(sample, "", "", " ", "\t"), line_end);
-  if (!draw(sample, 5))
-    fprintf(stream, "%s%s", PICK(sample, "", " \t", "% Göteborg", "%\xE9"), line_end);
-  if (!draw(sample, 20)) fprintf(stream, "%%%*s%s", draw(sample, STREAM_LINE_LIMIT), "", line_end);
-}
-
-static void spell_entry(Sample *sample, FILE *stream, int row, int column, double value) {
-  char number[64];
-  snprintf(number, sizeof number, draw(sample, 2) ? "%.17g" : "%+.16E", value);
-  char *exponent = strchr(number, 'E');
-  if (exponent) *exponent = *PICK(sample, "E", "D", "d");
-  const char *indent = PICK(sample, "", "  ", "\t"), *gap = PICK(sample, " ", "\t", "   ");
-  fprintf(stream, "%s%d%s%d%s%s", indent, row + 1, gap, column + 1, gap, number);
-}
-
-/* A random matrix, in a random one of the ways that it may be written. */
-static Sample make_sample(uint64_t seed) {
-  Sample sample = {.seed = seed};
-  FILE *stream = open_memstream(&sample.text, &sample.size);
-  const int rows = 1 + draw(&sample, MOST_ROWS), entries = rows + draw(&sample, 40);
-  const bool symmetric = draw(&sample, 2), upper = draw(&sample, 2);
-  const char *line_end = PICK(&sample, "\n", "\r\n", "\r");
-  fputs(PICK(&sample, "", "\xEF\xBB\xBF"), stream);
-  fputs(PICK(&sample, "%%MatrixMarket matrix coordinate real ",
-             "%matrixmarket\tMATRIX  Coordinate DOUBLE "),
-        stream);
-  fputs(symmetric ? PICK(&sample, "symmetric", "Symmetric") : "GENERAL", stream);
-  end_line(&sample, stream, line_end);
-  fprintf(stream, "%d %d %d", rows, rows, entries);
-  for (int i = 0; i < entries; i++) {
-    const int one = draw(&sample, rows), other = draw(&sample, rows);
-    const bool swap = symmetric && (one < other) != upper;
-    const int row = swap ? other : one, column = swap ? one : other;
-    const double value =
-        ldexp(random_uniform(seed, 1, (uint64_t)i) - 0.5, draw(&sample, 400) - 200);
-    sample.expected.values[row][column] += value;
-    if (symmetric && row != column) sample.expected.values[column][row] += value;
-    end_line(&sample, stream, line_end);
-    sample.last_entry = (size_t)ftell(stream);
-    spell_entry(&sample, stream, row, column, value);
-  }
-  if (draw(&sample, 2)) end_line(&sample, stream, line_end);
+/* Flips one bit of each byte of "in" in turn. Some bits, such as those of a date, do not matter. */
+static void assert_no_flip_changes_the_matrix(void) {
+  static unsigned char bytes[1 << 16];
+  const Result sound = read_file(CONTENT_MATRIX);
+  FILE *stream = fopen("in", "rb");
+  assert_non_null(stream);
+  const size_t size = fread(bytes, 1, sizeof bytes, stream);
   fclose(stream);
-  return sample;
-}
-
-enum { SAMPLES = 500 };
-
-static void any_spelling_of_a_matrix_gives_its_very_bits(void **state) {
-  (void)state;
-  for (uint64_t seed = 0; seed < SAMPLES; seed++) {
-    const Sample sample = make_sample(seed);
-    const Result result = read_bytes(sample.text, sample.size, CONTENT_MATRIX);
-    assert_string_equal(result.complaint.text, "");
-    assert_memory_equal(result.values, sample.expected.values, sizeof result.values);
-    free(sample.text);
+  assert_string_equal(sound.complaint.text, "");
+  for (size_t i = 0; i < size; i++) {
+    bytes[i] ^= 1 << i % 8;
+    const Result result = read_bytes(bytes, size, CONTENT_MATRIX);
+    if (!result.complaint.text[0])
+      assert_memory_equal(result.values, sound.values, sizeof sound.values);
+    bytes[i] ^= 1 << i % 8;
   }
 }
 
-static void a_file_cut_before_its_last_entry_is_refused(void **state) {
+static void a_flipped_bit_in_a_compressed_file_never_gives_another_matrix(void **state) {
+  static char matrix[512], filler[1 << 18];
+  const int kinds[][2] = {{ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_GZIP},
+                          {ARCHIVE_FORMAT_RAW, ARCHIVE_FILTER_XZ},
+                          {ARCHIVE_FORMAT_TAR_USTAR, ARCHIVE_FILTER_GZIP},
+                          {ARCHIVE_FORMAT_ZIP, ARCHIVE_FILTER_NONE}};
   (void)state;
-  for (uint64_t seed = 0; seed < SAMPLES; seed++) {
-    Sample sample = make_sample(seed);
-    const size_t size = (size_t)draw(&sample, (int)sample.last_entry + 1);
-    assert_complaint(read_bytes(sample.text, size, CONTENT_MATRIX), "in:");
-    free(sample.text);
+  int length = snprintf(matrix, sizeof matrix, "%s4 4\n", ARRAY);
+  for (uint64_t i = 0; i < 16; i++)
+    length += snprintf(matrix + length, sizeof matrix - (size_t)length, "%.15f\n",
+                       random_uniform(1, 0, i));
+  memset(filler, 'x', sizeof filler - 1); /* puts the checksum several blocks after the matrix */
+  for (size_t i = 0; i < COUNT(kinds); i++) {
+    const char *second = kinds[i][0] == ARCHIVE_FORMAT_RAW ? NULL : "notes.txt";
+    write_archive(kinds[i][0], kinds[i][1],
+                  (const char *[]){"m.mtx", matrix, second, filler, NULL});
+    assert_no_flip_changes_the_matrix();
   }
 }
 
-/* The fuzz target aborts unless the reader keeps its contract. */
-static void damaged_files_never_yield_an_entry_out_of_bounds(void **state) {
+/* As in the SuiteSparse collection's older downloads. */
+static void what_follows_a_tar_is_ignored_but_its_checksum_is_not(void **state) {
+  enum { GZIP_TRAILER = 8 }; /* the checksum and the length */
+  static char tar[1 << 18];
   (void)state;
-  for (uint64_t seed = 0; seed < SAMPLES; seed++) {
-    Sample sample = make_sample(seed);
-    for (int flips = 1 + draw(&sample, 3); flips > 0; flips--) {
-      const int place = draw(&sample, (int)sample.size);
-      sample.text[place] = (char)(sample.text[place] ^ 1 << draw(&sample, 8));
-    }
-    assert_int_equal(LLVMFuzzerTestOneInput((const uint8_t *)sample.text, sample.size), 0);
-    free(sample.text);
-  }
+  write_archive(ARCHIVE_FORMAT_TAR_USTAR, ARCHIVE_FILTER_NONE,
+                (const char *[]){"m.mtx", ARRAY "1 1\n5\n", NULL});
+  memset(tar, 'x', sizeof tar);
+  gzFile file = gzopen("in", "rb");
+  assert_true(gzread(file, tar, sizeof tar) > 0);
+  gzclose(file);
+  file = gzopen("in", "wb");
+  assert_int_equal(gzwrite(file, tar, sizeof tar), sizeof tar);
+  gzclose(file);
+  assert_string_equal(read_file(CONTENT_MATRIX).complaint.text, "");
+
+  FILE *stream = fopen("in", "r+b");
+  assert_non_null(stream);
+  fseek(stream, -GZIP_TRAILER, SEEK_END);
+  fputs("oops", stream);
+  fclose(stream);
+  assert_complaint(read_file(CONTENT_MATRIX), "in: cannot be read: the gzip data is damaged");
 }
 
 int main(void) {
@@ -340,9 +255,8 @@ int main(void) {
       cmocka_unit_test(a_line_may_reach_the_limit_but_not_pass_it),
       cmocka_unit_test(damaged_binary_files_are_refused),
       cmocka_unit_test(an_archive_yields_its_matrix_and_its_right_hand_side),
-      cmocka_unit_test(any_spelling_of_a_matrix_gives_its_very_bits),
-      cmocka_unit_test(a_file_cut_before_its_last_entry_is_refused),
-      cmocka_unit_test(damaged_files_never_yield_an_entry_out_of_bounds)};
+      cmocka_unit_test(a_flipped_bit_in_a_compressed_file_never_gives_another_matrix),
+      cmocka_unit_test(what_follows_a_tar_is_ignored_but_its_checksum_is_not)};
   char folder[] = "reader.XXXXXX";
   scratch_enter(folder);
   const int failures = cmocka_run_group_tests(tests, NULL, NULL);
