@@ -7,11 +7,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "cli/options.h"
+#include "cli/command_line.h"
 
 /* How long a failed rank waits for the others to fail too. Higher ranks wait longer, so that when
    only some fail the lowest of them speaks and its abort silences the rest. */
 static const double PATIENCE_SECONDS = 3, EXTRA_SECONDS_PER_RANK = 0.5, MOST_EXTRA_SECONDS = 10;
+/* With ULFM, how long it waits: half of the others' default -recovery_timeout. */
 enum { LONELY_SECONDS = 30 };
 
 static struct {
@@ -67,7 +68,7 @@ static PetscBool user_can_cause(PetscErrorCode code) {
 static void print_error(PetscErrorCode code) {
   const char *message = last_error.message, *function = last_error.function;
   /* PETSc quotes a value that it cannot parse, but not the option that had it. */
-  const char *option = strstr(function, "PetscOptions") ? options_find_quoted(message) : NULL;
+  const char *option = strstr(function, "PetscOptions") ? command_line_find_quoted(message) : NULL;
   if (option)
     fprintf(stderr, "rpcg: %s: %s\n", option, message);
   else if (user_can_cause(code))

@@ -3,7 +3,6 @@
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/solver.h"
-#include "problems/names.h"
 #include "problems/problem.h"
 #include "problems/spectrum.h"
 #include "problems/structure.h"
@@ -18,12 +17,8 @@ static const char *const NOT_CONVERGED = "  NOT CONVERGED; raise -eps_max_it";
 
 static PetscErrorCode describe_structure(MPI_Comm comm, const char *name, Mat matrix,
                                          const Structure *structure, json_t *report) {
-  PetscInt rows;
-  PetscInt64 nonzeros;
   PetscFunctionBeginUser;
-  PetscCall(structure_size(matrix, &rows, &nonzeros));
-  PetscCall(PetscPrintf(comm, "matrix         %s: %" PetscInt_FMT " rows, %lld nonzeros\n", name,
-                        rows, (long long)nonzeros));
+  PetscCall(report_print_matrix(comm, name, matrix));
   if (structure->symmetric && structure->asymmetry > 0)
     PetscCall(PetscPrintf(comm, "symmetric      yes, up to %.1e\n", structure->asymmetry));
   else
@@ -107,7 +102,6 @@ static PetscErrorCode run_inspect(Invocation *invocation) {
   PC pc;
   PetscFunctionBeginUser;
   PetscCall(option_output_path("-report", &path));
-  PetscCall(names_check_distinct(comm, path, name, CONTENT_MATRIX));
   PetscCall(solver_create(comm, &ksp));
   PetscCall(KSPGetPC(ksp, &pc));
   PetscCall(problem_load_unchecked(comm, name, &matrix));
@@ -133,7 +127,7 @@ static PetscErrorCode run_inspect(Invocation *invocation) {
 
 const Command inspect_command = {
     .name = "inspect",
-    .summary = "Size, symmetry, extreme eigenvalues and condition of a matrix",
+    .summary = "Print the size, symmetry, extreme eigenvalues and condition of a matrix",
     .operand = "MATRIX",
     .run = run_inspect,
     .help = "usage: rpcg inspect MATRIX [-pc_type TYPE] [-report FILE]\n"

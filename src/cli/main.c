@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cli/command.h"
+#include "cli/command_line.h"
 #include "cli/failure.h"
-#include "cli/options.h"
 #include "cli/survival.h"
 #include "problems/collective.h"
 
@@ -81,30 +81,17 @@ static PetscBool answer_about_usage(int count, char *words[], ExitStatus *status
   return PETSC_TRUE;
 }
 
-static PetscErrorCode check_operands(const Command *command, const Invocation *invocation) {
-  const int count = invocation->operand_count, most = command->operand ? 1 : 0;
-  PetscFunctionBeginUser;
-  PetscCheck(count > 0 || !command->operand, invocation->comm, PETSC_ERR_USER_INPUT,
-             "%s needs a %s, before the options; see rpcg %s --help", command->name,
-             command->operand, command->name);
-  PetscCheck(count <= most || command->many_operands, invocation->comm, PETSC_ERR_USER_INPUT,
-             "unexpected argument '%s'; see rpcg %s --help", invocation->operands[most],
-             command->name);
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* PETSc ignores the words before the first option, which is where the operands go. */
 static PetscErrorCode run(int count, char *words[], ExitStatus *status) {
   const Command *command = find_command(words[1]);
   Invocation invocation = {.operands = words + 2};
-  invocation.operand_count = options_separate(count - 2, words + 2);
+  invocation.operand_count = command_line_separate(count - 2, words + 2);
   PetscCall(failure_catch_errors());
   PetscCall(SlepcInitialize(&count, &words, NULL, NULL));
   /* PETSc's handler answers a closed pipe or a scheduler's SIGTERM with a page of advice. */
   PetscCall(PetscPopSignalHandler());
   invocation.comm = MPI_COMM_WORLD;
-  PetscCall(check_operands(command, &invocation));
-  PetscCall(options_check_values_present());
+  PetscCall(command_line_check(command, &invocation));
   PetscCall(command->run(&invocation));
   *status = invocation.status;
   return SlepcFinalize();

@@ -1,59 +1,14 @@
 #include "cli/options.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "cli/command_line.h"
 #include "problems/collective.h"
-#include "problems/stream.h"
 #include "store/file.h"
 
-#define COUNT(array) (sizeof(array) / sizeof *(array))
-
-/* The options of the command line and their values, without the operands. */
-static char **typed;
-static int typed_count;
-
-/* As for PETSc, -1 and -inf are values. */
-static PetscBool is_option(const char *word) {
-  if (word[0] != '-' || !word[1]) return PETSC_FALSE;
-  char *end;
-  (void)strtod(word, &end);
-  return *end && (isalpha((unsigned char)word[1]) || word[1] == '-') ? PETSC_TRUE : PETSC_FALSE;
-}
-
-int options_separate(int count, char *words[]) {
-  int operands = 0;
-  for (int i = 0; i < count; i++) {
-    char *word = words[i];
-    if (is_option(word)) {
-      if (word[1] == '-' && isalpha((unsigned char)word[2])) words[i]++;
-      if (i + 1 < count && !is_option(words[i + 1])) i++;
-    } else {
-      memmove(words + operands + 1, words + operands, (size_t)(i - operands) * sizeof *words);
-      words[operands++] = word;
-    }
-  }
-  typed = words + operands;
-  typed_count = count - operands;
-  return operands;
-}
-
-static PetscBool has_word(const char *text, const char *word) {
-  const size_t length = strlen(word);
-  if (!length) return PETSC_FALSE;
-  for (const char *at = strstr(text, word); at; at = strstr(at + 1, word))
-    if ((at == text || at[-1] == ' ') && (!at[length] || at[length] == ' ')) return PETSC_TRUE;
-  return PETSC_FALSE;
-}
-
-const char *options_find_quoted(const char *message) {
-  for (int i = 1; i < typed_count; i++)
-    if (!is_option(typed[i]) && has_word(message, typed[i]) && !strstr(message, typed[i - 1]))
-      return typed[i - 1];
-  return NULL;
-}
+enum { OPTION_NAME_SIZE = 256 };
 
 PetscErrorCode option_text(const char *name, const char **value) {
   const char *text;
@@ -164,54 +119,15 @@ PetscErrorCode option_output_folder(const char *name, const char *file, const ch
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* PETSc does not tell which of its options take a value, so they are known by their endings. */
-static PetscBool takes_value(const char *option) {
-  static const char *const endings[] = {"tol",   "_it",     "_its",     "_type",    "_levels",
-                                        "_fill", "_omega",  "_overlap", "_blocks",  "_threshold",
-                                        "_file", "_amount", "_side",    "_nsmooths"};
-  if (strncmp(option, "-log_", strlen("-log_")) == 0) return PETSC_FALSE;
-  for (size_t i = 0; i < COUNT(endings); i++)
-    if (text_ends_with(option, endings[i])) return PETSC_TRUE;
-  return PETSC_FALSE;
-}
-
-/* An option as PetscOptionsLeftGet() names it, without the dash, was on the command line. */
-static PetscBool was_typed(const char *name) {
-  for (int i = 0; i < typed_count; i++)
-    if (is_option(typed[i]) && strcasecmp(typed[i] + 1, name) == 0) return PETSC_TRUE;
-  return PETSC_FALSE;
-}
-
-PetscErrorCode options_check_values_present(void) {
-  PetscInt count;
-  char **names, **values, option[256], missing[sizeof option] = "";
-  PetscFunctionBeginUser;
-  PetscCall(PetscOptionsLeftGet(NULL, &count, &names, &values));
-  for (PetscInt i = 0; i < count; i++) {
-    snprintf(option, sizeof option, "-%s", names[i]);
-    if (!(values[i] && values[i][0]) && takes_value(option)) memcpy(missing, option, sizeof option);
-  }
-  PetscCall(PetscOptionsLeftRestore(NULL, &count, &names, &values));
-  REFUSE_UNLESS(!missing[0], "%s needs a value", missing);
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* PETSc reads these only after the solve, or at exit. */
 static PetscBool is_read_late(const char *name) {
   static const char *const names[] = {"log_view",     "log_view_memory", "log_view_gpu_time",
                                       "options_left", "options_view",    "memory_view",
                                       "malloc_view",  "malloc_dump",     "objects_dump",
                                       "citations",    "get_total_flops", "ksp_converged_reason"};
-  for (size_t i = 0; i < COUNT(names); i++)
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(names); i++)
     if (strcasecmp(name, names[i]) == 0) return PETSC_TRUE;
   return PETSC_FALSE;
-}
-
-/* PETSC_OPTIONS and .petscrc serve other programs too, so what comes from them may go unused. */
-static PetscBool is_meant_for_us(const char *name) {
-  const char *shared = getenv("PETSC_OPTIONS");
-  if (was_typed(name)) return PETSC_TRUE;
-  return was_typed("options_file") && !(shared && strstr(shared, name)) ? PETSC_TRUE : PETSC_FALSE;
 }
 
 /* Leaves in `option` one that no rank has read, or "". */
@@ -221,7 +137,7 @@ static PetscErrorCode find_unused(MPI_Comm comm, char option[], int size) {
   PetscFunctionBeginUser;
   PetscCall(PetscOptionsLeftGet(NULL, &count, &names, &values));
   for (PetscInt i = 0;; i++) {
-    while (i < count && (is_read_late(names[i]) || !is_meant_for_us(names[i]))) i++;
+    while (i < count && (is_read_late(names[i]) || !command_line_gave(names[i]))) i++;
     snprintf(option, (size_t)size, "%s", i < count ? names[i] : "");
     PetscCallMPI(MPI_Bcast(option, size, MPI_CHAR, 0, comm));
     if (!option[0]) break;
@@ -235,7 +151,7 @@ static PetscErrorCode find_unused(MPI_Comm comm, char option[], int size) {
 }
 
 PetscErrorCode options_check_all_used(MPI_Comm comm) {
-  char option[256];
+  char option[OPTION_NAME_SIZE];
   PetscFunctionBeginUser;
   PetscCall(find_unused(comm, option, sizeof option));
   PetscCheck(!strchr(option, '='), comm, PETSC_ERR_USER_INPUT,
@@ -247,7 +163,7 @@ PetscErrorCode options_check_all_used(MPI_Comm comm) {
 
 PetscErrorCode options_check_all_used_by(KSP ksp) {
   const MPI_Comm comm = PetscObjectComm((PetscObject)ksp);
-  char option[256];
+  char option[OPTION_NAME_SIZE];
   PetscFunctionBeginUser;
   PetscCall(KSPSetUp(ksp));
   PetscCall(KSPSetUpOnBlocks(ksp));

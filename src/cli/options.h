@@ -11,12 +11,6 @@
 #define REFUSE_UNLESS(condition, ...)                                                              \
   PetscCheck(condition, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, __VA_ARGS__)
 
-/* For main(), before PetscInitialize(): moves the operands to the front of `words` and returns
-   their count. The rest are options and values, and `--name` has become `-name`. */
-int options_separate(int count, char *words[]);
-/* The command-line option whose value `message` quotes as a word, or NULL. Not collective. */
-const char *options_find_quoted(const char *message);
-
 /* Fails unless the option is given. */
 PetscErrorCode option_require(const char *name);
 /* Fails if it is given. `objection` completes a sentence that begins with the option. */
@@ -39,8 +33,6 @@ PetscErrorCode option_output_path(const char *name, const char **path);
 PetscErrorCode option_output_folder(const char *name, const char *file, const char **folder,
                                     char path[PETSC_MAX_PATH_LEN]);
 
-/* For main(): fails on one of PETSc's options given without its value, which PETSc ignores. */
-PetscErrorCode options_check_values_present(void);
 /* Fails on an option that no rank has read so far: a mistyped one, or one without effect. */
 PetscErrorCode options_check_all_used(MPI_Comm comm);
 /* The same for a command that has a solver, which this sets up first, since a preconditioner's

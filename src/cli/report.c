@@ -19,6 +19,16 @@ PetscErrorCode report_add_matrix(json_t *report, const char *name, Mat matrix) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode report_print_matrix(MPI_Comm comm, const char *name, Mat matrix) {
+  PetscInt rows;
+  PetscInt64 nonzeros;
+  PetscFunctionBeginUser;
+  PetscCall(structure_size(matrix, &rows, &nonzeros));
+  PetscCall(PetscPrintf(comm, "matrix         %s: %" PetscInt_FMT " rows, %lld nonzeros\n", name,
+                        rows, (long long)nonzeros));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode report_write(MPI_Comm comm, const char *command, const char *path, json_t *report) {
   int ranks, error = 0;
   PetscFunctionBeginUser;

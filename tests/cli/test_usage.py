@@ -1,7 +1,6 @@
 """Help, and what the command makes of mistakes."""
 
 import resource
-import shutil
 
 import support
 from support import rpcg
@@ -47,7 +46,9 @@ class Usage(support.CommandTest):
             solve + "-ksp_norm_type euclid": "rpcg: Unknown option",
             solve + "-pc_type jacoby": "jacoby",
             solve + "-solution absent/x.mtx": "cannot write absent/x.mtx",
-            solve + "-solution out -report out": "the same file",
+            solve + "-solution out -report ./out": "the same file",
+            solve + "-solution out -ksp_rpcg_trace out": "the same file",
+            solve + "-report out -ksp_rpcg_restart_file ./out": "the same file",
         }
         results = run_all(mistakes, cwd=self.folder)
         for (line, phrase), result in zip(mistakes.items(), results, strict=True):
@@ -60,9 +61,13 @@ class Usage(support.CommandTest):
         late = "-ksp_converged_reason -ksp_view -log_view -options_left -ksp_view_final_residual"
         nested = "-pc_type gamg -mg_levels_pc_type bjacobi -mg_levels_sub_pc_type icc"
         line = f"solve --ksp_max_it 1e3 poisson2d:12 {late} {nested}"
-        result = rpcg(*line.split(), env={"PETSC_OPTIONS": "-snes_monitor"})
+        result = rpcg(*line.split(), env={"PETSC_OPTIONS": "-snes_monitor -snes_type"})
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertIn("maximum iterations=1000,", result.stdout)
+
+    def test_a_switch_needs_no_value(self):
+        result = rpcg("solve", "poisson2d:4", "-pc_type", "ilu", "-pc_factor_diagonal_fill")
+        self.assertEqual(result.returncode, 0, result.stderr)
 
     def test_an_error_on_all_ranks_is_printed_once(self):
         self.assert_refused(rpcg("solve", self.folder / "absent.mtx", ranks=3), "no such file")
@@ -72,10 +77,23 @@ class Usage(support.CommandTest):
         self.assert_refused(rpcg("solve", SPRINGS, "-ksp_monitor", viewer, ranks=2), "monitor.txt")
 
     def test_an_input_is_not_overwritten(self):
-        matrix = shutil.copy(SPRINGS, self.folder)
-        result = rpcg("solve", "springs8", "-solution", matrix, cwd=self.folder)
-        self.assert_refused(result, "would replace the input")
-        self.assertEqual((self.folder / "springs8.mtx").read_bytes(), SPRINGS.read_bytes())
+        inputs = {"k.mtx": SPRINGS.read_text(), "b": "1\n" * 8, "options": "-ksp_rtol 1e-3\n"}
+        for name, text in inputs.items():
+            (self.folder / name).write_text(text)
+        lines = [
+            "solve k -solution ./k.mtx",
+            "solve k -ksp_rpcg_trace k.mtx",
+            "solve k -rhs b -ksp_rpcg_report b",
+            "solve k -guess b -report b",
+            "solve k -options_file options -solution options",
+            "inspect k -report k.mtx",
+            "validate k -out results -report k.mtx",
+            "plan -error_rate 0.1 -costs 1,1,1 -profile b -report b",
+        ]
+        for line, result in zip(lines, run_all(lines, cwd=self.folder), strict=True):
+            with self.subTest(line):
+                self.assert_refused(result, "would replace the input")
+        self.assertEqual({path.name: path.read_text() for path in self.folder.iterdir()}, inputs)
 
     def test_a_small_file_that_claims_two_billion_rows_takes_no_memory(self):
         def cap_memory():

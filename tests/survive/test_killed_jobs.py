@@ -48,7 +48,7 @@ class KilledJobs(CommandTest):
             "only ranks 0 to 0": ("-kill_at", "1:5", "-ksp_rpcg_restart_file", state),
             "needs -ksp_rpcg_restart_file": ("-ksp_rpcg_resume",),
             "No such file": ("-ksp_rpcg_restart_file", state / "state"),
-            "named both": ("-ksp_rpcg_restart_file", state, "-solution", state),
+            "the same file": ("-ksp_rpcg_restart_file", state, "-solution", state),
         }
         results = rpcg_each([("solve", "poisson2d:5", *options) for options in cases.values()])
         for phrase, result in zip(cases, results, strict=True):
