@@ -1,7 +1,7 @@
 /* A detector of one's own, as a library that any PETSc program can load:
 
-     rpcg solve poisson2d:64 -dll_append ./libdetector.so -ksp_rpcg_detector energy
-     rpcg campaign poisson2d:64 -dll_append ./libdetector.so -out results
+     rpcg solve poisson2d:64 -dll_append BUILD/lib/libdetector.so -ksp_rpcg_detector energy
+     rpcg campaign poisson2d:64 -dll_append BUILD/lib/libdetector.so -out results
 
    Each step of PCG lowers the energy xᵀAx/2 − bᵀx by αρ/2 (Hestenes and Stiefel, 1952). This one
    adds up those drops, and compares the sum with the energy of the x in hand. */
