@@ -4,9 +4,9 @@ target_link_libraries(paper_results PRIVATE rpcg_plain)
 add_executable(soak soak.c faulty_shell.c)
 target_link_libraries(soak PRIVATE rpcg_tools)
 
-# The probe of bandwidth needs the kernels, which librpcg hides, so the program has its own copy.
+# The measurement of bandwidth needs the kernels, which librpcg hides, so the program has its own copy.
 file(GLOB kernels CONFIGURE_DEPENDS ../src/pcg/kernels*.c ../src/pcg/packed*.c ../src/pcg/memory.c)
-add_executable(rpcg_race race.c race_probe.c ${kernels})
+add_executable(rpcg_race race.c race_resources.c ${kernels})
 target_link_libraries(rpcg_race PRIVATE rpcg_tools)
 
 add_executable(survival_cost survival_cost.c)

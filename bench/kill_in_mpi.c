@@ -12,11 +12,16 @@
 
 enum { MICROSECONDS_FOR_THE_OTHERS_TO_ARRIVE = 20000 };
 
+static const char *setting(const char *name) {
+  const char *value = getenv(name);
+  return value ? value : "";
+}
+
 static bool is_fatal_call(const char *function) {
   static long calls;
-  return strcmp(getenv("KILL_RANK"), getenv("OMPI_COMM_WORLD_RANK")) == 0 &&
-         strcmp(getenv("KILL_IN"), function) == 0 &&
-         ++calls == strtol(getenv("KILL_CALL"), NULL, 10);
+  return strcmp(setting("KILL_RANK"), setting("OMPI_COMM_WORLD_RANK")) == 0 &&
+         strcmp(setting("KILL_IN"), function) == 0 &&
+         ++calls == strtol(setting("KILL_CALL"), NULL, 10);
 }
 
 static void die(const char *function) {
@@ -25,22 +30,22 @@ static void die(const char *function) {
   raise(SIGKILL);
 }
 
-#define DEADLY(name, parameters, arguments)                                                        \
+#define DEADLY(name, parameters, ...)                                                              \
   typedef int name##_type parameters;                                                              \
   __attribute__((visibility("default"))) int name parameters {                                     \
     const bool fatal = is_fatal_call(#name);                                                       \
-    if (fatal && strcmp(getenv("KILL_LATE"), "1") != 0) die(#name);                                \
-    const int error = ((name##_type *)dlsym(RTLD_NEXT, #name))arguments;                           \
+    if (fatal && strcmp(setting("KILL_LATE"), "1") != 0) die(#name);                               \
+    const int error = ((name##_type *)dlsym(RTLD_NEXT, #name))(__VA_ARGS__);                       \
     if (fatal) die(#name);                                                                         \
     return error;                                                                                  \
   }
 
-DEADLY(MPIX_Comm_iagree, (void *comm, int *bits, void *request), (comm, bits, request))
+DEADLY(MPIX_Comm_iagree, (void *comm, int *bits, void *request), comm, bits, request)
 DEADLY(ompi_comm_nextcid_nb,
        (void *made, void *parent, void *bridge, void *a, void *b, bool first, int mode,
         void *request),
-       (made, parent, bridge, a, b, first, mode, request))
+       made, parent, bridge, a, b, first, mode, request)
 DEADLY(ompi_comm_activate_nb,
        (void *made, void *parent, void *bridge, void *a, void *b, bool first, int mode,
         void *request),
-       (made, parent, bridge, a, b, first, mode, request))
+       made, parent, bridge, a, b, first, mode, request)

@@ -1,6 +1,6 @@
 /* Times whole solves of one problem by several solvers in turn, and writes every time as JSON.
    race.py starts it and does the statistics. Other PETSc options reach every solver. */
-#include "race_probe.h"
+#include "race_resources.h"
 
 #include "problems/problem.h"
 #include "store/file.h"
@@ -137,13 +137,13 @@ static PetscErrorCode time_solve(Race *race, const Solver *solver, PetscInt roun
   double resident = 0, peak = 0;
   PetscFunctionBegin;
   PetscCall(MatConvert(race->A, solver->storage, MAT_INITIAL_MATRIX, &A));
-  PetscCall(probe_reset_memory(&resident));
+  PetscCall(resources_reset_memory(&resident));
   PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
   const double start = MPI_Wtime();
   PetscCall(solve(race, solver, A, round, &ksp));
   PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
   const double seconds = MPI_Wtime() - start;
-  PetscCall(probe_peak_memory(&peak));
+  PetscCall(resources_peak_memory(&peak));
   PetscCall(describe_result(race, solver, ksp, &result));
   json_object_set_new(result, "seconds", json_real(seconds));
   json_object_set_new(result, "peak_bytes", json_real(peak - resident));
@@ -177,7 +177,7 @@ static PetscErrorCode write_results(const Race *race, json_t *solves) {
   PetscInt n = 0;
   int rank = 0;
   PetscFunctionBegin;
-  PetscCall(probe_traffic(race->A, &traffic));
+  PetscCall(resources_traffic(race->A, &traffic));
   PetscCall(MatGetSize(race->A, &n, NULL));
   PetscCall(MatGetInfo(race->A, MAT_GLOBAL_SUM, &info));
   PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));

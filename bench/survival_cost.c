@@ -10,7 +10,8 @@
 
 typedef struct {
   const char *matrix;
-  PetscInt kill_iteration;                  /* of rank 0; 0: none */
+  PetscInt kill_iteration; /* of rank 0; 0: none */
+  PetscInt resumed_from;
   double died, build_began, built, resumed; /* moments on this rank */
 } Run;
 
@@ -19,7 +20,10 @@ static PetscErrorCode observe(PETSC_UNUSED KSP ksp, const RpcgEvent *event, void
   int rank;
 
   PetscFunctionBeginUser;
-  if (event->kind == RPCG_EVENT_PLAN && run->resumed < run->built) run->resumed = MPI_Wtime();
+  if (event->kind == RPCG_EVENT_PLAN && run->resumed < run->built) {
+    run->resumed = MPI_Wtime();
+    run->resumed_from = event->iteration;
+  }
   if (event->kind != RPCG_EVENT_ITERATION || event->iteration != run->kill_iteration ||
       run->died > 0)
     PetscFunctionReturn(PETSC_SUCCESS);
@@ -49,6 +53,7 @@ static PetscErrorCode build(MPI_Comm comm, RpcgProblem *problem, void *context) 
   PetscCall(KSPSetFromOptions(problem->ksp));
   if (run->kill_iteration) PetscCall(KSPRpcgAddObserver(problem->ksp, observe, run));
   PetscCall(KSPSetUp(problem->ksp));
+  PetscCall(PCApply(pc, problem->b, problem->x)); /* Jacobi puts its set-up off until then */
   PetscCallMPI(MPI_Barrier(comm));
   run->built = MPI_Wtime();
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -63,11 +68,14 @@ static PetscErrorCode finish(MPI_Comm comm, const RpcgProblem *problem, void *co
   if (!run->kill_iteration) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(KSPRpcgGetCount(problem->ksp, RPCG_COUNT_PROCESS_FAILURES, &deaths));
   PetscCheck(deaths == 1, comm, PETSC_ERR_USER_INPUT, "the solve ended before the kill");
+  PetscCheck(run->resumed_from > 0, comm, PETSC_ERR_USER_INPUT,
+             "no copy was made before the kill: give a shorter -process_mtbf");
   const double regroup = run->build_began - run->died, resume = run->resumed - run->built;
-  PetscCall(PetscPrintf(
-      comm, "recovery %.1f ms (regroup %.1f, resume %.1f), besides %.1f to rebuild the operator\n",
-      1e3 * (regroup + resume), 1e3 * regroup, 1e3 * resume,
-      1e3 * (run->built - run->build_began)));
+  PetscCall(PetscPrintf(comm,
+                        "recovery %.1f ms (regroup %.1f, resume %.1f), besides %.1f to rebuild the "
+                        "operator and its preconditioner\n",
+                        1e3 * (regroup + resume), 1e3 * regroup, 1e3 * resume,
+                        1e3 * (run->built - run->build_began)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -104,17 +112,20 @@ static PetscErrorCode measure_readiness(Run *run, PetscInt pairs, PetscReal mtbf
     total += seconds[0];
   }
   PetscCall(PetscSortReal(pairs, ratios));
-  PetscCall(PetscPrintf(
-      MPI_COMM_WORLD, "ready / plain: median %.4f, quartiles %.4f and %.4f, of solves of %.2f s\n",
-      (ratios[(pairs - 1) / 2] + ratios[pairs / 2]) / 2, ratios[pairs / 4],
-      ratios[pairs - 1 - pairs / 4], total / (double)pairs));
+  /* The number of ratios below the true median is binomial, with a deviation of √pairs / 2. */
+  const PetscInt outside = (PetscInt)fmax(0, (pairs - 1.96 * sqrt(pairs) - 1) / 2);
+  PetscCall(
+      PetscPrintf(MPI_COMM_WORLD,
+                  "ready / plain: median %.4f (95%% interval %.4f to %.4f), of solves of %.2f s\n",
+                  (ratios[(pairs - 1) / 2] + ratios[pairs / 2]) / 2, ratios[outside],
+                  ratios[pairs - 1 - outside], total / (double)pairs));
   PetscCall(PetscFree(ratios));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 int main(int argc, char **argv) {
   PetscInt pairs = 15, spares = 0;
-  PetscReal mtbf = 60;
+  PetscReal mtbf;
 
   PetscCall(RpcgSurviveInitialize(&argc, &argv));
   PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
@@ -123,6 +134,7 @@ int main(int argc, char **argv) {
   PetscCall(PetscOptionsGetInt(NULL, NULL, "-pairs", &pairs, NULL));
   PetscCall(PetscOptionsGetInt(NULL, NULL, "-spares", &spares, NULL));
   PetscCall(PetscOptionsGetInt(NULL, NULL, "-kill_iteration", &run.kill_iteration, NULL));
+  mtbf = run.kill_iteration ? 0 : 60; /* with none given, copies come early */
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-process_mtbf", &mtbf, NULL));
   PetscCheck(argc > 1 && pairs > 0, PETSC_COMM_SELF, PETSC_ERR_USER_INPUT,
              "usage: survival_cost MATRIX [-pairs N | -kill_iteration K]");

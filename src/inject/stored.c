@@ -123,7 +123,7 @@ uint64_t stored_size(const Stored *stored, Target target) {
   case TARGET_PC:
     return stored->preconditioner.total;
   case TARGET_CHECKPOINT:
-    return 3 * stored->rows.total * CHECKPOINT_CHOICES;
+    return CHECKPOINT_VECTORS * stored->rows.total * CHECKPOINT_CHOICES;
   default:
     return stored->rows.total;
   }
@@ -178,8 +178,10 @@ static double *locate_in_checkpoint(const Stored *stored, uint64_t index) {
   const Checkpoints *checkpoints = stored->checkpoints;
   const uint64_t row = index % stored->rows.total, vector = index / stored->rows.total;
   if (checkpoints->used == 0 || !share_holds(stored->rows, row)) return NULL;
-  const Snapshot *snapshot = &checkpoints->slots[vector / 3 % (uint64_t)checkpoints->used];
-  return snapshot->vectors + vector % 3 * checkpoints->n + (row - stored->rows.first);
+  const Snapshot *snapshot =
+      &checkpoints->slots[vector / CHECKPOINT_VECTORS % (uint64_t)checkpoints->used];
+  return snapshot->vectors + vector % CHECKPOINT_VECTORS * checkpoints->n +
+         (row - stored->rows.first);
 }
 
 PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, double **value) {

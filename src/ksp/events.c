@@ -29,15 +29,14 @@ PetscErrorCode KSPRpcgAddObserver(KSP ksp, RpcgObserver observer, void *context)
 /* Paths that cannot be written are found before the solve, not after it. */
 PetscErrorCode events_begin(Solver *solver) {
   const char *trace = solver->settings.trace_path, *report = solver->settings.report_path;
+  const MPI_Comm comm = PetscObjectComm((PetscObject)solver->ksp);
+  const bool writes = first_rank_is_here(comm);
 
   PetscFunctionBegin;
   output_discard(&solver->trace);
-  if (report)
-    PetscCall(
-        solver_check_output(solver, report, solver_writes(solver) ? output_check(report) : 0));
+  if (report) PetscCall(first_rank_wrote(comm, report, writes ? output_check(report) : 0));
   if (trace)
-    PetscCall(solver_check_output(solver, trace,
-                                  solver_writes(solver) ? output_open(&solver->trace, trace) : 0));
+    PetscCall(first_rank_wrote(comm, trace, writes ? output_open(&solver->trace, trace) : 0));
   if (solver->trace.stream)
     (void)fputs("event,iteration,executed,norm,mode,segment,detail\n", solver->trace.stream);
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -45,8 +44,8 @@ PetscErrorCode events_begin(Solver *solver) {
 
 PetscErrorCode events_end(Solver *solver) {
   if (!solver->settings.trace_path) return PETSC_SUCCESS;
-  return solver_check_output(solver, solver->settings.trace_path,
-                             solver->trace.stream ? output_commit(&solver->trace) : 0);
+  return first_rank_wrote(solver->system.comm, solver->settings.trace_path,
+                          solver->trace.stream ? output_commit(&solver->trace) : 0);
 }
 
 static bool has_audience(const Solver *solver) {

@@ -1,6 +1,5 @@
 /* When states are handed over, and what goes with them. */
 #include <signal.h>
-#include <stdarg.h>
 
 #include "ksp/solver.h"
 
@@ -16,63 +15,8 @@ void RpcgInterrupt(void) {
   interrupt = 1;
 }
 
-void hand_over_say(MPI_Comm comm, const char *format, ...) {
-  char line[PETSC_MAX_PATH_LEN + 256];
-  va_list arguments;
-  int rank = 0;
-  (void)MPI_Comm_rank(comm, &rank);
-  va_start(arguments, format);
-  vsnprintf(line, sizeof line, format, arguments);
-  va_end(arguments);
-  if (rank == 0) (void)fprintf(stderr, "rpcg: %s\n", line);
-}
-
-/* Where each count lives: in one of two types, or if it is not in use, nowhere. */
-typedef struct {
-  PetscInt64 *wide;
-  long *tallied;
-} Counter;
-
-static Counter counter_of(Solver *solver, int which) {
-  Outcome *outcome = &solver->outcome;
-  Tally *tally = &outcome->tally;
-  const Counter counters[STATE_COUNTS] = {
-      [RPCG_COUNT_EXECUTED_ITERATIONS] = {.wide = &solver->pcg.executed},
-      [RPCG_COUNT_FAULTS_INJECTED] = {.wide = &outcome->faults},
-      [RPCG_COUNT_ALARMS] = {.tallied = &tally->alarms},
-      [RPCG_COUNT_FALSE_ALARMS] = {.tallied = &tally->false_alarms},
-      [RPCG_COUNT_ROLLBACKS] = {.tallied = &tally->rollbacks},
-      [RPCG_COUNT_RESTARTS] = {.tallied = &tally->restarts},
-      [RPCG_COUNT_REPAIRS] = {.wide = &outcome->repairs},
-      [RPCG_COUNT_VERIFICATIONS] = {.tallied = &tally->verifications},
-      [RPCG_COUNT_CHECKPOINTS] = {.tallied = &tally->checkpoints},
-      [RPCG_COUNT_PARTIAL_SEGMENTS] = {.tallied = &tally->partial_segments},
-      [RPCG_COUNT_REPLICATED_SEGMENTS] = {.tallied = &tally->replicated_segments},
-      [RPCG_COUNT_ATTEMPTS] = {.tallied = &tally->attempts},
-      [RPCG_COUNT_PROCESS_FAILURES] = {.wide = &outcome->process_failures},
-      [STATE_COUNTS - 1] = {.tallied = &tally->alarm_restarts}};
-  return counters[which];
-}
-
-Totals hand_over_totals(Solver *solver) {
-  const double begun = solver->hand_over.begun;
-  Totals totals = {.seconds = solver->pcg.system ? MPI_Wtime() - begun : 0};
-  for (int which = 0; which < STATE_COUNTS; which++) {
-    const Counter counter = counter_of(solver, which);
-    totals.counts[which] = counter.wide ? *counter.wide : counter.tallied ? *counter.tallied : 0;
-  }
-  return totals;
-}
-
-void hand_over_carry(Solver *solver, const int64_t counts[STATE_COUNTS], double seconds) {
+void hand_over_poll_soon(Solver *solver) {
   HandOver *hand_over = &solver->hand_over;
-  for (int which = 0; which < STATE_COUNTS; which++) {
-    const Counter counter = counter_of(solver, which);
-    if (counter.wide) *counter.wide = PetscMax(*counter.wide, counts[which]);
-    if (counter.tallied) *counter.tallied = PetscMax(*counter.tallied, (long)counts[which]);
-  }
-  hand_over->begun = fmin(hand_over->begun, MPI_Wtime() - seconds);
-
   const bool wanted = hand_over->keepers[KEEPER_BUDDY].keep || hand_over->keepers[KEEPER_FILE].keep;
   hand_over->last_poll = solver->pcg.executed;
   hand_over->next_poll = wanted ? hand_over->last_poll + 1 : INT64_MAX;
@@ -82,14 +26,15 @@ PetscErrorCode hand_over_begin(Solver *solver) {
   HandOver *hand_over = &solver->hand_over;
 
   PetscFunctionBegin;
-  PetscCall(restart_begin(solver));
+  PetscCall(restart_file_begin(solver));
   hand_over->interrupted = false;
   hand_over->polled_at = MPI_Wtime();
   for (Keeper *keeper = hand_over->keepers; keeper < hand_over->keepers + KEEPERS; keeper++) {
     keeper->kept_at = hand_over->polled_at;
     keeper->due = false;
   }
-  hand_over_carry(solver, hand_over->earlier.counts, hand_over->earlier.seconds);
+  counts_carry(solver, hand_over->earlier.counts, hand_over->earlier.seconds);
+  hand_over_poll_soon(solver);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -140,7 +85,7 @@ PetscErrorCode hand_over_state(Solver *solver, const State *state, int end) {
 
 static StateHeader describe(Solver *solver, const Snapshot *snapshot, RowRange share) {
   const Scalars *scalars = &snapshot->scalars;
-  const Totals totals = hand_over_totals(solver);
+  const Totals totals = counts_totals(solver);
   StateHeader header = {.rows = share.rows,
                         .system = solver->hand_over.system,
                         .iteration = scalars->iteration,

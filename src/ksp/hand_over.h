@@ -49,7 +49,6 @@ typedef struct {
   Totals earlier;  /* of the solves before it, if so */
 
   Fingerprint system; /* taken only for a restart file */
-  double begun;       /* when the solve would have begun, had it never been stopped */
   bool interrupted;
   int file_error; /* of the last write */
 
@@ -62,6 +61,8 @@ typedef struct {
 
 /* Before anything can strike A or b. */
 PetscErrorCode hand_over_begin(Solver *solver);
+/* Polls after the next iteration, if there is a keeper. Not collective. */
+void hand_over_poll_soon(Solver *solver);
 /* For when `next_poll` is reached. Cuts the segment, if it may, when a keeper waits for a state. */
 PetscErrorCode hand_over_poll(Solver *solver, Progress *progress);
 /* The slot holds a verified checkpoint. `stop` is set if the solve is to end with it. */
@@ -71,22 +72,16 @@ PetscErrorCode hand_over_in_hand(Solver *solver, bool *stop);
 PetscErrorCode hand_over_end(Solver *solver);
 /* Gives the state to the keepers before `end`. */
 PetscErrorCode hand_over_state(Solver *solver, const State *state, int end);
-/* Not collective. */
-Totals hand_over_totals(Solver *solver);
-/* Raises each of the solve's totals to the one given. Not collective. */
-void hand_over_carry(Solver *solver, const int64_t counts[STATE_COUNTS], double seconds);
-/* One line on standard error, from the first rank. */
-void hand_over_say(MPI_Comm comm, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* ---- resume.c ---- */
 
 /* Replaces the starting state by a keeper's, if there is one. */
 PetscErrorCode solver_resume(Solver *solver);
 
-/* ---- restart.c ---- */
+/* ---- restart_file.c ---- */
 
 /* Checks the restart file, if one is asked for, and sets up its keeper. */
-PetscErrorCode restart_begin(Solver *solver);
+PetscErrorCode restart_file_begin(Solver *solver);
 
 /* ---- ordering.c ---- */
 

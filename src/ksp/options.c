@@ -129,9 +129,7 @@ static const Option options[] = {
 static PetscErrorCode apply(KSP ksp, const Option *option, const char *text, bool *valid) {
   static const char *const truths[] = {"false", "true", "0", "1", "no", "yes", "off", "on", NULL};
   double real;
-  long long integer;
   int truth = 1;
-  char *end;
 
   if (option->flag) {
     *valid = !text[0] || read_choice(text, truths, &truth);
@@ -141,9 +139,9 @@ static PetscErrorCode apply(KSP ksp, const Option *option, const char *text, boo
     *valid = read_reals(text, 1, &real);
     return *valid ? option->real(ksp, real) : PETSC_SUCCESS;
   }
-  if (option->integer) {
-    *valid = read_integer(text, &end, INT_MAX, &integer) && !*end;
-    return *valid ? option->integer(ksp, (PetscInt)integer) : PETSC_SUCCESS;
+  if (option->integer) { /* as 1e3 too, like PETSc's own */
+    *valid = read_reals(text, 1, &real) && real == floor(real) && fabs(real) <= INT_MAX;
+    return *valid ? option->integer(ksp, (PetscInt)real) : PETSC_SUCCESS;
   }
   *valid = text[0] != '\0';
   if (!*valid) return PETSC_SUCCESS;

@@ -1,34 +1,14 @@
-/* The results of a solve: its counts, its cause and the JSON report. */
-#include <string.h>
-
+/* The results of a solve: its cause and the JSON report. */
 #include "ksp/solver.h"
 #include "pcg/versions.h"
 
 enum { REPORT_VERSION = 1 };
 
-static PetscErrorCode require_solver(KSP ksp, Solver **solver) {
-  PetscFunctionBegin;
-  PetscCall(solver_of(ksp, solver));
-  PetscCheck(*solver, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG, "the KSP is not of type " KSPRPCG);
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode KSPRpcgGetCount(KSP ksp, RpcgCount which, PetscInt64 *count) {
-  Solver *solver;
-
-  PetscFunctionBegin;
-  PetscCall(require_solver(ksp, &solver));
-  PetscCheck((unsigned)which <= RPCG_COUNT_PROCESS_FAILURES, PETSC_COMM_SELF,
-             PETSC_ERR_ARG_OUTOFRANGE, "there is no count %d", (int)which);
-  *count = hand_over_totals(solver).counts[which];
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 PetscErrorCode KSPRpcgGetCause(KSP ksp, const char *cause[]) {
   Solver *solver;
 
   PetscFunctionBegin;
-  PetscCall(require_solver(ksp, &solver));
+  PetscCall(solver_required(ksp, &solver));
   *cause = solver->outcome.cause;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -192,7 +172,7 @@ PetscErrorCode KSPRpcgGetReport(KSP ksp, char *json[]) {
   json_t *report;
 
   PetscFunctionBegin;
-  PetscCall(require_solver(ksp, &solver));
+  PetscCall(solver_required(ksp, &solver));
   PetscCheck(solver->outcome.finished, PetscObjectComm((PetscObject)ksp), PETSC_ERR_ORDER,
              "there is no report before a solve has finished");
   PetscCall(describe(solver, &report));
@@ -203,29 +183,14 @@ PetscErrorCode KSPRpcgGetReport(KSP ksp, char *json[]) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-bool solver_writes(const Solver *solver) {
-  PetscMPIInt rank = 0;
-  (void)MPI_Comm_rank(PetscObjectComm((PetscObject)solver->ksp), &rank);
-  return rank == 0;
-}
-
-PetscErrorCode solver_check_output(const Solver *solver, const char *path, int error) {
-  const MPI_Comm comm = PetscObjectComm((PetscObject)solver->ksp);
-
-  PetscFunctionBegin;
-  PetscCallMPI(MPI_Bcast(&error, 1, MPI_INT, 0, comm));
-  PetscCheck(!error, comm, PETSC_ERR_FILE_OPEN, "%s: cannot write: %s", path, strerror(error));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 PetscErrorCode report_save(Solver *solver) {
   const char *path = solver->settings.report_path;
   json_t *report;
 
   PetscFunctionBegin;
   PetscCall(describe(solver, &report));
-  const int error = solver_writes(solver) ? output_json(path, report) : 0;
+  const int error = first_rank_is_here(solver->system.comm) ? output_json(path, report) : 0;
   json_decref(report);
-  PetscCall(solver_check_output(solver, path, error));
+  PetscCall(first_rank_wrote(solver->system.comm, path, error));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -102,23 +102,23 @@ static PetscErrorCode resume_from(Solver *solver, int source, State *state, bool
   PetscFunctionBegin;
   PetscCall(keeper->fetch(solver, state, found, keeper->context));
   if (!*found) PetscFunctionReturn(PETSC_SUCCESS);
-  hand_over_carry(solver, state->header.counts, state->header.seconds);
+  counts_carry(solver, state->header.counts, state->header.seconds);
+  hand_over_poll_soon(solver);
   PetscCall(adopt(solver, state, &manner));
   if (solver->outcome.resumed_from != state->header.iteration) {
-    hand_over_say(solver->system.comm, "the state in %s does not fit the system: starting afresh",
-                  keeper->name);
+    first_rank_says(solver->system.comm, "the state in %s does not fit the system: starting afresh",
+                    keeper->name);
     PetscFunctionReturn(PETSC_SUCCESS);
   }
   /* Until this is done, one more death could lose it. */
   PetscCall(hand_over_state(solver, state, KEEPER_BUDDY + 1));
-  hand_over_say(solver->system.comm, "resuming at iteration %" PetscInt_FMT " from %s%s",
-                solver->outcome.resumed_from, keeper->name, manner);
+  first_rank_says(solver->system.comm, "resuming at iteration %" PetscInt_FMT " from %s%s",
+                  solver->outcome.resumed_from, keeper->name, manner);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode solver_resume(Solver *solver) {
   const HandOver *hand_over = &solver->hand_over;
-  PetscErrorCode error = PETSC_SUCCESS;
   State state = {0};
   bool found = false;
 
@@ -126,12 +126,10 @@ PetscErrorCode solver_resume(Solver *solver) {
   if (!hand_over->recovering && !hand_over->keepers[KEEPER_FILE].fetch)
     PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(ordering_share(solver, &state.share));
-  PetscCall(PetscMalloc1(STATE_VECTORS * solver->system.n + 1, &state.values));
-  for (int source = 0; source < KEEPERS && !found && !error; source++)
-    if (hand_over->keepers[source].fetch) error = resume_from(solver, source, &state, &found);
-  PetscCall(PetscFree(state.values));
-  PetscCall(error);
+  PetscCall(checkpoints_lend(&solver->checkpoints, &state.values));
+  for (int source = 0; source < KEEPERS && !found; source++)
+    if (hand_over->keepers[source].fetch) PetscCall(resume_from(solver, source, &state, &found));
   if (!found && hand_over->recovering)
-    hand_over_say(solver->system.comm, "there is no saved state: starting again from the guess");
+    first_rank_says(solver->system.comm, "there is no saved state: starting again from the guess");
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -22,12 +22,15 @@ const char *const path_names[] = {"auto", "general", "tuned", NULL};
   if (!solver) PetscFunctionReturn(PETSC_SUCCESS);                                                 \
   Settings *settings = &solver->settings
 
-#define REQUIRE(condition, ...)                                                                    \
-  PetscCheck(condition, PetscObjectComm((PetscObject)ksp), PETSC_ERR_USER_INPUT, __VA_ARGS__)
+/* The message names the option, for those who did not call the setter themselves. */
+#define REQUIRE(option, condition, format, ...)                                                    \
+  PetscCheck(condition, PetscObjectComm((PetscObject)ksp), PETSC_ERR_USER_INPUT,                   \
+             "-%sksp_rpcg_" option ": " format,                                                    \
+             ((PetscObject)ksp)->prefix ? ((PetscObject)ksp)->prefix : "", __VA_ARGS__)
 
 PetscErrorCode settings_default(Settings *settings) {
-  *settings =
-      (Settings){.schedule = {.error_rate = -1, .max_checkpoints = 8}, .faults = faults_default()};
+  *settings = (Settings){.schedule = {.error_rate = -1, .max_checkpoints = DEFAULT_MAX_CHECKPOINTS},
+                         .faults = faults_default()};
   settings->restart_seconds = DEFAULT_RESTART_SECONDS;
   return RpcgDetectorFind("scaled", &settings->detector);
 }
@@ -83,14 +86,14 @@ static PetscErrorCode replace_text(char **text, const char value[]) {
 
 PetscErrorCode KSPRpcgSetMode(KSP ksp, RpcgMode mode) {
   BEGIN_SETTER(ksp);
-  REQUIRE((unsigned)mode <= RPCG_MODE_NONE, "there is no mode %d", (int)mode);
+  REQUIRE("mode", (unsigned)mode <= RPCG_MODE_NONE, "there is no mode %d", (int)mode);
   settings->mode = mode;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetPath(KSP ksp, RpcgPath path) {
   BEGIN_SETTER(ksp);
-  REQUIRE((unsigned)path <= RPCG_PATH_TUNED, "there is no path %d", (int)path);
+  REQUIRE("path", (unsigned)path <= RPCG_PATH_TUNED, "there is no path %d", (int)path);
   settings->path = path;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -105,7 +108,7 @@ PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]) {
 
 PetscErrorCode KSPRpcgSetThreshold(KSP ksp, PetscReal threshold) {
   BEGIN_SETTER(ksp);
-  REQUIRE(threshold >= 0 && isfinite(threshold),
+  REQUIRE("threshold", threshold >= 0 && isfinite(threshold),
           "the threshold must be positive, or 0 for the detector's own, not %g", threshold);
   settings->threshold = threshold;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -113,7 +116,7 @@ PetscErrorCode KSPRpcgSetThreshold(KSP ksp, PetscReal threshold) {
 
 PetscErrorCode KSPRpcgSetSegment(KSP ksp, PetscInt iterations) {
   BEGIN_SETTER(ksp);
-  REQUIRE(iterations >= 0 && iterations <= MODEL_MAX_SEGMENT,
+  REQUIRE("segment", iterations >= 0 && iterations <= MODEL_MAX_SEGMENT,
           "a segment must have 1 to %ld iterations, or 0 for the scheduler's choice, not "
           "%" PetscInt_FMT,
           MODEL_MAX_SEGMENT, iterations);
@@ -123,7 +126,7 @@ PetscErrorCode KSPRpcgSetSegment(KSP ksp, PetscInt iterations) {
 
 PetscErrorCode KSPRpcgSetMaxCheckpoints(KSP ksp, PetscInt count) {
   BEGIN_SETTER(ksp);
-  REQUIRE(count >= 1, "max_checkpoints must be at least 1, not %" PetscInt_FMT, count);
+  REQUIRE("max_checkpoints", count >= 1, "the cap must be at least 1, not %" PetscInt_FMT, count);
   settings->schedule.max_checkpoints = (int)PetscMin(count, MODEL_MAX_LATENCY);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -142,7 +145,8 @@ PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep) {
 
 PetscErrorCode KSPRpcgSetErrorRate(KSP ksp, PetscReal rate) {
   BEGIN_SETTER(ksp);
-  REQUIRE(rate >= 0 && rate < 1, "the error rate must be at least 0 and below 1, not %g", rate);
+  REQUIRE("error_rate", rate >= 0 && rate < 1,
+          "the error rate must be at least 0 and below 1, not %g", rate);
   settings->schedule.error_rate = rate;
   settings->schedule.mtbf = 0;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -150,7 +154,8 @@ PetscErrorCode KSPRpcgSetErrorRate(KSP ksp, PetscReal rate) {
 
 PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds) {
   BEGIN_SETTER(ksp);
-  REQUIRE(seconds > 0 && isfinite(seconds), "the MTBF must be a positive time, not %g", seconds);
+  REQUIRE("mtbf", seconds > 0 && isfinite(seconds), "the MTBF must be a positive time, not %g",
+          seconds);
   settings->schedule.error_rate = -1;
   settings->schedule.mtbf = seconds;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -158,14 +163,15 @@ PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds) {
 
 PetscErrorCode KSPRpcgSetRecall(KSP ksp, PetscReal recall) {
   BEGIN_SETTER(ksp);
-  REQUIRE(recall > 0 && recall <= 1, "the recall must be above 0 and at most 1, not %g", recall);
+  REQUIRE("recall", recall > 0 && recall <= 1, "the recall must be above 0 and at most 1, not %g",
+          recall);
   settings->recall = recall;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetLatency(KSP ksp, PetscInt iterations) {
   BEGIN_SETTER(ksp);
-  REQUIRE(iterations >= 1 && iterations <= MODEL_MAX_LATENCY,
+  REQUIRE("latency", iterations >= 1 && iterations <= MODEL_MAX_LATENCY,
           "the latency must be 1 to %d iterations, not %" PetscInt_FMT, MODEL_MAX_LATENCY,
           iterations);
   settings->latency = (int)iterations;
@@ -205,7 +211,8 @@ PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]) {
 PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery,
                                PetscReal verification) {
   BEGIN_SETTER(ksp);
-  REQUIRE(checkpoint >= 0 && recovery >= 0 && verification >= 0 &&
+  REQUIRE("costs",
+          checkpoint >= 0 && recovery >= 0 && verification >= 0 &&
               isfinite(checkpoint + recovery + verification),
           "the costs must be finite and not negative, not %g,%g,%g", checkpoint, recovery,
           verification);
@@ -218,14 +225,14 @@ PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery
 
 PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
-  REQUIRE(!path || path[0], "the restart file needs a name");
+  REQUIRE("restart_file", !path || path[0], "the restart file needs a name, not '%s'", path);
   PetscCall(replace_text(&settings->restart_path, path));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds) {
   BEGIN_SETTER(ksp);
-  REQUIRE(seconds >= 0, "restart_seconds must be 0 or more, not %.6g", seconds);
+  REQUIRE("restart_seconds", seconds >= 0, "the time must be 0 or more, not %.6g", seconds);
   settings->restart_seconds = seconds;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -238,7 +245,8 @@ PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume) {
 
 PetscErrorCode KSPRpcgSetInjectRate(KSP ksp, PetscReal rate) {
   BEGIN_SETTER(ksp);
-  REQUIRE(rate >= 0 && rate <= 1, "the injection rate must be from 0 to 1, not %g", rate);
+  REQUIRE("inject_rate", rate >= 0 && rate <= 1, "the injection rate must be from 0 to 1, not %g",
+          rate);
   settings->faults.rate = rate;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -251,7 +259,7 @@ PetscErrorCode KSPRpcgSetInjectTargets(KSP ksp, const char list[]) {
 
 PetscErrorCode KSPRpcgSetInjectBits(KSP ksp, PetscInt low, PetscInt high) {
   BEGIN_SETTER(ksp);
-  REQUIRE(0 <= low && low <= high && high <= 63,
+  REQUIRE("inject_bits", 0 <= low && low <= high && high <= 63,
           "the bits must be a rising range within 0-63, not %" PetscInt_FMT "-%" PetscInt_FMT, low,
           high);
   settings->faults.low_bit = (int)low;
@@ -261,7 +269,8 @@ PetscErrorCode KSPRpcgSetInjectBits(KSP ksp, PetscInt low, PetscInt high) {
 
 PetscErrorCode KSPRpcgSetInjectWidth(KSP ksp, PetscInt bits) {
   BEGIN_SETTER(ksp);
-  REQUIRE(bits >= 1 && bits <= 64, "a fault must be 1 to 64 bits wide, not %" PetscInt_FMT, bits);
+  REQUIRE("inject_width", bits >= 1 && bits <= 64,
+          "a fault must be 1 to 64 bits wide, not %" PetscInt_FMT, bits);
   settings->faults.width = (int)bits;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

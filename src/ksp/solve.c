@@ -123,7 +123,7 @@ PetscErrorCode solver_solve(KSP ksp) {
   Solver *solver = ksp->data;
 
   PetscFunctionBegin;
-  solver->hand_over.begun = MPI_Wtime();
+  solver->begun = MPI_Wtime();
   PetscCall(prepare(solver));
   /* The caller gets A and b back unflipped even if a monitor or an operator raises an error. */
   const PetscErrorCode error = run(solver);
@@ -131,7 +131,7 @@ PetscErrorCode solver_solve(KSP ksp) {
   audit_end(&solver->audit);
   PetscCall(error);
 
-  solver->outcome.seconds = MPI_Wtime() - solver->hand_over.begun;
+  solver->outcome.seconds = MPI_Wtime() - solver->begun;
   solver->outcome.finished = true;
   if (solver->outcome.cause[0]) PetscCall(PetscInfo(ksp, "%s\n", solver->outcome.cause));
   PetscCall(events_end(solver));

@@ -7,6 +7,7 @@
 
 #include "detect/detector.h"
 #include "inject/injector.h"
+#include "ksp/first_rank.h"
 #include "ksp/hand_over.h"
 #include "ksp/lanczos.h"
 #include "pcg/audit.h"
@@ -34,7 +35,7 @@ typedef struct {
   FaultSettings faults;
 } Settings;
 
-enum { DEFAULT_RESTART_SECONDS = 600 };
+enum { DEFAULT_RESTART_SECONDS = 600, DEFAULT_MAX_CHECKPOINTS = 8 };
 enum { MAX_OBSERVERS = 8, MAX_RECORDED_PLANS = 1000 };
 
 typedef struct {
@@ -46,7 +47,7 @@ typedef struct {
 typedef struct {
   bool finished;
   Tally tally;
-  PetscInt64 faults, repairs, plans, process_failures;
+  int64_t faults, repairs, plans, process_failures;
   PetscInt resumed_from;
   double seconds;
   char cause[320];
@@ -79,6 +80,7 @@ struct Solver {
   Scheduler *scheduler;
 
   /* Of one solve. */
+  double begun;     /* by MPI_Wtime(): when it would have begun, had it never been stopped */
   bool protected;   /* the mode is not "none" */
   bool fixed_count; /* it runs a number of iterations, and claims no tolerance */
   Pcg pcg;
@@ -98,8 +100,9 @@ struct Solver {
   Outcome outcome;
 };
 
-/* type.c: NULL if the KSP is of another type. */
+/* type.c: for a KSP of another type, the first gives NULL and the second fails. */
 PetscErrorCode solver_of(KSP ksp, Solver **solver);
+PetscErrorCode solver_required(KSP ksp, Solver **solver);
 
 /* settings.c */
 PetscErrorCode settings_default(Settings *settings);
@@ -155,11 +158,13 @@ PetscErrorCode events_verification(Solver *solver, const Detector *detector, boo
 PetscErrorCode events_faults(Solver *solver);
 PetscErrorCode events_plan(Solver *solver, const Plan *plan);
 
+/* counts.c: neither is collective. */
+Totals counts_totals(Solver *solver);
+/* Raises each of the solve's totals to the one given. */
+void counts_carry(Solver *solver, const int64_t counts[STATE_COUNTS], double seconds);
+
 /* report.c */
 PetscErrorCode report_save(Solver *solver);
-/* Fails on all ranks if rank 0, which does the writing, has an errno value to tell. */
-PetscErrorCode solver_check_output(const Solver *solver, const char *path, int error);
-bool solver_writes(const Solver *solver);
 
 static inline RpcgMode plan_mode(const Plan *plan) {
   return plan->mode == MODE_REPLICATE ? RPCG_MODE_REPLICATE

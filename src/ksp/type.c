@@ -11,6 +11,13 @@ PetscErrorCode solver_of(KSP ksp, Solver **solver) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode solver_required(KSP ksp, Solver **solver) {
+  PetscFunctionBegin;
+  PetscCall(solver_of(ksp, solver));
+  PetscCheck(*solver, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG, "the KSP is not of type " KSPRPCG);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* r, p, q, z and one for checks. */
 static PetscErrorCode set_up(KSP ksp) {
   PetscFunctionBegin;

@@ -35,7 +35,8 @@ static PetscErrorCode view_outcome(const Solver *solver, PetscViewer viewer) {
   PetscCall(PetscViewerASCIIPrintf(
       viewer,
       "  last solve: %" PetscInt64_FMT " iterations executed, %" PetscInt64_FMT
-      " faults injected, %ld alarms (%ld false), %ld rollbacks, %ld restarts\n",
+      " faults injected, %" PetscInt64_FMT " alarms (%" PetscInt64_FMT " false), %" PetscInt64_FMT
+      " rollbacks, %" PetscInt64_FMT " restarts\n",
       solver->pcg.executed, outcome->faults, outcome->tally.alarms, outcome->tally.false_alarms,
       outcome->tally.rollbacks, outcome->tally.restarts));
   if (outcome->cause[0]) PetscCall(PetscViewerASCIIPrintf(viewer, "  cause: %s\n", outcome->cause));

@@ -8,7 +8,7 @@
 enum { PIECE = 8192 };
 
 static void *attachment_of(const Checkpoints *checkpoints, const Snapshot *snapshot) {
-  return snapshot->vectors + 3 * checkpoints->n;
+  return snapshot->vectors + CHECKPOINT_VECTORS * checkpoints->n;
 }
 
 /* Digests one stored vector, after copying it from `source` unless that is NULL. */
@@ -50,10 +50,18 @@ static PetscErrorCode add_slot(Checkpoints *checkpoints) {
 
   PetscFunctionBegin;
   PetscCall(PetscRealloc((count + 1) * sizeof(Snapshot), &checkpoints->slots));
-  PetscCall(
-      memory_allocate((3 * checkpoints->n + 1) * sizeof(double) + checkpoints->attachment_bytes,
-                      &checkpoints->slots[count].vectors));
+  PetscCall(memory_allocate((CHECKPOINT_VECTORS * checkpoints->n + 1) * sizeof(double) +
+                                checkpoints->attachment_bytes,
+                            &checkpoints->slots[count].vectors));
   checkpoints->allocated++;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode checkpoints_lend(Checkpoints *checkpoints, double **vectors) {
+  PetscFunctionBegin;
+  PetscCheck(checkpoints->used == 0, PETSC_COMM_SELF, PETSC_ERR_ORDER, "a checkpoint is in use");
+  if (checkpoints->allocated == 0) PetscCall(add_slot(checkpoints));
+  *vectors = checkpoints->slots[0].vectors;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -67,7 +75,7 @@ PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *p
   if (slot >= checkpoints->used) checkpoints->used = slot + 1;
   Snapshot *snapshot = &checkpoints->slots[slot];
   snapshot->digest = (Digest){0};
-  for (size_t i = 0; i < 3; i++) {
+  for (size_t i = 0; i < CHECKPOINT_VECTORS; i++) {
     const double *values;
     PetscCall(VecGetArrayRead(vectors[i], &values));
     pass_vector(n, values, snapshot->vectors + i * n, &snapshot->digest);
@@ -87,7 +95,7 @@ PetscErrorCode checkpoints_check(const Checkpoints *checkpoints, int slot, const
   Digest digest = {0};
 
   PetscFunctionBegin;
-  for (size_t i = 0; i < 3; i++)
+  for (size_t i = 0; i < CHECKPOINT_VECTORS; i++)
     pass_vector(checkpoints->n, NULL, snapshot->vectors + i * checkpoints->n, &digest);
   digest_rest(checkpoints, snapshot, &digest);
   double damaged = !digest_equal(digest, snapshot->digest);
@@ -102,7 +110,7 @@ PetscErrorCode checkpoints_restore(const Checkpoints *checkpoints, int slot, Pcg
   const Vec vectors[] = {pcg->x, pcg->r, pcg->p};
 
   PetscFunctionBegin;
-  for (size_t i = 0; i < 3; i++) {
+  for (size_t i = 0; i < CHECKPOINT_VECTORS; i++) {
     double *values;
     PetscCall(VecGetArrayWrite(vectors[i], &values));
     PetscCall(PetscArraycpy(values, snapshot->vectors + i * checkpoints->n, checkpoints->n));

@@ -4,6 +4,8 @@
 
 #include "pcg/pcg.h"
 
+enum { CHECKPOINT_VECTORS = 3 };
+
 /* This rank's part of a state. */
 typedef struct {
   double *vectors; /* x, r and p, one after the other */
@@ -22,6 +24,8 @@ typedef struct {
 /* Starts a solve with no slot in use. */
 PetscErrorCode checkpoints_begin(Checkpoints *checkpoints, size_t n, size_t attachment_bytes);
 PetscErrorCode checkpoints_reset(Checkpoints *checkpoints);
+/* Room for x, r and p until the solve's first save, which then finds the pages in place. */
+PetscErrorCode checkpoints_lend(Checkpoints *checkpoints, double **vectors);
 PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *pcg,
                                 const void *attachment);
 /* Whether the slot still matches its digest on every rank. Collective. */

@@ -24,7 +24,7 @@ typedef struct {
   double scale; /* the largest Measures.scale since the recurrence began */
   Vec q;        /* A times the direction before p, after an iteration */
   Vec z, work;  /* hold nothing between calls */
-  PetscInt64 executed;
+  int64_t executed;
 } Pcg;
 
 /* Runs one iteration, unless some rank wants to stop: then no rank does, and `done` is false. A

@@ -22,14 +22,14 @@ typedef enum {
 } Ending;
 
 typedef struct {
-  long executed; /* iterations */
-  long verifications, checkpoints, attempts;
-  long partial_segments, replicated_segments; /* that passed */
-  long alarms; /* failed verifications, breakdowns, and attempts that matched none before them */
-  long false_alarms;
-  long rollbacks; /* after an alarm: the recovery before a second attempt is none */
-  long restarts;
-  long alarm_restarts; /* those of them that cleared an alarm older than every checkpoint */
+  int64_t executed; /* iterations */
+  int64_t verifications, checkpoints, attempts;
+  int64_t partial_segments, replicated_segments; /* that passed */
+  int64_t alarms; /* failed verifications, breakdowns, and attempts that matched none before them */
+  int64_t false_alarms;
+  int64_t rollbacks; /* after an alarm: the recovery before a second attempt is none */
+  int64_t restarts;
+  int64_t alarm_restarts; /* those of them that cleared an alarm older than every checkpoint */
 } Tally;
 
 /* Takes the state in hand, at iteration `position`, as verified. Calls scheduler_begin(). `tally`

@@ -63,7 +63,8 @@ int replicate_segment(Run *run, long length) {
   TRY(double_lone_checkpoint(run));
   run->suspect_count = 0;
 
-  const long start = run->position, restarts = run->tally->restarts;
+  const long start = run->position;
+  const int64_t restarts = run->tally->restarts;
   Attempts attempts = {0};
   for (bool leave = false; !leave;) {
     Result result = {0};

@@ -33,10 +33,10 @@ typedef struct {
   Tally *tally;
   Ring ring;
 
-  long position;  /* iteration of the state in hand */
-  long farthest;  /* the highest position so far */
-  long remaining; /* the computation's estimate */
-  long inherited; /* alarms and restarts that the tally came with */
+  long position;     /* iteration of the state in hand */
+  long farthest;     /* the highest position so far */
+  long remaining;    /* the computation's estimate */
+  int64_t inherited; /* alarms and restarts that the tally came with */
   bool ripening; /* the newest checkpoint is wanted, and waits for a verification to vouch for it */
   bool ended;
   Ending ending;

@@ -62,8 +62,9 @@ static PetscErrorCode fetch(Solver *solver, State *state, bool *found, void *con
   PetscFunctionBegin;
   PetscCall(copies_fetch(&job->copies, solver->system.comm, state, found, &lost));
   if (lost)
-    hand_over_say(solver->system.comm,
-                  "the copies in memory are incomplete, as when a rank and its buddy die together");
+    first_rank_says(
+        solver->system.comm,
+        "the copies in memory are incomplete, as when a rank and its buddy die together");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -97,9 +98,9 @@ static PetscErrorCode warn_of_hypre(KSP ksp) {
   PetscCall(PetscObjectTypeCompareAny((PetscObject)ksp->pc, &hypre, PCHYPRE, PCPFMG, PCSYSPFMG,
                                       PCSMG, ""));
   if (hypre)
-    hand_over_say(PetscObjectComm((PetscObject)ksp),
-                  "warning: hypre does not stop at an MPI error, so this solve is unlikely to "
-                  "survive the death of a process; -pc_type gamg does");
+    first_rank_says(PetscObjectComm((PetscObject)ksp),
+                    "warning: hypre does not stop at an MPI error, so this solve is unlikely to "
+                    "survive the death of a process; -pc_type gamg does");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -138,7 +139,7 @@ static PetscErrorCode note_totals(Job *job) {
   PetscFunctionBegin;
   if (job->problem.ksp) PetscCall(solver_of(job->problem.ksp, &solver));
   if (!solver) PetscFunctionReturn(PETSC_SUCCESS);
-  const Totals totals = hand_over_totals(solver);
+  const Totals totals = counts_totals(solver);
   for (int i = 0; i < STATE_COUNTS; i++)
     job->totals.counts[i] = PetscMax(job->totals.counts[i], totals.counts[i]);
   job->totals.seconds = fmax(job->totals.seconds, totals.seconds);
@@ -170,9 +171,9 @@ static PetscErrorCode regroup(Job *job, MPI_Comm *living, MPI_Comm survivors, in
   job->deaths += before - after;
   job->totals.counts[RPCG_COUNT_PROCESS_FAILURES] += before - after;
   if (after < before)
-    hand_over_say(survivors, "%d process%s died; going on with %d, and %d spare", before - after,
-                  before - after == 1 ? "" : "es", PetscMin(workers, after),
-                  PetscMax(after - workers, 0));
+    first_rank_says(survivors, "%d process%s died; going on with %d, and %d spare", before - after,
+                    before - after == 1 ? "" : "es", PetscMin(workers, after),
+                    PetscMax(after - workers, 0));
   watchdog_start();
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -213,7 +214,7 @@ PetscErrorCode RpcgSurviveSolve(MPI_Comm comm, PetscInt spares, PetscReal proces
   PetscCallMPI(MPI_Comm_size(living, &alive));
   job.totals.counts[RPCG_COUNT_PROCESS_FAILURES] = ranks - alive;
   if (alive < ranks)
-    hand_over_say(living, "%d of %d processes died at the start", ranks - alive, ranks);
+    first_rank_says(living, "%d of %d processes died at the start", ranks - alive, ranks);
 
   const PetscErrorCode error = persist(&job, &living, ranks - (int)spares);
   copies_destroy(&job.copies);

@@ -23,11 +23,12 @@ const char *RpcgSurviveMissing(void) {
 #define NAP_NANOSECONDS 1000000
 
 /* The user's own settings win. Without the first, MPI_Finalize() can wait for the dead; the other
-   message layers do not notice them. */
+   message layers do not notice them; and news of a death would be looked for only every 10 ms. */
 static void prepare_environment(void) {
   if (!getenv("OMPI_MCA_mpi_ft_enable")) return;
   setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
   setenv("OMPI_MCA_pml", "ob1", 0);
+  setenv("OMPI_MCA_mpi_event_tick_rate", "1000", 0); /* microseconds */
 }
 
 static const char *find_missing(void) {

@@ -9,7 +9,7 @@ BAD_VALUES = [
     ("mode", "fast", "needs auto, partial, replicate or none, not 'fast'"),
     ("detector", "oracle", "choose from scaled, chen, gap_alpha"),
     ("inject_rate", "0,02", "needs a number, not '0,02'"),
-    ("inject_rate", "nan", "from 0 to 1"),
+    ("inject_rate", "nan", "-ksp_rpcg_inject_rate: the injection rate must be from 0 to 1"),
     ("segment", "2.5", "needs a whole number"),
     ("costs", "3,3", "three numbers C,R,V"),
     ("inject_bits", "40-70", "within 0-63"),
@@ -30,7 +30,7 @@ class Options(support.CommandTest):
     def test_the_report_the_trace_and_the_monitor_tell_the_same_story(self):
         report, trace = self.folder / "café.json", self.folder / "trace.csv"
         result = support.rpcg(
-            *("solve", "poisson2d:30", "-ksp_rpcg_monitor", "-ksp_rpcg_segment", 10),
+            *("solve", "poisson2d:30", "-ksp_rpcg_monitor", "-ksp_rpcg_segment", "1e1"),
             *("-ksp_rpcg_inject_at", " 15:X:7:52, 33:r:800:55", "-ksp_rpcg_inject_seed", 2**40),
             *("-ksp_rpcg_report", report, "-ksp_rpcg_trace", trace),
         )

@@ -1,4 +1,4 @@
-#include "race_probe.h"
+#include "race_resources.h"
 
 #include "pcg/kernels.h"
 #include "pcg/memory.h"
@@ -50,7 +50,7 @@ static PetscErrorCode streaming_limit(size_t footprint, double *limit) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode probe_traffic(Mat A, Traffic *traffic) {
+PetscErrorCode resources_traffic(Mat A, Traffic *traffic) {
   Packed *packed = NULL;
   PetscInt rows = 0;
   PetscFunctionBegin;
@@ -79,7 +79,7 @@ static PetscErrorCode read_status(const char *key, double *bytes) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode probe_reset_memory(double *resident) {
+PetscErrorCode resources_reset_memory(double *resident) {
   PetscFunctionBegin;
   malloc_trim(0);
   FILE *control = fopen("/proc/self/clear_refs", "w");
@@ -91,7 +91,7 @@ PetscErrorCode probe_reset_memory(double *resident) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode probe_peak_memory(double *peak) {
+PetscErrorCode resources_peak_memory(double *peak) {
   PetscFunctionBegin;
   PetscCall(read_status("VmHWM:", peak));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -7,30 +7,30 @@
 enum { STREAM_V, STREAM_W };
 
 /* Part of the file format, through the fingerprint. */
-static PetscErrorCode fill_probe(const Solver *solver, uint64_t stream, Vec probe) {
+static PetscErrorCode fill_random(const Solver *solver, uint64_t stream, Vec vector) {
   double *values;
   RowRange share;
 
   PetscFunctionBegin;
   PetscCall(ordering_share(solver, &share));
-  PetscCall(VecGetArrayWrite(probe, &values));
+  PetscCall(VecGetArrayWrite(vector, &values));
   for (int64_t i = 0; i < share.count; i++)
     values[i] = 2 * random_uniform(0, stream, (uint64_t)(share.first + i)) - 1;
   PetscCall(ordering_apply(solver, TO_SOLVE, 1, values));
-  PetscCall(VecRestoreArrayWrite(probe, &values));
+  PetscCall(VecRestoreArrayWrite(vector, &values));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode take_fingerprint(const Solver *solver, Fingerprint *fingerprint) {
-  const Vec probe = solver->pcg.work, product = solver->pcg.z, b = solver->system.b;
+  const Vec vector = solver->pcg.work, product = solver->pcg.z, b = solver->system.b;
 
   PetscFunctionBegin;
-  PetscCall(fill_probe(solver, STREAM_V, probe));
-  PetscCall(system_multiply(&solver->system, probe, product));
-  PetscCall(fill_probe(solver, STREAM_W, probe));
-  PetscCall(VecDot(product, probe, &fingerprint->product));
+  PetscCall(fill_random(solver, STREAM_V, vector));
+  PetscCall(system_multiply(&solver->system, vector, product));
+  PetscCall(fill_random(solver, STREAM_W, vector));
+  PetscCall(VecDot(product, vector, &fingerprint->product));
   PetscCall(VecNorm(product, NORM_2, &fingerprint->product_norm));
-  PetscCall(VecDot(b, probe, &fingerprint->rhs));
+  PetscCall(VecDot(b, vector, &fingerprint->rhs));
   PetscCall(VecNorm(b, NORM_2, &fingerprint->rhs_norm));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -55,7 +55,7 @@ static double interval(const Solver *solver, PETSC_UNUSED double iteration_secon
 /* A full disk is no reason to throw a sound solve away, so a failure is only told. */
 static PetscErrorCode keep(Solver *solver, const State *state, PETSC_UNUSED void *context) {
   const char *path = solver->settings.restart_path;
-  const bool leads = solver_writes(solver);
+  const bool leads = first_rank_is_here(solver->system.comm);
   uint64_t digest = restart_digest(state->share, state->values);
   int error = leads ? restart_create(path) : 0;
 
@@ -67,8 +67,8 @@ static PetscErrorCode keep(Solver *solver, const State *state, PETSC_UNUSED void
   if (leads && error) restart_discard(path);
   PetscCall(pool(solver, &error, NULL));
   if (error && error != solver->hand_over.file_error)
-    hand_over_say(solver->system.comm, "warning: cannot write the restart file %s: %s", path,
-                  restart_explain(error));
+    first_rank_says(solver->system.comm, "warning: cannot write the restart file %s: %s", path,
+                    restart_explain(error));
   solver->hand_over.file_error = error;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -106,12 +106,12 @@ static PetscErrorCode fetch(Solver *solver, State *state, bool *found, PETSC_UNU
   PetscCheck(*found || !exists || !asked, comm, PETSC_ERR_FILE_UNEXPECTED,
              "cannot resume from %s: %s", path, restart_explain(error));
   if (!exists && !solver->hand_over.recovering)
-    hand_over_say(comm, "there is no restart file %s yet: starting afresh", path);
-  if (exists && error) hand_over_say(comm, "passing over %s: %s", path, restart_explain(error));
+    first_rank_says(comm, "there is no restart file %s yet: starting afresh", path);
+  if (exists && error) first_rank_says(comm, "passing over %s: %s", path, restart_explain(error));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode restart_begin(Solver *solver) {
+PetscErrorCode restart_file_begin(Solver *solver) {
   const Settings *settings = &solver->settings;
   const MPI_Comm comm = solver->system.comm;
   HandOver *hand_over = &solver->hand_over;
@@ -127,7 +127,8 @@ PetscErrorCode restart_begin(Solver *solver) {
   PetscCheck(!watch_is_on(solver), comm, PETSC_ERR_SUP,
              "a solve with watchers cannot have a restart file");
 
-  int error = solver_writes(solver) ? restart_check_writable(settings->restart_path) : 0;
+  int error =
+      first_rank_is_here(solver->system.comm) ? restart_check_writable(settings->restart_path) : 0;
   PetscCall(pool(solver, &error, NULL));
   PetscCheck(!error, comm, PETSC_ERR_FILE_OPEN, "cannot use %s as the restart file: %s",
              settings->restart_path, restart_explain(error));

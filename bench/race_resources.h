@@ -1,6 +1,6 @@
 /* What the race measures besides time. Sizes are in bytes, summed over the ranks. Collective. */
-#ifndef RPCG_BENCH_RACE_PROBE_H
-#define RPCG_BENCH_RACE_PROBE_H
+#ifndef RPCG_BENCH_RACE_RESOURCES_H
+#define RPCG_BENCH_RACE_RESOURCES_H
 
 #include "pcg/compat.h"
 
@@ -10,10 +10,10 @@ typedef struct {
   double streaming_limit; /* bytes a second, of plain loops over as much data as that touches */
 } Traffic;
 
-PetscErrorCode probe_traffic(Mat A, Traffic *traffic);
+PetscErrorCode resources_traffic(Mat A, Traffic *traffic);
 /* Gives freed memory back to the system, so that the next solve pays for its own page faults,
    and forgets the peak so far. Linux only. */
-PetscErrorCode probe_reset_memory(double *resident);
-PetscErrorCode probe_peak_memory(double *peak);
+PetscErrorCode resources_reset_memory(double *resident);
+PetscErrorCode resources_peak_memory(double *peak);
 
 #endif
