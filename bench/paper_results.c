@@ -35,9 +35,8 @@ static void row(const char *figure, Mode mode, double rate, long latency, long s
   if (mode == MODE_PARTIAL && !model_partial(&model, segment, 0, &prediction)) fail();
   if (runs && prediction.slowdown > MAX_SLOWDOWN) return;
 
-  printf("%d,%s,%s,%.6g,%ld,%ld,%d,%.8g,", FORMAT_VERSION, figure,
-         mode == MODE_PARTIAL ? "partial" : "replicate", rate, latency, prediction.segment,
-         prediction.checkpoints, prediction.slowdown);
+  printf("%d,%s,%s,%.6g,%ld,%ld,%d,%.8g,", FORMAT_VERSION, figure, simulator_mode_names[mode], rate,
+         latency, prediction.segment, prediction.checkpoints, prediction.slowdown);
   if (!runs) {
     puts(",,");
     return;

@@ -1,24 +1,22 @@
 /* rpcg campaign: recall, latency and false alarms of every detector. */
 #include "study/campaign/campaign.h"
 
-#include <rpcg.h>
-
-#include "cli/command.h"
+#include "cli/campaign_output.h"
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/solver.h"
 
+/* Of any count: fits a 32-bit integer. */
 static const PetscInt64 MOST = 1000000000;
 
-static PetscErrorCode make_solver(Mat matrix, KSP *ksp) {
+static PetscErrorCode create_solver(Mat matrix, KSP *ksp) {
   PetscFunctionBeginUser;
-  PetscCall(solver_create(PETSC_COMM_SELF, ksp));
-  PetscCall(solver_set_matrix(*ksp, matrix));
+  PetscCall(solver_create_for(matrix, ksp));
   PetscCall(options_check_all_used_by(*ksp));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode refuse_own_choices(MPI_Comm comm) {
+static PetscErrorCode refuse_own_choices(void) {
   static const char *const options[][2] = {
       {"-ksp_type", "the detectors belong to rpcg"},
       {"-ksp_initial_guess_nonzero", "every trial starts from 0"},
@@ -26,18 +24,15 @@ static PetscErrorCode refuse_own_choices(MPI_Comm comm) {
       {"-ksp_rpcg_segment", "use -segment"},
       {"-ksp_rpcg_inject_rate", "every trial has one flip"},
       {"-ksp_rpcg_inject_at", "replay a single flip with rpcg solve"},
-      {"-ksp_rpcg_inject_seed", "use -seed"},
-      {"-ksp_rpcg_trace", "replay a single flip with rpcg solve"},
-      {"-ksp_rpcg_report", "use -report"},
-      {"-ksp_rpcg_restart_file", "it goes on from its folder"}};
-  PetscBool given;
+      {"-ksp_rpcg_inject_seed", "use -seed"}};
+  char objection[128];
 
   PetscFunctionBeginUser;
   for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(options); i++) {
-    PetscCall(PetscOptionsHasName(NULL, NULL, options[i][0], &given));
-    PetscCheck(!given, comm, PETSC_ERR_USER_INPUT, "a campaign takes no %s: %s", options[i][0],
-               options[i][1]);
+    (void)snprintf(objection, sizeof objection, "is not for a campaign: %s", options[i][1]);
+    PetscCall(option_refuse(options[i][0], objection));
   }
+  PetscCall(solver_refuse_files());
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -64,17 +59,18 @@ static PetscErrorCode collect_solver_options(json_t *words) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode read_campaign(MPI_Comm comm, Campaign *campaign, const char **report) {
+static PetscErrorCode read_campaign(Campaign *campaign, const char **report) {
+  char table[PETSC_MAX_PATH_LEN];
   PetscFunctionBeginUser;
   *campaign = (Campaign){.seed = 1,
                          .trials = 100,
                          .fault_free = 2,
                          .segment = 20,
                          .follow = 8,
-                         .make_solver = make_solver};
-  PetscCall(refuse_own_choices(comm));
+                         .create_solver = create_solver};
+  PetscCall(refuse_own_choices());
   PetscCall(option_require("-out"));
-  PetscCall(option_text("-out", &campaign->folder));
+  PetscCall(option_output_folder("-out", CAMPAIGN_TABLE, &campaign->folder, table));
   PetscCall(option_text("-rhs", &campaign->rhs));
   PetscCall(option_integer("-trials", 0, MOST, &campaign->trials));
   PetscCall(option_integer("-seed", 0, INT64_MAX, &campaign->seed));
@@ -82,6 +78,7 @@ static PetscErrorCode read_campaign(MPI_Comm comm, Campaign *campaign, const cha
   PetscCall(option_integer("-follow", 1, MOST, &campaign->follow));
   PetscCall(option_integer("-fault_free", 1, MOST, &campaign->fault_free));
   PetscCall(option_output_path("-report", report));
+  if (*report) PetscCall(campaign_check_spared(PETSC_COMM_WORLD, campaign, *report));
   campaign->options = json_array();
   PetscCall(collect_solver_options(campaign->options));
   /* PETSc has read this one already, and a replay needs what it registers. */
@@ -94,56 +91,7 @@ static PetscErrorCode read_campaign(MPI_Comm comm, Campaign *campaign, const cha
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static long long count_at(const json_t *object, const char *key) {
-  return json_integer_value(json_object_get(object, key));
-}
-
-static double number_at(const json_t *object, const char *key) {
-  return json_number_value(json_object_get(object, key));
-}
-
-static void print_recall(const json_t *recall) {
-  char text[64] = "-";
-  if (json_is_object(recall))
-    (void)snprintf(text, sizeof text, "%.2f (%.1f-%.1f)", 100 * number_at(recall, "share"),
-                   100 * number_at(recall, "low"), 100 * number_at(recall, "high"));
-  printf("  %-19s", text);
-}
-
-static void print_detector(const char *name, const json_t *detector) {
-  static const char *const kinds[] = {"all", "harmful", "wrong"};
-  const json_t *profile = json_object_get(detector, "profile");
-  printf("%-12s", name);
-  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(kinds); i++)
-    print_recall(json_object_get(json_object_get(detector, "recall"), kinds[i]));
-  printf("  %6lld  %5.2f", count_at(detector, "false_alarms"),
-         number_at(detector, "verification_cost"));
-  if (profile) printf("  %.3f  %4lld", number_at(profile, "recall"), count_at(profile, "latency"));
-  printf("\n");
-}
-
-static void print_summary(const Campaign *campaign, const json_t *summary) {
-  json_t *detectors = json_object_get(summary, "detectors"), *item;
-  json_t *matrices = json_object_get(summary, "matrices");
-  const json_t *first = json_object_iter_value(json_object_iter(detectors));
-  const char *name;
-
-  json_object_foreach(matrices, name, item) {
-    const char *cause = json_string_value(json_object_get(item, "skipped"));
-    if (cause) printf("%s is left out: %s\n", name, cause);
-  }
-  printf("matrices %zu, flips %lld (harmful %lld, wrong %lld), fault-free verifications %lld\n\n",
-         json_object_size(matrices), count_at(first, "trials"), count_at(first, "harmful"),
-         count_at(first, "wrong"), count_at(first, "verifications"));
-  printf("%-12s  %-61s  %6s\n", "", "recall in %, with its 95% interval", "false");
-  printf("%-12s  %-19s  %-19s  %-19s  %6s  %5s  %5s  %4s\n", "detector", "all flips", "harmful",
-         "wrong", "alarms", "cost", "theta", "D");
-  json_object_foreach(detectors, name, item) print_detector(name, item);
-  printf("\nThe trials, the summary and the profiles are in %s, which rpcg-plot draws.\n",
-         campaign->folder);
-}
-
-static PetscErrorCode run_campaign(Invocation *invocation) {
+static PetscErrorCode run(Invocation *invocation) {
   const MPI_Comm comm = invocation->comm;
   const char *report = NULL;
   Campaign campaign;
@@ -152,14 +100,17 @@ static PetscErrorCode run_campaign(Invocation *invocation) {
   int count;
 
   PetscFunctionBeginUser;
-  PetscCall(read_campaign(comm, &campaign, &report));
+  PetscCall(read_campaign(&campaign, &report));
   PetscCall(names_list_matrices(comm, invocation->operand_count, invocation->operands, &count,
                                 &matrices));
   for (int i = 0; i < count; i++)
     PetscCall(names_check_distinct(comm, report, matrices[i].name, CONTENT_MATRIX));
   PetscCall(names_check_distinct(comm, report, campaign.rhs, CONTENT_VECTOR));
   PetscCall(campaign_run(comm, &campaign, count, matrices, &summary));
-  if (summary) print_summary(&campaign, summary);
+  if (summary) campaign_print(summary);
+  PetscCall(PetscPrintf(
+      comm, "\nThe trials, the summary and the profiles are in %s, which rpcg-plot draws.\n",
+      campaign.folder));
   PetscCall(report_write(comm, "campaign", report, summary ? summary : json_object()));
   json_decref(campaign.options);
   PetscCall(PetscFree(matrices));
@@ -171,7 +122,7 @@ const Command campaign_command = {
     .summary = "Measure recall, latency and false alarms of every detector",
     .operand = "MATRIX",
     .many_operands = PETSC_TRUE,
-    .run = run_campaign,
+    .run = run,
     .help =
         "usage: rpcg campaign MATRIX... -out DIR [-trials N] [-seed N] [-report FILE]\n"
         "\n"

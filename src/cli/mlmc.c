@@ -4,8 +4,6 @@
 #include "cli/options.h"
 #include "cli/solver.h"
 #include "cli/survival.h"
-#include "problems/collective.h"
-#include "store/file.h"
 
 enum { FIELD_KL, FIELD_CONSTANT };
 static const char *const FIELDS[] = {"kl", "constant", NULL};
@@ -22,13 +20,6 @@ enum { DEFAULT_SPLIT = 10000 };
 static const double DEFAULT_TOLERANCE = 5e-4, DEFAULT_SIGMA = 0.5;
 /* A lognormal's variance takes some exp(4σ²) samples to measure: at 3, more than can be had. */
 static const double MAX_SIGMA = 3;
-
-static PetscErrorCode create_solver(Mat matrix, KSP *ksp) {
-  PetscFunctionBeginUser;
-  PetscCall(solver_create(PetscObjectComm((PetscObject)matrix), ksp));
-  PetscCall(solver_set_matrix(*ksp, matrix));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
 
 static PetscErrorCode read_samples(MlmcSettings *settings, int *levels) {
   double samples[MLMC_MAX_LEVELS];
@@ -56,7 +47,8 @@ static PetscErrorCode read_problem(MlmcJob *job, int levels) {
   PetscInt64 cells = DEFAULT_CELLS, modes = DEFAULT_MODES, fault_seed = 1;
   int field = FIELD_KL;
   PetscFunctionBeginUser;
-  *darcy = (Darcy){.sigma = DEFAULT_SIGMA, .split = DEFAULT_SPLIT, .create_solver = create_solver};
+  *darcy =
+      (Darcy){.sigma = DEFAULT_SIGMA, .split = DEFAULT_SPLIT, .create_solver = solver_create_for};
   PetscCall(option_choice("-field", FIELDS, &field));
   PetscCall(option_real("-sigma", 0, MAX_SIGMA, &darcy->sigma));
   PetscCall(option_integer("-cells", 4, MAX_CELLS, &cells));
@@ -77,33 +69,11 @@ static PetscErrorCode read_problem(MlmcJob *job, int levels) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode read_folder(MlmcJob *job) {
-  const char *folder = NULL;
-  int error = 0;
-  PetscFunctionBeginUser;
-  PetscCall(option_text("-out", &folder));
-  if (!folder) PetscFunctionReturn(PETSC_SUCCESS);
-  snprintf(job->field_path, sizeof job->field_path, "%s/mlmc_field.csv", folder);
-  if (collective_is_root(PETSC_COMM_WORLD)) {
-    error = output_folder(folder);
-    if (!error) error = output_check(job->field_path);
-  }
-  PetscCall(collective_check_written(PETSC_COMM_WORLD, job->field_path, error));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* Sets up a solver of the coarsest mesh, so that a mistake shows before any sample is taken. */
 static PetscErrorCode check_solver_options(const Darcy *darcy) {
-  static const char *const of_one_solve[] = {"-ksp_rpcg_report", "-ksp_rpcg_trace",
-                                             "-ksp_rpcg_restart_file"};
   KSP ksp;
   PetscFunctionBeginUser;
-  for (size_t i = 0; i < sizeof of_one_solve / sizeof *of_one_solve; i++) {
-    const char *path = NULL;
-    PetscCall(option_text(of_one_solve[i], &path));
-    REFUSE_UNLESS(!path, "%s is a file for one solve, and every sample would overwrite it",
-                  of_one_solve[i]);
-  }
+  PetscCall(solver_refuse_files());
   PetscCall(darcy_create_example(darcy, &ksp));
   PetscCall(options_check_all_used_by(ksp));
   PetscCall(KSPDestroy(&ksp));
@@ -119,6 +89,7 @@ static PetscErrorCode run(Invocation *invocation) {
   MlmcJob job = {
       .settings = {.write = mlmc_output_write, .before_sample = count_sample, .context = &job}};
   MlmcResult result;
+  const char *folder = NULL;
   PetscInt64 seed = 1;
   int levels = 0, save = SAVE_INTERMEDIATE;
   PetscFunctionBeginUser;
@@ -126,8 +97,8 @@ static PetscErrorCode run(Invocation *invocation) {
   PetscCall(read_problem(&job, levels));
   PetscCall(option_integer("-seed", 0, INT64_MAX, &seed));
   PetscCall(option_choice("-save", SAVES, &save));
+  PetscCall(option_output_folder("-out", "mlmc_field.csv", &folder, job.field_path));
   PetscCall(option_output_path("-report", &job.report_path));
-  PetscCall(read_folder(&job));
   PetscCall(survival_begin(PETSC_FALSE));
   PetscCall(check_solver_options(&job.darcy));
   job.settings.seed = (uint64_t)seed;
@@ -142,7 +113,7 @@ static PetscErrorCode run(Invocation *invocation) {
 
 const Command mlmc_command = {
     .name = "mlmc",
-    .summary = "multi-level Monte Carlo for Darcy flow, on the samples that survive",
+    .summary = "Run multi-level Monte Carlo for Darcy flow, on the samples that survive",
     .help = "usage: rpcg mlmc [-levels L] [-samples N0,N1,... | -tolerance E] [-OPTION...]\n\n"
             "Estimates the mean of u, and of its integral, where -div(k grad u) = 1 on the unit\n"
             "square, u = 0 on its boundary, and k is lognormal. Every sample is a protected\n"
@@ -159,7 +130,7 @@ const Command mlmc_command = {
             "  -out DIR                write the mean field there, for rpcg-plot\n"
             "  -report FILE            write the results as JSON\n\n"
             "Under mpirun --with-ft ulfm, it goes on with the samples that survive a death.\n"
-            "  -save intermediate|late share samples four times, or only at the end (the first)\n"
+            "  -save intermediate|late share samples four times, or at the end (intermediate)\n"
             "  -kill_at RANK:N,...     kill a rank when it has finished N samples\n"
             "  -kill_mtbf SECONDS      kill each rank at a random time, with -kill_seed N\n",
     .survives = PETSC_TRUE,

@@ -1,10 +1,11 @@
 #include "cli/model_options.h"
 
 #include "cli/options.h"
-#include "store/file.h"
+#include "cli/report.h"
 #include "store/profile.h"
 
-/* The detector `scaled`, in round figures. */
+/* The θ and D of `scaled`. As numbers they describe the paper's detector, which sees every fault.
+ */
 static const Profile DEFAULT_PROFILE = {.recall = 0.99, .latency = 2, .detected_share = 1};
 /* In iterations. Far beyond any real operation, and far from overflow. */
 static const double MAX_COST = 1e9;
@@ -69,7 +70,7 @@ static PetscErrorCode read_profile(Profile *profile) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode model_options_read(ModelOptions *options) {
+static PetscErrorCode read_options(ModelOptions *options) {
   const Costs *typical = &MODEL_TYPICAL_COSTS;
   double costs[] = {typical->checkpoint, typical->recovery, typical->verification};
   double digest = MODEL_STORED_ATTEMPTS, false_alarm = NAN;
@@ -82,12 +83,22 @@ PetscErrorCode model_options_read(ModelOptions *options) {
   PetscCall(option_integer("-max_checkpoints", 1, INT_MAX, &cap));
   PetscCall(option_real("-false_alarm", 0, 1, &false_alarm));
   REFUSE_UNLESS(false_alarm != 1, "-false_alarm 1: must be below 1");
+  PetscCall(option_output_path("-report", &options->report));
   PetscCall(read_profile(&options->model.profile));
   if (!isnan(false_alarm)) options->model.profile.false_alarm = false_alarm;
   options->model.costs = (Costs){costs[0], costs[1], costs[2], digest};
   options->segment = (long)segment;
   options->max_checkpoints = (int)cap;
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode model_options_run(Invocation *invocation, ModelCommand command) {
+  ModelOptions options = {0};
+  PetscFunctionBeginUser;
+  PetscErrorCode code = read_options(&options);
+  if (!code) code = command(&options, invocation);
+  profile_free(&options.model.profile);
+  PetscFunctionReturn(code);
 }
 
 PetscErrorCode model_options_compare(const ModelOptions *options, Comparison *comparison) {
@@ -108,20 +119,29 @@ void model_options_print(const ModelOptions *options) {
   if (costs->digest >= 0) printf(", digest %g", costs->digest);
   printf(" iterations\ndetector: recall %g, latency up to %d%s, false alarms %g", profile->recall,
          profile->latency, profile->survival ? " (measured)" : "", profile->false_alarm);
-  if (profile->detected_share < 1 || profile->masked_share > 0)
-    printf("; of all faults %.1f%% detected, %.1f%% masked", 100 * profile->detected_share,
-           100 * profile->masked_share);
-  printf("\n\n");
+  printf("; of all faults %.3g%% detected, %.3g%% masked\n\n", 100 * profile->detected_share,
+         100 * profile->masked_share);
 }
 
-json_t *model_options_json(const ModelOptions *options) {
-  const Profile *profile = &options->model.profile;
-  const Costs *costs = &options->model.costs;
-  return json_pack("{sf sf si sf sf sf s{sf sf sf so} so}", "error_rate", options->model.error_rate,
-                   "recall", profile->recall, "latency", profile->latency, "false_alarm",
-                   profile->false_alarm, "detected_share", profile->detected_share, "masked_share",
-                   profile->masked_share, "costs", "checkpoint", costs->checkpoint, "recovery",
-                   costs->recovery, "verification", costs->verification, "digest",
-                   costs->digest < 0 ? json_null() : json_real(costs->digest), "max_checkpoints",
-                   options->max_checkpoints ? json_integer(options->max_checkpoints) : json_null());
+json_t *model_options_costs_json(const Costs *costs) {
+  return json_pack("{sf sf sf so}", "checkpoint", costs->checkpoint, "recovery", costs->recovery,
+                   "verification", costs->verification, "digest",
+                   costs->digest < 0 ? json_null() : json_real(costs->digest));
+}
+
+json_t *model_options_profile_json(const Profile *profile) {
+  return json_pack("{sf si sf sf sf}", "recall", profile->recall, "latency", profile->latency,
+                   "false_alarm", profile->false_alarm, "detected_share", profile->detected_share,
+                   "masked_share", profile->masked_share);
+}
+
+PetscErrorCode model_options_report(const ModelOptions *options, const char *command,
+                                    json_t *results) {
+  const int cap = options->max_checkpoints;
+  json_t *report = json_pack("{sf so so}", "error_rate", options->model.error_rate, "costs",
+                             model_options_costs_json(&options->model.costs), "max_checkpoints",
+                             cap ? json_integer(cap) : json_null());
+  json_object_update_new(report, model_options_profile_json(&options->model.profile));
+  json_object_update_new(report, results);
+  return report_write(PETSC_COMM_WORLD, command, options->report, report);
 }

@@ -1,5 +1,5 @@
 /* The options that describe a machine and a detector to the cost model, shared by `plan` and
-   `simulate`. All functions are collective on PETSC_COMM_WORLD. */
+   `simulate`. Those that return an error code are collective on PETSC_COMM_WORLD. */
 #ifndef RPCG_CLI_MODEL_OPTIONS_H
 #define RPCG_CLI_MODEL_OPTIONS_H
 
@@ -19,12 +19,14 @@
   "  -costs C,R,V            checkpoint, recovery and verification, in iterations (1,1,1.5)\n"     \
   "  -digest_cost H          replication keeps a digest of each attempt, not a checkpoint\n"       \
   "  -segment M              iterations a segment (the best)\n"                                    \
-  "  -max_checkpoints K      cap on the checkpoints in memory (none; the solver's is 8)\n"
+  "  -max_checkpoints K      cap on the checkpoints in memory (none; the solver's is 8)\n"         \
+  "  -report FILE            write the results as JSON\n"
 
 typedef struct {
-  Model model;         /* the caller frees its profile with profile_free() */
+  Model model;
   long segment;        /* 0: the best */
   int max_checkpoints; /* 0: no cap */
+  const char *report;  /* or NULL */
 } ModelOptions;
 
 typedef struct {
@@ -32,11 +34,18 @@ typedef struct {
   bool partial_wins;
 } Comparison;
 
-PetscErrorCode model_options_read(ModelOptions *options);
+typedef PetscErrorCode (*ModelCommand)(const ModelOptions *options, Invocation *invocation);
+
+/* Reads the options and runs `command`, for whose call they hold. */
+PetscErrorCode model_options_run(Invocation *invocation, ModelCommand command);
 PetscErrorCode model_options_compare(const ModelOptions *options, Comparison *comparison);
 /* Two lines on standard output, from the calling rank. */
 void model_options_print(const ModelOptions *options);
-/* A new object, with every value that the model was given. */
-json_t *model_options_json(const ModelOptions *options);
+/* Writes the report: every value that the model was given, and `results`, which this releases. */
+PetscErrorCode model_options_report(const ModelOptions *options, const char *command,
+                                    json_t *results);
+/* New objects, as reports hold them. */
+json_t *model_options_costs_json(const Costs *costs);
+json_t *model_options_profile_json(const Profile *profile);
 
 #endif

@@ -1,9 +1,8 @@
 /* rpcg plan: what the cost model predicts for both modes, and which it chooses. */
 #include "cli/model_options.h"
 #include "cli/options.h"
-#include "cli/report.h"
 #include "problems/collective.h"
-#include "store/profile.h"
+#include "store/file.h"
 
 enum { VECTORS_A_CHECKPOINT = 3 }; /* x, r and p */
 
@@ -40,21 +39,19 @@ static void print_prediction(const char *mode, Prediction prediction, PetscInt64
   printf("\n");
 }
 
-static PetscErrorCode plan(const ModelOptions *options) {
-  const char *path = NULL;
+static PetscErrorCode plan(const ModelOptions *options, Invocation *invocation) {
   PetscInt64 unknowns = 0;
   Comparison comparison;
   PetscFunctionBeginUser;
   PetscCall(option_integer("-unknowns", 1, INT64_MAX, &unknowns));
-  PetscCall(option_output_path("-report", &path));
-  PetscCall(options_check_all_used(PETSC_COMM_WORLD));
+  PetscCall(options_check_all_used(invocation->comm));
 
   const double begun = MPI_Wtime();
   PetscCall(model_options_compare(options, &comparison));
   const double seconds = MPI_Wtime() - begun;
   const char *choice = comparison.partial_wins ? "partial" : "replicate";
 
-  if (collective_is_root(PETSC_COMM_WORLD)) {
+  if (collective_is_root(invocation->comm)) {
     model_options_print(options);
     printf("%-10s %10s %12s %14s   %s\n", "mode", "segment", "checkpoints", "slowdown", "memory");
     print_prediction("partial", comparison.partial, unknowns);
@@ -63,34 +60,27 @@ static PetscErrorCode plan(const ModelOptions *options) {
     if (!comparison.partial_wins && isinf(comparison.replicate.slowdown))
       printf("Neither mode would end with this segment: leave -segment to the model.\n");
   }
-  json_t *report = model_options_json(options);
-  json_object_update_new(
-      report, json_pack("{so so ss sf}", "partial", prediction_json(comparison.partial, unknowns),
-                        "replicate", prediction_json(comparison.replicate, unknowns), "choice",
-                        choice, "plan_seconds", seconds));
-  PetscCall(report_write(PETSC_COMM_WORLD, "plan", path, report));
+  PetscCall(model_options_report(
+      options, "plan",
+      json_pack("{so so ss sf}", "partial", prediction_json(comparison.partial, unknowns),
+                "replicate", prediction_json(comparison.replicate, unknowns), "choice", choice,
+                "plan_seconds", seconds)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode run(Invocation *invocation) {
-  ModelOptions options;
-  PetscFunctionBeginUser;
-  (void)invocation;
-  PetscCall(model_options_read(&options));
-  const PetscErrorCode code = plan(&options);
-  profile_free(&options.model.profile);
-  PetscFunctionReturn(code);
+  return model_options_run(invocation, plan);
 }
 
 const Command plan_command = {
     .name = "plan",
-    .summary = "predict the cost of both modes of protection, and choose",
-    .help = "usage: rpcg plan -error_rate F [-recall THETA] [-latency D] [-costs C,R,V] ...\n\n"
-            "Prints each mode's best segment, its checkpoints and its slowdown: the expected\n"
-            "time for one kept iteration, in iterations. Defaults are in brackets.\n\n"
-    /* clang-format off */
-            MODEL_OPTIONS_HELP
-            /* clang-format on */
-            "  -unknowns N             the system's size, to give the memory in bytes too\n"
-            "  -report FILE            write the same as JSON\n",
+    .summary = "Predict the cost of both modes of protection, and choose",
+    .help =
+        "usage: rpcg plan -error_rate F [-recall THETA] [-latency D] [-costs C,R,V] ...\n\n"
+        "Prints each mode's best segment, its checkpoints and its slowdown: the expected\n"
+        "time for one kept iteration, in iterations. Defaults are in brackets.\n\n"
+        "They are the paper's: every fault is detected, and every attempt is stored. A solve\n"
+        "knows the share of faults that its detector sees, keeps digests and times its costs,\n"
+        "so it may plan otherwise. -profile, -digest_cost and -costs tell the model the same.\n\n"
+        "  -unknowns N             the system's size, for bytes\n" MODEL_OPTIONS_HELP,
     .run = run};

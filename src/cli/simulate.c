@@ -1,13 +1,10 @@
 /* rpcg simulate: Monte Carlo of the protocols, beside the model's prediction. */
 #include "cli/model_options.h"
 #include "cli/options.h"
-#include "cli/report.h"
 #include "problems/collective.h"
-#include "store/profile.h"
+#include "store/file.h"
 #include "study/simulator.h"
 
-/* In the order of Mode. */
-static const char *const MODES[] = {"auto", "partial", "replicate", NULL};
 enum { MODEL_CHOOSES = -1, DEFAULT_ITERATIONS = 100000, DEFAULT_RUNS = 100 };
 static const PetscInt64 MAX_ITERATIONS = 1000000000000, MAX_RUNS = 1000000000;
 /* Segments and faults that one command may be expected to simulate: about a quarter of an hour. */
@@ -17,12 +14,12 @@ static PetscErrorCode read_simulation(const ModelOptions *options, Simulation *s
                                       int *mode) {
   PetscInt64 iterations = DEFAULT_ITERATIONS, runs = DEFAULT_RUNS, seed = 1;
   PetscFunctionBeginUser;
-  PetscCall(option_choice("-mode", MODES, mode));
+  PetscCall(option_choice("-mode", simulator_mode_names, mode));
   PetscCall(option_integer("-iterations", 1, MAX_ITERATIONS, &iterations));
   PetscCall(option_integer("-runs", 1, MAX_RUNS, &runs));
   PetscCall(option_integer("-seed", 0, INT64_MAX, &seed));
-  PetscCheck(*mode != MODE_AUTO || !options->segment, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
-             "-mode auto chooses its own segments; leave out -segment, or -mode");
+  REFUSE_UNLESS(*mode != MODE_AUTO || !options->segment,
+                "-mode auto chooses its own segments; leave out -segment, or -mode");
   *simulation = (Simulation){.model = options->model,
                              .later_error_rate = -1,
                              .max_checkpoints = options->max_checkpoints,
@@ -40,9 +37,8 @@ static PetscErrorCode choose_plan(const ModelOptions *options, int mode, Simulat
   PetscCall(model_options_compare(options, &comparison));
   const bool partial = mode == MODE_PARTIAL || (mode != MODE_REPLICATE && comparison.partial_wins);
   *prediction = partial ? comparison.partial : comparison.replicate;
-  PetscCheck(prediction->segment, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
-             "-max_checkpoints %d is too low to span a latency of %d", options->max_checkpoints,
-             options->model.profile.latency);
+  REFUSE_UNLESS(prediction->segment, "-max_checkpoints %d is too low to span a latency of %d",
+                options->max_checkpoints, options->model.profile.latency);
   simulation->mode = mode == MODE_AUTO ? MODE_AUTO : partial ? MODE_PARTIAL : MODE_REPLICATE;
   simulation->segment = mode == MODE_AUTO ? 0 : prediction->segment;
 
@@ -51,17 +47,17 @@ static PetscErrorCode choose_plan(const ModelOptions *options, int mode, Simulat
   const double length = (double)prediction->segment;
   const double segments = time / (length + (partial ? costs->verification : 0));
   const double events = segments * (1 + length * options->model.error_rate);
-  PetscCheck(events * (double)simulation->runs <= MAX_EVENTS, PETSC_COMM_WORLD,
-             PETSC_ERR_USER_INPUT,
-             "too long to simulate, at a predicted slowdown of %.3g: lower -iterations, -runs or "
-             "-error_rate, or change -segment or -mode",
-             prediction->slowdown);
+  REFUSE_UNLESS(
+      events * (double)simulation->runs <= MAX_EVENTS,
+      "too long to simulate, at a predicted slowdown of %.3g: lower -iterations, -runs or "
+      "-error_rate, or change -segment or -mode",
+      prediction->slowdown);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static void print_result(const Simulation *simulation, const SimulationResult *result,
                          Prediction prediction) {
-  printf("mode        %s", MODES[simulation->mode]);
+  printf("mode        %s", simulator_mode_names[simulation->mode]);
   if (simulation->segment)
     printf(", segment %ld, checkpoints %d", simulation->segment, prediction.checkpoints);
   printf("\nslowdown    %.5f", result->slowdown);
@@ -83,10 +79,11 @@ static void print_result(const Simulation *simulation, const SimulationResult *r
 static json_t *result_json(const Simulation *simulation, const SimulationResult *result,
                            Prediction prediction) {
   return json_pack(
-      "{ss so sI sI sI sf so sf sf sf sf sf sf sf s{sf sf} sI}", "mode", MODES[simulation->mode],
-      "segment", simulation->segment ? json_integer(simulation->segment) : json_null(),
-      "iterations", (json_int_t)simulation->iterations, "runs", (json_int_t)simulation->runs,
-      "seed", (json_int_t)simulation->seed, "slowdown", result->slowdown, "half_width",
+      "{ss so sI sI sI sf so sf sf sf sf sf sf sf s{sf sf} sI}", "mode",
+      simulator_mode_names[simulation->mode], "segment",
+      simulation->segment ? json_integer(simulation->segment) : json_null(), "iterations",
+      (json_int_t)simulation->iterations, "runs", (json_int_t)simulation->runs, "seed",
+      (json_int_t)simulation->seed, "slowdown", result->slowdown, "half_width",
       json_number_or_null(result->half_width), "predicted", prediction.slowdown, "time",
       result->time, "executed_iterations", result->executed_iterations, "faults", result->faults,
       "rollbacks", result->rollbacks, "attempts", result->attempts, "verifications",
@@ -95,14 +92,12 @@ static json_t *result_json(const Simulation *simulation, const SimulationResult 
 }
 
 static PetscErrorCode simulate(const ModelOptions *options, Invocation *invocation) {
-  const char *path = NULL;
   int mode = MODEL_CHOOSES;
   Simulation simulation;
   SimulationResult result;
   Prediction prediction = {0};
   PetscFunctionBeginUser;
   PetscCall(read_simulation(options, &simulation, &mode));
-  PetscCall(option_output_path("-report", &path));
   PetscCall(options_check_all_used(invocation->comm));
   PetscCall(choose_plan(options, mode, &simulation, &prediction));
   PetscCheck(simulator_run(&simulation, &result), PETSC_COMM_SELF, PETSC_ERR_MEM,
@@ -113,32 +108,23 @@ static PetscErrorCode simulate(const ModelOptions *options, Invocation *invocati
     model_options_print(options);
     print_result(&simulation, &result, prediction);
   }
-  json_t *report = model_options_json(options);
-  json_object_update_new(report, result_json(&simulation, &result, prediction));
-  PetscCall(report_write(invocation->comm, "simulate", path, report));
+  PetscCall(
+      model_options_report(options, "simulate", result_json(&simulation, &result, prediction)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode run(Invocation *invocation) {
-  ModelOptions options;
-  PetscFunctionBeginUser;
-  PetscCall(model_options_read(&options));
-  const PetscErrorCode code = simulate(&options, invocation);
-  profile_free(&options.model.profile);
-  PetscFunctionReturn(code);
+  return model_options_run(invocation, simulate);
 }
 
 const Command simulate_command = {
     .name = "simulate",
-    .summary = "run the solver's protocols on a synthetic computation, beside the model",
-    .help = "usage: rpcg simulate -error_rate F [-mode MODE] [-recall THETA] [-latency D] ...\n\n"
-            "Monte Carlo of a protocol, in counted time. Defaults are in brackets.\n\n"
-            "  -mode MODE              partial or replicate (the model's choice); or auto: the\n"
-            "                          solver's scheduler, which learns the rate and the costs\n"
-            "  -iterations N           iterations that each run keeps (100000)\n"
-            "  -runs N  -seed N        independent runs (100), and their seed (1)\n"
-    /* clang-format off */
-            MODEL_OPTIONS_HELP
-            /* clang-format on */
-            "  -report FILE            write the results as JSON\n",
+    .summary = "Run the solver's protocols on a synthetic computation, beside the model",
+    .help =
+        "usage: rpcg simulate -error_rate F [-mode MODE] [-recall THETA] [-latency D] ...\n\n"
+        "Monte Carlo of a protocol, in counted time. Defaults are in brackets.\n\n"
+        "  -mode MODE              partial or replicate (the model's choice); or auto: the\n"
+        "                          solver's scheduler, which learns the rate and the costs\n"
+        "  -iterations N           iterations that each run keeps (100000)\n"
+        "  -runs N  -seed N        independent runs (100), and their seed (1)\n" MODEL_OPTIONS_HELP,
     .run = run};

@@ -48,8 +48,9 @@ static PetscErrorCode read_series(bool series[SERIES_COUNT]) {
     while (i < SERIES_COUNT && (strlen(validation_series_names[i]) != length ||
                                 strncmp(name, validation_series_names[i], length) != 0))
       i++;
-    PetscCheck(i < SERIES_COUNT, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
-               "-series %s: expected some of scaled, held_back, chen, replicate, auto, jump", list);
+    REFUSE_UNLESS(i < SERIES_COUNT,
+                  "-series %s: expected some of scaled, held_back, chen, replicate, auto, jump",
+                  list);
     series[i] = true;
     name += length;
   }
@@ -79,37 +80,18 @@ static PetscErrorCode read_settings(ValidationSettings *settings) {
   settings->latency = (int)latency;
   settings->trials = (long)trials;
   settings->seeds = (long)seeds;
-  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(SWEPT); i++) {
-    PetscBool given;
-    PetscCall(PetscOptionsHasName(NULL, NULL, SWEPT[i], &given));
-    PetscCheck(!given, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT,
-               "%s is set by the sweep; see rpcg validate --help", SWEPT[i]);
-  }
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(SWEPT); i++)
+    PetscCall(option_refuse(SWEPT[i], "is set by the sweep; see rpcg validate --help"));
+  PetscCall(solver_refuse_files());
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode create_solver(Mat matrix, KSP *ksp) {
-  PetscFunctionBeginUser;
-  PetscCall(solver_create(PetscObjectComm((PetscObject)matrix), ksp));
-  PetscCall(solver_set_matrix(*ksp, matrix));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* Once the options have proved right, and before the long work. */
-static PetscErrorCode prepare_output(Job *job, Mat matrix) {
+static PetscErrorCode check_solver_options(Mat matrix) {
   KSP ksp;
-  int error = 0;
   PetscFunctionBeginUser;
-  PetscCall(create_solver(matrix, &ksp));
+  PetscCall(solver_create_for(matrix, &ksp));
   PetscCall(options_check_all_used_by(ksp));
   PetscCall(KSPDestroy(&ksp));
-  PetscCall(PetscSNPrintf(job->table, sizeof job->table, "%s/validation.csv", job->folder));
-  if (collective_is_root(job->comm)) {
-    error = output_folder(job->folder);
-    if (!error) error = output_check(job->table);
-  }
-  PetscCall(collective_check_written(job->comm, job->table, error));
-  PetscCall(option_output_path("-report", &job->report)); /* it may lie in the new folder */
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -126,12 +108,12 @@ static PetscErrorCode record(Job *job, const Validation *validation) {
 }
 
 static PetscErrorCode validate_matrix(Job *job, const MatrixName *name) {
-  ValidationSystem system = {.create_solver = create_solver, .seed = job->seed};
+  ValidationSystem system = {.create_solver = solver_create_for, .seed = job->seed};
   Validation validation;
   char prefix[PETSC_MAX_PATH_LEN];
   PetscFunctionBeginUser;
   PetscCall(problem_load_matrix(job->comm, name->name, &system.matrix));
-  if (!job->table[0]) PetscCall(prepare_output(job, system.matrix));
+  if (!json_array_size(job->results)) PetscCall(check_solver_options(system.matrix));
   PetscCall(MatCreateVecs(system.matrix, &system.solution, &system.rhs));
   PetscCall(problem_default_rhs(system.matrix, system.rhs));
   PetscCall(PetscSNPrintf(prefix, sizeof prefix, "%s/profile-%s-", job->folder, name->label));
@@ -152,10 +134,12 @@ static PetscErrorCode run(Invocation *invocation) {
   PetscCall(read_settings(&job.settings));
   PetscCall(option_integer("-seed", 0, INT32_MAX, &job.seed));
   PetscCall(option_require("-out"));
-  PetscCall(option_text("-out", &job.folder));
-  PetscCall(option_text("-report", &job.report));
+  PetscCall(option_output_folder("-out", "validation.csv", &job.folder, job.table));
+  PetscCall(option_output_path("-report", &job.report));
   PetscCall(names_list_matrices(job.comm, invocation->operand_count, invocation->operands, &count,
                                 &names));
+  for (int i = 0; i < count; i++)
+    PetscCall(names_check_distinct(job.comm, job.report, names[i].name, CONTENT_MATRIX));
   job.results = json_array();
   for (int i = 0; i < count; i++) PetscCall(validate_matrix(&job, &names[i]));
   PetscCall(PetscFree(names));
@@ -170,7 +154,7 @@ static PetscErrorCode run(Invocation *invocation) {
 
 const Command validate_command = {
     .name = "validate",
-    .summary = "compare the model's predictions with real solves under faults",
+    .summary = "Compare the model's predictions with real solves under faults",
     .help = "usage: rpcg validate MATRIX... -out DIR [OPTION...]\n\n"
             "Measures each system's costs and detector profiles, then solves it (b = A*1) under\n"
             "injected faults over a sweep of rates and segments. Writes DIR/validation.csv, which\n"

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-enum { CSV_VERSION = 1 };
+#include "cli/model_options.h"
+#include "study/simulator.h"
 
-static const char *const MODE_NAMES[] = {
-    [MODE_AUTO] = "auto", [MODE_PARTIAL] = "partial", [MODE_REPLICATE] = "replicate"};
+enum { CSV_VERSION = 1 };
 
 /* The least slowdown measured for any fixed plan at this point's rates; NaN if there was none.
    The other detectors are no plans that the scheduler could have chosen. */
@@ -61,12 +61,13 @@ static json_t *point_json(const Validation *validation, const ValidationPoint *p
   const Prediction *prediction = &point->prediction;
   const bool fixed = point->mode != MODE_AUTO;
   return json_pack("{ss ss sf sf so so sI sf sf so sf sf so sf sf sf sI}", "series",
-                   validation_series_names[point->series], "mode", MODE_NAMES[point->mode],
-                   "error_rate", point->error_rate, "later_error_rate", point->later_error_rate,
-                   "segment", fixed ? json_integer(prediction->segment) : json_null(),
-                   "checkpoints", fixed ? json_integer(prediction->checkpoints) : json_null(),
-                   "seeds", (json_int_t)point->counted.count, "predicted", prediction->slowdown,
-                   "measured", point->counted.mean, "half_width",
+                   validation_series_names[point->series], "mode",
+                   simulator_mode_names[point->mode], "error_rate", point->error_rate,
+                   "later_error_rate", point->later_error_rate, "segment",
+                   fixed ? json_integer(prediction->segment) : json_null(), "checkpoints",
+                   fixed ? json_integer(prediction->checkpoints) : json_null(), "seeds",
+                   (json_int_t)point->counted.count, "predicted", prediction->slowdown, "measured",
+                   point->counted.mean, "half_width",
                    json_number_or_null(sample_mean_half_width(&point->counted)),
                    "per_kept_iteration", point->per_kept.mean, "wall", point->wall.mean,
                    "best_fixed", json_number_or_null(best_fixed(validation, point)), "faults",
@@ -75,23 +76,18 @@ static json_t *point_json(const Validation *validation, const ValidationPoint *p
 }
 
 json_t *validation_json(const Validation *validation) {
-  const Costs *costs = &validation->costs;
   json_t *profiles = json_object(), *points = json_array();
   for (Series detector = SERIES_SCALED; detector <= SERIES_CHEN; detector++) {
     const Profile *profile = &validation->profiles[detector];
     if (profile->latency)
       json_object_set_new(profiles, validation_series_names[detector],
-                          json_pack("{sf si sf sf sf}", "recall", profile->recall, "latency",
-                                    profile->latency, "detected_share", profile->detected_share,
-                                    "masked_share", profile->masked_share, "false_alarm",
-                                    profile->false_alarm));
+                          model_options_profile_json(profile));
   }
   for (int i = 0; i < validation->point_count; i++)
     json_array_append_new(points, point_json(validation, &validation->points[i]));
-  return json_pack("{so sI s{sf sf sf sf} so so}", "matrix", json_text(validation->label),
-                   "iterations", (json_int_t)validation->iterations, "costs", "checkpoint",
-                   costs->checkpoint, "recovery", costs->recovery, "verification",
-                   costs->verification, "digest", costs->digest, "profiles", profiles, "points",
+  return json_pack("{so sI so so so}", "matrix", json_text(validation->label), "iterations",
+                   (json_int_t)validation->iterations, "costs",
+                   model_options_costs_json(&validation->costs), "profiles", profiles, "points",
                    points);
 }
 

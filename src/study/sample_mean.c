@@ -28,7 +28,7 @@ double sample_mean_variance(const SampleMean *samples) {
 static double student_quantile(long freedom) {
   static const double table[] = {12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262};
   if (freedom <= (long)(sizeof table / sizeof *table)) return table[freedom - 1];
-  const double z = 1.959964, n = (double)freedom;
+  const double z = NORMAL_QUANTILE, n = (double)freedom;
   return z + (pow(z, 3) + z) / (4 * n) + (5 * pow(z, 5) + 16 * pow(z, 3) + 3 * z) / (96 * n * n);
 }
 

@@ -2,6 +2,9 @@
 #ifndef RPCG_STUDY_SAMPLE_MEAN_H
 #define RPCG_STUDY_SAMPLE_MEAN_H
 
+/* The normal law's 97.5% point: a 95% interval reaches this many standard errors each way. */
+#define NORMAL_QUANTILE 1.959963984540054
+
 typedef struct {
   long count;
   double mean;

@@ -10,6 +10,9 @@
 
 #define NEVER LONG_MAX
 
+const char *const simulator_mode_names[] = {
+    [MODE_AUTO] = "auto", [MODE_PARTIAL] = "partial", [MODE_REPLICATE] = "replicate", NULL};
+
 typedef struct {
   long position;
   long shows_at;  /* the first iteration at which a verification sees some fault, or NEVER */
@@ -153,23 +156,6 @@ static int restart(void *context, Origin origin, long *position) {
   return 0;
 }
 
-static int repair(void *context, Repair *result) {
-  (void)context;
-  *result = REPAIR_NEEDLESS;
-  return 0;
-}
-
-static int excuse(void *context, bool certain, Excuse *result) {
-  (void)context, (void)certain;
-  *result = EXCUSE_REFUSED;
-  return 0;
-}
-
-static int agree(void *context, double *values, int count) {
-  (void)context, (void)values, (void)count;
-  return 0;
-}
-
 static double counted_clock(void *context) {
   return ((const Synthetic *)context)->time;
 }
@@ -181,9 +167,7 @@ static const Computation SYNTHETIC = {.advance = advance,
                                       .digest = digest,
                                       .confirm = confirm,
                                       .restart = restart,
-                                      .repair = repair,
-                                      .excuse = excuse,
-                                      .agree = agree,
+
                                       .clock = counted_clock};
 
 static bool run_once(Synthetic *synthetic, const ProtocolSettings *settings, Tally *tally,

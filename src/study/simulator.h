@@ -8,6 +8,9 @@
 #include "model/model.h"
 #include "protect/scheduler.h"
 
+/* Indexed by Mode, and ended by NULL. */
+extern const char *const simulator_mode_names[];
+
 typedef struct {
   Model model;             /* the truth */
   double later_error_rate; /* from the first time the run passes its middle; negative: the same */

@@ -2,9 +2,11 @@
 
 import csv
 import json
+import re
 import shutil
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -44,7 +46,7 @@ class Campaign(CommandTest):
         cls.whole = Path(scratch.name) / "new" / "folder"
         result = rpcg("campaign", *STUDY, "-trials", TRIALS, "-out", cls.whole)
         assert result.returncode == 0, result.stderr
-        cls.progress = result.stderr
+        cls.printed, cls.progress = result.stdout, result.stderr
         cls.rows, cls.summary = rows_of(cls.whole), summary_of(cls.whole)
 
     def campaign(self, *arguments, out="out", **options):
@@ -170,6 +172,34 @@ class Campaign(CommandTest):
         self.assertEqual(table.read_text(), "".join(lines))
         table.write_text("".join(lines[:5] + lines[6:]))
         self.assert_refused(rpcg(*command), "line 6", "order")
+
+    def test_the_report_may_lie_in_the_new_folder_but_not_replace_the_record(self):
+        out = self.folder / "new"
+        command = ("campaign", "poisson2d:6", "-trials", 2, "-out", out, "-report")
+        self.assert_refused(rpcg(*command, f"{out}/./campaign.json"), "would replace")
+        shutil.rmtree(out)
+        self.assertEqual(rpcg(*command, out / "report.json").returncode, 0)
+        (out / "report.json").replace(out / "campaign.json")
+        self.assert_refused(rpcg(*command[:-1]), "not a campaign")
+
+    def test_a_right_hand_side_beside_the_matrix_is_kept(self):
+        save_matrix(self.folder / "chain.mtx")
+        rhs = self.folder / "chain_b.mtx"
+        rhs.write_text("1\n" * 60)
+        command = ("campaign", self.folder / "chain.mtx", "-trials", 2, "-out", self.folder)
+        self.assert_refused(rpcg(*command, ranks=2), "chain_b.mtx holds another right-hand side")
+        self.assertEqual(rpcg(*command, "-rhs", rhs).returncode, 0)
+        self.assertEqual(rhs.read_text(), "1\n" * 60)
+
+    def test_the_matrix_with_the_most_misses_is_named(self):
+        missed = Counter(
+            row["matrix"]
+            for row in self.rows
+            if row["outcome"] in ("harmful", "wrong") and not row["gap_alpha.latency"]
+        )
+        line = f"missed: {missed.total()}, of which {max(missed.values())} in (\\S+)"
+        found = re.search(f"gap_alpha +harmful flips {line}", self.printed)
+        self.assertEqual(missed[found[1]], max(missed.values()))
 
     def test_what_cannot_be_studied_is_named(self):
         command = ("campaign", "poisson2d:6", "-out")

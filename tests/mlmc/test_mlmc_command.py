@@ -4,7 +4,7 @@ import math
 import sys
 
 import numpy as np
-from support import ROOT, CommandTest, launch, main, rpcg_each
+from support import ROOT, CommandTest, launch, main, rpcg, rpcg_each
 
 UNIT_INTEGRAL = 0.0351443  # of u for k = 1, from its Fourier series
 
@@ -86,6 +86,12 @@ class Estimates(CommandTest):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertTrue((self.folder / "mlmc_field.png").is_file())
 
+    def test_the_report_may_lie_in_the_new_folder(self):
+        out = self.folder / "new"
+        result = rpcg("mlmc", "-cells", 4, "-samples", 2, "-out", out, "-report", out / "a.json")
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertTrue((out / "a.json").is_file())
+
     def test_mistakes_are_refused(self):
         cases = [
             ("-levels 3 -samples 8,4", "-levels 3 needs as many"),
@@ -94,7 +100,7 @@ class Estimates(CommandTest):
             ("-levels 8 -cells 32", "the limit is 2048"),
             ("-levels 1 -tolerance 1e-9", "would take"),
             ("-field constant -modes 4", "-modes"),
-            ("-ksp_rpcg_trace trace.csv", "every sample would overwrite it"),
+            ("-ksp_rpcg_trace trace.csv", "each would overwrite it"),
             ("-kill_mtbf 1", "ULFM"),
         ]
         results = rpcg_each([["mlmc", *options.split()] for options, _ in cases])

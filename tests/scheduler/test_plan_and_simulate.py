@@ -37,6 +37,19 @@ class Plan(CommandTest):
         self.assertAlmostEqual(report["partial"]["slowdown"], 2)
         self.assertAlmostEqual(report["replicate"]["slowdown"], 2 / 0.9)
 
+    def test_told_what_the_solver_knows_it_plans_as_the_solver_does(self):
+        path = self.folder / "scaled.json"
+        shares = {"detected_share": 0.6, "masked_share": 0.1, "false_alarm": 0}
+        head = {"format": "rpcg-profile", "version": 1, "recall": 0.99, "latency": 2}
+        path.write_text(json.dumps(head | shares))
+        told = {"error_rate": 0.01, "costs": "1,1,1.5", "profile": path}
+        words = [word for name, value in told.items() for word in (f"-{name}", value)]
+        report = self.report("plan", *words, "-digest_cost", 0.5, "-max_checkpoints", 8)
+        words = [word for name, value in told.items() for word in (f"-ksp_rpcg_{name}", value)]
+        for mode in ("partial", "replicate"):
+            plan = self.report("solve", "poisson2d:20", *words, "-ksp_rpcg_mode", mode)["plans"][0]
+            self.assertEqual(plan["segment"], report[mode]["segment"])
+
     def test_a_slowdown_beyond_any_number_is_null(self):
         report = self.report("plan", "-error_rate", 0.5, "-recall", 0.4, "-latency", 10000)
         self.assertEqual((report["partial"]["slowdown"], report["choice"]), (None, "replicate"))

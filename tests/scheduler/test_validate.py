@@ -48,5 +48,13 @@ class Validate(CommandTest):
         result = rpcg("validate", "poisson2d:9", "-out", self.folder, "-ksp_rpcg_segment", 5)
         self.assert_refused(result, "-ksp_rpcg_segment is set by the sweep")
 
+    def test_no_file_is_overwritten_by_mistake(self):
+        path = self.folder / "a.mtx"
+        path.write_text("%%MatrixMarket matrix coordinate real symmetric\n1 1 1\n1 1 2\n")
+        command = ("validate", path, "-out", self.folder)
+        self.assert_refused(rpcg(*command, "-report", path), "would replace the input")
+        result = rpcg(*command, "-ksp_rpcg_restart_file", self.folder / "state")
+        self.assert_refused(result, "is a file for one solve")
+
 
 main()

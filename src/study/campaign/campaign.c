@@ -6,8 +6,10 @@
 #include <unistd.h>
 
 #include "problems/collective.h"
+#include "problems/problem.h"
 #include "problems/writer.h"
 #include "store/file.h"
+#include "study/campaign/subject.h"
 #include "study/campaign/summary.h"
 
 /* Ranks meet after a batch of about this long, which is also what an interruption loses. */
@@ -31,7 +33,7 @@ static PetscErrorCode agree(Study *study) {
 }
 
 static const json_t *facts_of(const Study *study, const char *key) {
-  return json_object_get(json_object_get(study->folder.record, "matrices"), key);
+  return json_object_get(folder_matrices(&study->folder), key);
 }
 
 static long trials_missing(const Study *study, const char *key) {
@@ -80,6 +82,24 @@ static json_t *describe_replay(const Study *study, const char *name, const char 
   return words;
 }
 
+/* On rank 0. Collections name their own right-hand sides NAME_b.mtx too, and those must be kept. */
+static PetscErrorCode save_rhs(Study *study, Vec rhs, const char *path) {
+  PetscBool same;
+  Vec found;
+
+  PetscFunctionBeginUser;
+  if (access(path, F_OK) != 0) PetscFunctionReturn(writer_save_vector(rhs, path));
+  PetscCall(VecDuplicate(rhs, &found));
+  PetscCall(problem_load_vector(path, found));
+  PetscCall(VecEqual(rhs, found, &same));
+  PetscCall(VecDestroy(&found));
+  if (!same)
+    folder_complain(&study->folder,
+                    "%s holds another right-hand side; give it as -rhs, or choose another -out",
+                    path);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode calibrate(Study *study, Subject *subject, const char *name, const char *key,
                                 uint64_t digest) {
   char rhs[PETSC_MAX_PATH_LEN];
@@ -89,7 +109,7 @@ static PetscErrorCode calibrate(Study *study, Subject *subject, const char *name
   PetscCall(subject_calibrate(subject, &facts));
   if (study->rank == 0) {
     folder_file(study->campaign->folder, key, "_b.mtx", rhs);
-    if (!facts_of(study, key)) PetscCall(writer_save_vector(subject_rhs(subject), rhs));
+    if (!facts_of(study, key)) PetscCall(save_rhs(study, subject_rhs(subject), rhs));
     json_object_set_new(facts, "replay", describe_replay(study, name, rhs, facts));
     folder_add_facts(&study->folder, key, digest, facts);
   }
@@ -193,6 +213,14 @@ static PetscErrorCode conduct(Study *study, json_t **summary) {
   if (study->rank == 0) *summary = summary_write(&study->folder);
   PetscCall(agree(study));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode campaign_check_spared(MPI_Comm comm, const Campaign *campaign, const char *path) {
+  char complaint[2 * PETSC_MAX_PATH_LEN] = "";
+  if (collective_is_root(comm) && folder_needs(campaign->folder, path))
+    (void)snprintf(complaint, sizeof complaint,
+                   "writing %s would replace a file from which the campaign goes on", path);
+  return collective_refuse(comm, complaint);
 }
 
 PetscErrorCode campaign_run(MPI_Comm comm, const Campaign *campaign, int count,

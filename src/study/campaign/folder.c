@@ -7,14 +7,14 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "store/file.h"
 
 #define FORMAT "rpcg-campaign"
 #define ADVICE "; choose another -out"
 
-__attribute__((format(printf, 2, 3))) static void complain(Folder *folder, const char *format,
-                                                           ...) {
+void folder_complain(Folder *folder, const char *format, ...) {
   va_list arguments;
   if (folder->complaint[0]) return;
   va_start(arguments, format);
@@ -23,7 +23,7 @@ __attribute__((format(printf, 2, 3))) static void complain(Folder *folder, const
 }
 
 void folder_check(Folder *folder, const char *path, int error) {
-  if (error) complain(folder, "%s: %s", path, strerror(error));
+  if (error) folder_complain(folder, "%s: %s", path, strerror(error));
 }
 
 void folder_key(const char *label, char key[KEY_SIZE]) {
@@ -40,16 +40,22 @@ void folder_file(const char *folder, const char *stem, const char *ending,
   (void)snprintf(path, PETSC_MAX_PATH_LEN, "%s/%s%s", folder, stem, ending);
 }
 
-static void make_folders(Folder *folder) {
-  const bool fits = strlen(folder->path) < PETSC_MAX_PATH_LEN - 2 * (size_t)KEY_SIZE;
-  folder_check(folder, folder->path, fits ? output_folder(folder->path) : ENAMETOOLONG);
+bool folder_needs(const char *folder, const char *path) {
+  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+  char parent[PETSC_MAX_PATH_LEN];
+  struct stat ours, theirs;
+
+  if (strcmp(name, CAMPAIGN_RECORD) != 0 && strcmp(name, CAMPAIGN_TABLE) != 0) return false;
+  (void)snprintf(parent, sizeof parent, "%.*s.", (int)(name - path), path);
+  return stat(folder, &ours) == 0 && stat(parent, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+         ours.st_ino == theirs.st_ino;
 }
 
 /* All that decides a trial, but for the system. */
 static json_t *describe_settings(const Campaign *campaign) {
   json_t *names = json_array();
-  for (int i = 0; i < campaign_detector_count(); i++)
-    json_array_append_new(names, json_string(campaign_detector(i)->name));
+  for (int i = 0; i < detectors_count(); i++)
+    json_array_append_new(names, json_string(detectors_get(i)->name));
   return json_pack("{sI sI sI sI sO so}", "seed", (json_int_t)campaign->seed, "segment",
                    (json_int_t)campaign->segment, "follow", (json_int_t)campaign->follow,
                    "fault_free", (json_int_t)campaign->fault_free, "options", campaign->options,
@@ -63,14 +69,14 @@ static void compare_settings(Folder *folder, json_t *settings) {
     const json_t *old = json_object_get(json_object_get(folder->record, "settings"), name);
     if (json_equal(old, value)) continue;
     char *was = json_dumps(old, JSON_ENCODE_ANY), *is = json_dumps(value, JSON_ENCODE_ANY);
-    complain(folder, "%s holds a campaign with %s %s, not %s" ADVICE, folder->path, name,
-             was ? was : "unknown", is);
+    folder_complain(folder, "%s holds a campaign with %s %s, not %s" ADVICE, folder->path, name,
+                    was ? was : "unknown", is);
     free(was);
     free(is);
   }
 }
 
-static json_t *matrices_of(const Folder *folder) {
+json_t *folder_matrices(const Folder *folder) {
   return json_object_get(folder->record, "matrices");
 }
 
@@ -78,15 +84,17 @@ static void load_record(Folder *folder, json_t *settings) {
   char path[PETSC_MAX_PATH_LEN];
   json_error_t error;
 
-  folder_file(folder->path, "campaign", ".json", path);
+  folder_file(folder->path, CAMPAIGN_RECORD, "", path);
   folder->record = json_load_file(path, 0, &error);
   if (!folder->record && json_error_code(&error) == json_error_cannot_open_file && errno == ENOENT)
     folder->record = json_pack("{ss si sO s{}}", "format", FORMAT, "version", CAMPAIGN_VERSION,
                                "settings", settings, "matrices");
-  if (!folder->record) complain(folder, "%s: line %d: %s", path, error.line, error.text);
-  if (json_integer_value(json_object_get(folder->record, "version")) != CAMPAIGN_VERSION ||
-      !json_is_object(matrices_of(folder)))
-    complain(folder, "%s: not a campaign of version %d" ADVICE, path, CAMPAIGN_VERSION);
+  if (!folder->record) folder_complain(folder, "%s: line %d: %s", path, error.line, error.text);
+  const char *format = json_string_value(json_object_get(folder->record, "format"));
+  if (!format || strcmp(format, FORMAT) != 0 ||
+      json_integer_value(json_object_get(folder->record, "version")) != CAMPAIGN_VERSION ||
+      !json_is_object(folder_matrices(folder)))
+    folder_complain(folder, "%s: not a campaign of version %d" ADVICE, path, CAMPAIGN_VERSION);
   compare_settings(folder, settings);
 }
 
@@ -96,7 +104,7 @@ static void count_trials(Folder *folder, const char *key, long count) {
 
 static const char *count_row(const TableRow *row, void *context) {
   Folder *folder = context;
-  if (!json_object_get(matrices_of(folder), row->matrix))
+  if (!json_object_get(folder_matrices(folder), row->matrix))
     return "a matrix that campaign.json does not know";
   if (row->number != folder_trials(folder, row->matrix))
     return "a trial out of its order: rows were sorted, repeated or removed";
@@ -109,14 +117,16 @@ void folder_open(Folder *folder, const Campaign *campaign) {
 
   folder->path = campaign->folder;
   folder->lengths = json_object();
-  make_folders(folder);
-  if (folder->complaint[0]) return;
-  folder_file(folder->path, "trials", ".csv", path);
+  if (strlen(folder->path) >= PETSC_MAX_PATH_LEN - 2 * (size_t)KEY_SIZE) {
+    folder_check(folder, folder->path, ENAMETOOLONG);
+    return;
+  }
+  folder_file(folder->path, CAMPAIGN_TABLE, "", path);
   folder->table = fopen(path, "a+");
   if (!folder->table) folder_check(folder, path, errno);
   /* Any other failure is a file system without locks. */
   else if (flock(fileno(folder->table), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-    complain(folder, "%s: another campaign is writing there", folder->path);
+    folder_complain(folder, "%s: another campaign is writing there", folder->path);
   json_t *settings = describe_settings(campaign);
   load_record(folder, settings);
   json_decref(settings);
@@ -138,35 +148,35 @@ static json_t *describe_digest(uint64_t digest) {
 }
 
 bool folder_knows(Folder *folder, const char *key, uint64_t digest) {
-  const json_t *facts = json_object_get(matrices_of(folder), key);
+  const json_t *facts = json_object_get(folder_matrices(folder), key);
   json_t *text = describe_digest(digest);
   if (facts && !json_equal(json_object_get(facts, "digest"), text))
-    complain(folder, "%s holds another matrix or right-hand side named %s" ADVICE, folder->path,
-             key);
+    folder_complain(folder, "%s holds another matrix or right-hand side named %s" ADVICE,
+                    folder->path, key);
   json_decref(text);
   return facts != NULL;
 }
 
 void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts) {
   static const char *const telling[] = {"iterations", "true_relative_residual"};
-  const json_t *old = json_object_get(matrices_of(folder), key);
+  const json_t *old = json_object_get(folder_matrices(folder), key);
   char path[PETSC_MAX_PATH_LEN];
 
   for (size_t i = 0; old && i < PETSC_STATIC_ARRAY_LENGTH(telling); i++)
     if (!json_equal(json_object_get(old, telling[i]), json_object_get(facts, telling[i])))
-      complain(folder, "%s was begun on a build or machine that rounds %s otherwise" ADVICE,
-               folder->path, key);
+      folder_complain(folder, "%s was begun on a build or machine that rounds %s otherwise" ADVICE,
+                      folder->path, key);
   if (old || folder->complaint[0]) return;
   json_object_set_new(facts, "digest", describe_digest(digest));
-  json_object_set(matrices_of(folder), key, facts);
-  folder_file(folder->path, "campaign", ".json", path);
+  json_object_set(folder_matrices(folder), key, facts);
+  folder_file(folder->path, CAMPAIGN_RECORD, "", path);
   folder_check(folder, path, output_json(path, folder->record));
 }
 
 void folder_add_trials(Folder *folder, const char *key, long count, const char *rows) {
   if (folder->complaint[0]) return;
   if (fputs(rows, folder->table) < 0 || fflush(folder->table))
-    complain(folder, "%s/trials.csv: %s", folder->path, strerror(errno));
+    folder_complain(folder, "%s/" CAMPAIGN_TABLE ": %s", folder->path, strerror(errno));
   count_trials(folder, key, count);
 }
 
@@ -174,5 +184,6 @@ void folder_visit_trials(Folder *folder, TableVisitor visit, void *context) {
   long line;
   const char *cause =
       folder->complaint[0] ? NULL : table_read(folder->table, visit, context, &line);
-  if (cause) complain(folder, "%s/trials.csv: line %ld: %s", folder->path, line, cause);
+  if (cause)
+    folder_complain(folder, "%s/" CAMPAIGN_TABLE ": line %ld: %s", folder->path, line, cause);
 }

@@ -3,8 +3,12 @@
 #ifndef RPCG_STUDY_CAMPAIGN_FOLDER_H
 #define RPCG_STUDY_CAMPAIGN_FOLDER_H
 
+#include <stdbool.h>
+#include <stdint.h>
+
 #include "study/campaign/table.h"
 
+/* A label's bytes may each become two in UTF-8. */
 enum { KEY_SIZE = 2 * sizeof((MatrixName *)0)->label + 1 };
 
 /* Starts as {0}. */
@@ -22,10 +26,15 @@ void folder_key(const char *label, char key[KEY_SIZE]);
 void folder_file(const char *folder, const char *stem, const char *ending,
                  char path[PETSC_MAX_PATH_LEN]);
 
-/* Creates the folder, or takes up one that was made with the same settings. */
+/* Whether `path` names the folder's record or its table, whether or not they exist yet. */
+bool folder_needs(const char *folder, const char *path);
+
+/* Begins a campaign in the folder, or takes up one that was made with the same settings. */
 void folder_open(Folder *folder, const Campaign *campaign);
 void folder_close(Folder *folder);
 
+/* From each matrix's key to its facts. The folder owns them. */
+json_t *folder_matrices(const Folder *folder);
 long folder_trials(const Folder *folder, const char *key);
 /* Whether the folder has the facts of this system. Fails if it has another's under its key. */
 bool folder_knows(Folder *folder, const char *key, uint64_t digest);
@@ -33,6 +42,8 @@ bool folder_knows(Folder *folder, const char *key, uint64_t digest);
 void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts);
 void folder_add_trials(Folder *folder, const char *key, long count, const char *rows);
 void folder_visit_trials(Folder *folder, TableVisitor visit, void *context);
+/* Fails with this cause. */
+__attribute__((format(printf, 2, 3))) void folder_complain(Folder *folder, const char *format, ...);
 /* Fails if `error`, an errno value from using `path`, is not 0. */
 void folder_check(Folder *folder, const char *path, int error);
 

@@ -8,11 +8,11 @@
 #include "store/profile.h"
 #include "study/campaign/tally.h"
 
-enum { BITS = 64, MAX_TARGETS = 32 };
+enum { MAX_TARGETS = 32 }; /* the injector has 12 */
 
 /* A group of trials has a tally for each detector. Groups are numbered: all trials, each bit, each
    target, each matrix. */
-enum { GROUP_ALL, GROUP_BIT, GROUP_TARGET = GROUP_BIT + BITS };
+enum { GROUP_ALL, GROUP_BIT, GROUP_TARGET = GROUP_BIT + TRIAL_BITS };
 enum { GROUP_MATRIX = GROUP_TARGET + MAX_TARGETS };
 
 typedef struct {
@@ -38,7 +38,7 @@ static const char *add_row(const TableRow *row, void *context) {
                                 json_integer_value(json_object_get(groups->matrices, row->matrix))};
   for (size_t m = 0; m < PETSC_STATIC_ARRAY_LENGTH(members); m++)
     for (int i = 0; i < groups->detectors; i++)
-      if (!tally_add_trial(&tallies_of(groups, members[m])[i], row->effect, &row->findings[i]))
+      if (!tally_add_trial(&tallies_of(groups, members[m])[i], row->outcome, &row->findings[i]))
         return strerror(ENOMEM);
   return NULL;
 }
@@ -50,7 +50,7 @@ static void add_matrices(Groups *groups, json_t *matrices) {
   json_object_foreach(matrices, key, facts) {
     for (int i = 0; i < groups->detectors; i++) {
       const json_t *baseline =
-          json_object_get(json_object_get(facts, "detectors"), campaign_detector(i)->name);
+          json_object_get(json_object_get(facts, "detectors"), detectors_get(i)->name);
       tally_add_fault_free(&tallies_of(groups, group)[i], baseline);
       /* A real breakdown raises alarms that are not false. */
       if (!json_object_get(facts, "skipped"))
@@ -64,7 +64,7 @@ static json_t *describe_group(const Groups *groups, json_int_t group) {
   json_t *detectors = json_object();
   for (int i = 0; i < groups->detectors; i++)
     json_object_set_new(
-        detectors, campaign_detector(i)->name,
+        detectors, detectors_get(i)->name,
         tally_describe(&tallies_of(groups, group)[i], group == GROUP_ALL || group >= GROUP_MATRIX));
   return json_pack("{sO so}", "trials",
                    json_object_get(json_object_iter_value(json_object_iter(detectors)), "trials"),
@@ -85,7 +85,7 @@ static json_t *describe_named(const Groups *groups, json_t *names, const json_t 
 
 static json_t *describe_bits(const Groups *groups) {
   json_t *bits = json_object();
-  for (int bit = 0; bit < BITS; bit++) {
+  for (int bit = 0; bit < TRIAL_BITS; bit++) {
     char name[16];
     json_t *description = describe_group(groups, GROUP_BIT + bit);
     (void)snprintf(name, sizeof name, "%d", bit);
@@ -98,7 +98,7 @@ static json_t *describe_bits(const Groups *groups) {
 
 static void write_profiles(Folder *folder, const Groups *groups, json_t *detectors) {
   for (int i = 0; i < groups->detectors && !folder->complaint[0]; i++) {
-    const char *name = campaign_detector(i)->name;
+    const char *name = detectors_get(i)->name;
     char path[PETSC_MAX_PATH_LEN];
     Profile profile;
     if (!tally_profile(&tallies_of(groups, GROUP_ALL)[i], &profile)) continue;
@@ -113,8 +113,8 @@ static void write_profiles(Folder *folder, const Groups *groups, json_t *detecto
 }
 
 json_t *summary_write(Folder *folder) {
-  json_t *matrices = json_object_get(folder->record, "matrices");
-  const int detectors = campaign_detector_count();
+  json_t *matrices = folder_matrices(folder);
+  const int detectors = detectors_count();
   const size_t count = (GROUP_MATRIX + json_object_size(matrices)) * (size_t)detectors;
   char path[PETSC_MAX_PATH_LEN];
 

@@ -1,13 +1,14 @@
 #include "study/campaign/table.h"
 
 #include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
-static const char *const effect_names[EFFECTS] = {"masked", "harmless", "harmful", "wrong"};
+static const char *const outcome_names[OUTCOMES] = {"masked", "harmless", "harmful", "wrong"};
 
 static char *make_header(void) {
   char *header = NULL;
@@ -15,12 +16,12 @@ static char *make_header(void) {
   FILE *stream = open_memstream(&header, &size);
   if (!stream) return NULL;
   (void)fputs("version,matrix,trial,fault,target,bit,outcome,reason,iterations,residual", stream);
-  for (int i = 0; i < campaign_detector_count(); i++) {
-    const RpcgDetector *detector = campaign_detector(i);
+  for (int i = 0; i < detectors_count(); i++) {
+    const RpcgDetector *detector = detectors_get(i);
     const char *name = detector->name;
     (void)fprintf(stream, ",%s.first_alarm,%s.latency,%s.false_alarms,%s.score", name, name, name,
                   name);
-    for (int test = 0; test < campaign_test_count(detector); test++)
+    for (int test = 0; test < detectors_test_count(detector); test++)
       (void)fprintf(stream, ",%s.max.%s", name, detector->tests[test].name);
   }
   (void)fclose(stream);
@@ -31,16 +32,16 @@ void table_write_row(FILE *stream, const char *matrix, const Trial *trial) {
   const char *target = strchr(trial->fault, ':') + 1, *bit = strrchr(trial->fault, ':') + 1;
   (void)fprintf(stream, "%d,%s,%ld,%s,%.*s,%s,%s,%s,%" PetscInt_FMT ",%.17g", CAMPAIGN_VERSION,
                 matrix, trial->number, trial->fault, (int)strcspn(target, ":"), target, bit,
-                effect_names[trial->effect], KSPConvergedReasons[trial->reason], trial->iterations,
-                fabs(trial->residual));
-  for (int i = 0; i < campaign_detector_count(); i++) {
+                outcome_names[trial->outcome], KSPConvergedReasons[trial->reason],
+                trial->iterations, fabs(trial->residual));
+  for (int i = 0; i < detectors_count(); i++) {
     const Finding *finding = &trial->findings[i];
     if (finding->latency)
       (void)fprintf(stream, ",%ld,%ld", trial->iteration + finding->latency - 1, finding->latency);
     else
       (void)fputs(",,", stream);
     (void)fprintf(stream, ",%ld,%.9g", finding->false_alarms, finding->score);
-    for (int test = 0; test < campaign_test_count(campaign_detector(i)); test++)
+    for (int test = 0; test < detectors_test_count(detectors_get(i)); test++)
       (void)fprintf(stream, ",%.6g", finding->values[test]);
   }
   (void)fputc('\n', stream);
@@ -75,18 +76,19 @@ static const char *parse_row(Cells cells, Finding *findings, TableRow *row) {
   row->number = (long)next_number(&cells, INT32_MAX);
   skip(&cells, 1); /* fault */
   row->target = next_text(&cells);
-  row->bit = (int)next_number(&cells, 63);
+  row->bit = (int)next_number(&cells, TRIAL_BITS - 1);
   const char *outcome = next_text(&cells);
-  while (row->effect < EFFECTS && strcmp(outcome, effect_names[row->effect]) != 0) row->effect++;
+  while (row->outcome < OUTCOMES && strcmp(outcome, outcome_names[row->outcome]) != 0)
+    row->outcome++;
   skip(&cells, 3); /* reason, iterations, residual */
-  for (int i = 0; i < campaign_detector_count(); i++) {
+  for (int i = 0; i < detectors_count(); i++) {
     skip(&cells, 1); /* first_alarm */
     findings[i].latency = (long)next_number(&cells, INT32_MAX);
     findings[i].false_alarms = (long)next_number(&cells, INT32_MAX);
     findings[i].score = next_number(&cells, INFINITY);
-    skip(&cells, campaign_test_count(campaign_detector(i)));
+    skip(&cells, detectors_test_count(detectors_get(i)));
   }
-  const bool sound = !cells.bad && !cells.rest && row->effect < EFFECTS;
+  const bool sound = !cells.bad && !cells.rest && row->outcome < OUTCOMES;
   return sound ? NULL : "not a trial as the campaign writes it";
 }
 
@@ -96,8 +98,14 @@ static const char *check_header(const char *text, const char *header) {
   return strcmp(text, header) == 0 ? NULL : "not the columns that this campaign writes";
 }
 
+/* Keeps the first `whole` bytes, and gives an empty table its header. */
+static bool prepare_to_append(FILE *stream, off_t whole, const char *header) {
+  if (ftruncate(fileno(stream), whole) || fseek(stream, 0, SEEK_END)) return false;
+  return (whole > 0 || fprintf(stream, "%s\n", header) > 0) && fflush(stream) == 0;
+}
+
 const char *table_read(FILE *stream, TableVisitor visit, void *context, long *line) {
-  Finding *findings = calloc((size_t)campaign_detector_count() + 1, sizeof *findings);
+  Finding *findings = calloc((size_t)detectors_count() + 1, sizeof *findings);
   char *header = make_header(), *text = NULL;
   const char *complaint = NULL;
   off_t whole = 0; /* bytes in finished lines */
@@ -124,11 +132,11 @@ const char *table_read(FILE *stream, TableVisitor visit, void *context, long *li
     }
   }
   /* A first line without its end is ours only if it is the start of the header. */
-  if (!complaint && *line == 0 && text && ftello(stream) > 0 && strstr(header, text) != header)
-    complaint = check_header(text, header), *line = 1;
-  if (!complaint &&
-      (ferror(stream) || ftruncate(fileno(stream), whole) || fseek(stream, 0, SEEK_END) ||
-       (whole == 0 && fprintf(stream, "%s\n", header) < 0) || fflush(stream)))
+  if (!complaint && *line == 0 && text && ftello(stream) > 0 && strstr(header, text) != header) {
+    *line = 1;
+    complaint = check_header(text, header);
+  }
+  if (!complaint && (ferror(stream) || !prepare_to_append(stream, whole, header)))
     complaint = strerror(errno);
   free(findings);
   free(header);

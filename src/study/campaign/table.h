@@ -2,6 +2,7 @@
 #ifndef RPCG_STUDY_CAMPAIGN_TABLE_H
 #define RPCG_STUDY_CAMPAIGN_TABLE_H
 
+#include "study/campaign/campaign.h"
 #include "study/campaign/trial.h"
 
 /* As much of a trial as a summary needs. Its strings and findings hold for the visitor's call. */
@@ -9,7 +10,7 @@ typedef struct {
   const char *matrix, *target;
   long number;
   int bit;
-  Effect effect;
+  Outcome outcome;
   const Finding *findings; /* one a detector, without their values */
 } TableRow;
 

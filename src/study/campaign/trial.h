@@ -1,15 +1,13 @@
-/* The solves of a campaign on one system. Nothing here communicates. */
+/* A trial: one unprotected solve with one flip, which every registered detector watches. */
 #ifndef RPCG_STUDY_CAMPAIGN_TRIAL_H
 #define RPCG_STUDY_CAMPAIGN_TRIAL_H
 
-#include <rpcg_detector.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "study/detectors.h"
 
-#include "study/campaign/campaign.h"
+enum { TRIAL_BITS = 64 }; /* of a double */
 
 /* A wrong flip is harmful too, and a masked one harmless. */
-typedef enum { EFFECT_MASKED, EFFECT_HARMLESS, EFFECT_HARMFUL, EFFECT_WRONG, EFFECTS } Effect;
+typedef enum { OUTCOME_MASKED, OUTCOME_HARMLESS, OUTCOME_HARMFUL, OUTCOME_WRONG, OUTCOMES } Outcome;
 
 /* What one detector made of one trial. Only `latency` draws on looks inside a segment. */
 typedef struct {
@@ -23,33 +21,11 @@ typedef struct {
   long number;
   long iteration; /* of the flip */
   char fault[64]; /* ITER:TARGET:INDEX:BIT */
-  Effect effect;
+  Outcome outcome;
   KSPConvergedReason reason;
   PetscInt iterations;
   double residual;   /* true and relative */
   Finding *findings; /* one a detector */
 } Trial;
-
-/* The registered detectors, all of which watch. */
-int campaign_detector_count(void);
-const RpcgDetector *campaign_detector(int index);
-int campaign_test_count(const RpcgDetector *detector);
-
-typedef struct Subject Subject;
-
-/* Loads the system. `key` names it in the seeded draws. */
-PetscErrorCode subject_create(const Campaign *campaign, const char *name, const char *key,
-                              Subject **subject);
-PetscErrorCode subject_destroy(Subject **subject);
-/* The subject owns b. */
-Vec subject_rhs(const Subject *subject);
-/* Tells one system from another. */
-PetscErrorCode subject_digest(const Subject *subject, uint64_t *digest);
-
-/* Runs the fault-free solves, and returns what they showed, for the caller to release. It has the
-   key "skipped", with the cause, if there can be no trials. */
-PetscErrorCode subject_calibrate(Subject *subject, json_t **facts);
-/* After subject_calibrate(). The trial holds until the next one. */
-PetscErrorCode subject_try(Subject *subject, long number, const Trial **trial);
 
 #endif

@@ -11,8 +11,7 @@ static double kernel(double x, double y) {
   return exp(-distance * distance / 2);
 }
 
-/* Nyström's formula, φ(x) = Σ w_j K(x, x_j) φ(x_j) / μ, gives one smooth function for all meshes.
- */
+/* Nyström's formula, φ(x) = Σ w_j K(x, x_j) φ(x_j) / μ, is one smooth function for all meshes. */
 double darcy_modes_factor(const DarcyModes *modes, int factor, double x) {
   double sum = 0;
   for (int j = 0; j < DARCY_NODES; j++)

@@ -1,7 +1,5 @@
 #include "study/mlmc/estimate.h"
 
-static const double NORMAL_QUANTILE = 1.959964; /* at 97.5% */
-
 /* The nearest correction whose variance is known, or else level 0, which overstates them all. */
 static int nearest_measured(const MlmcSampler *sampler, const MlmcScalars *scalars, int level) {
   int nearest = 0;

@@ -7,8 +7,7 @@
    Each later pass measures better, and two or three are usual. */
 enum { PILOT_SAMPLES = 64, LEAST_PILOT_SAMPLES = 8, MOST_PASSES = 12 };
 
-/* The further samples of each level that the tolerance asks for; *any is false if there are none.
- */
+/* The further samples of each level that the tolerance asks for, if `any`. */
 static PetscErrorCode plan_for_tolerance(const MlmcSampler *sampler, double tolerance,
                                          const MlmcScalars *scalars, long samples[], bool *any) {
   double wanted[MLMC_MAX_LEVELS];

@@ -1,5 +1,6 @@
 /* The sums over a set of samples, level by level. A sample of level ℓ is a correction: its solution
-   on mesh ℓ less that on mesh ℓ − 1, or on level 0 the solution itself. */
+   on mesh ℓ less that on mesh ℓ − 1, or on level 0 the solution itself. Only
+   mlmc_tally_merge() is collective. */
 #ifndef RPCG_STUDY_MLMC_TALLY_H
 #define RPCG_STUDY_MLMC_TALLY_H
 

@@ -1,9 +1,9 @@
 #include "study/validation/held_back.h"
 
-#include <rpcg_detector.h>
 #include <stddef.h>
 
 #include "model/random.h"
+#include "study/detectors.h"
 #include "study/simulator.h"
 
 typedef struct {
@@ -58,7 +58,7 @@ PetscErrorCode held_back_register(double recall, int latency) {
   PetscCall(RpcgDetectorFind("scaled", &scaled));
   inner = *scaled;
   drawn = (Profile){.recall = recall, .latency = latency};
-  for (tests = 0; tests < RPCG_MAX_TESTS && inner.tests[tests].name;) tests++;
+  tests = detectors_test_count(scaled);
 
   RpcgDetector detector = inner;
   detector.name = HELD_BACK;

@@ -3,6 +3,7 @@
 #ifndef RPCG_STUDY_VALIDATION_H
 #define RPCG_STUDY_VALIDATION_H
 
+#include "model/model.h"
 #include "protect/scheduler.h"
 #include "study/sample_mean.h"
 #include "study/validation/system.h"

@@ -1,0 +1,72 @@
+#include "cli/campaign_output.h"
+
+static long long count_at(const json_t *object, const char *key) {
+  return json_integer_value(json_object_get(object, key));
+}
+
+static double number_at(const json_t *object, const char *key) {
+  return json_number_value(json_object_get(object, key));
+}
+
+static void print_recall(const json_t *detector, const char *kind) {
+  const json_t *recall = json_object_get(json_object_get(detector, "recall"), kind);
+  char text[64] = "-";
+  if (json_is_object(recall))
+    (void)snprintf(text, sizeof text, "%.2f (%.1f-%.1f)", 100 * number_at(recall, "share"),
+                   100 * number_at(recall, "low"), 100 * number_at(recall, "high"));
+  printf("  %-19s", text);
+}
+
+static void print_detector(const char *name, const json_t *detector) {
+  const json_t *profile = json_object_get(detector, "profile");
+  printf("%-12s", name);
+  print_recall(detector, "all");
+  print_recall(detector, "harmful");
+  print_recall(detector, "wrong");
+  printf("  %6lld  %5.2f", count_at(detector, "false_alarms"),
+         number_at(detector, "verification_cost"));
+  if (profile) printf("  %.3f  %4lld", number_at(profile, "recall"), count_at(profile, "latency"));
+  printf("\n");
+}
+
+static long long misses_in(const json_t *group, const char *name) {
+  const json_t *detector = json_object_get(json_object_get(group, "detectors"), name);
+  return count_at(detector, "harmful") - count_at(detector, "harmful_detected");
+}
+
+/* A pooled recall hides whether the misses are spread or all in one matrix. */
+static void print_misses(const json_t *summary, const char *name) {
+  const char *key, *worst = NULL;
+  long long most = 0;
+  json_t *matrix;
+  json_object_foreach(json_object_get(summary, "matrices"), key, matrix) {
+    if (misses_in(matrix, name) <= most) continue;
+    most = misses_in(matrix, name);
+    worst = key;
+  }
+  if (worst)
+    printf("%-12s  harmful flips missed: %lld, of which %lld in %s\n", name,
+           misses_in(summary, name), most, worst);
+}
+
+void campaign_print(const json_t *summary) {
+  json_t *detectors = json_object_get(summary, "detectors"), *item;
+  json_t *matrices = json_object_get(summary, "matrices");
+  const json_t *first = json_object_iter_value(json_object_iter(detectors));
+  const char *name;
+
+  json_object_foreach(matrices, name, item) {
+    const char *cause = json_string_value(json_object_get(item, "skipped"));
+    if (cause) printf("%s is left out: %s\n", name, cause);
+  }
+  printf("matrices %zu, flips %lld (harmful %lld, wrong %lld, masked %lld), fault-free "
+         "verifications %lld\n\n",
+         json_object_size(matrices), count_at(first, "trials"), count_at(first, "harmful"),
+         count_at(first, "wrong"), count_at(first, "masked"), count_at(first, "verifications"));
+  printf("%-12s  %-61s  %6s\n", "", "recall in %, with its 95% interval", "false");
+  printf("%-12s  %-19s  %-19s  %-19s  %6s  %5s  %5s  %4s\n", "detector", "all flips", "harmful",
+         "wrong", "alarms", "cost", "theta", "D");
+  json_object_foreach(detectors, name, item) print_detector(name, item);
+  printf("\n");
+  json_object_foreach(detectors, name, item) print_misses(summary, name);
+}

@@ -1,0 +1,27 @@
+/* One system of a campaign: its fault-free solves and its trials. Nothing here communicates. */
+#ifndef RPCG_STUDY_CAMPAIGN_SUBJECT_H
+#define RPCG_STUDY_CAMPAIGN_SUBJECT_H
+
+#include <stdint.h>
+
+#include "study/campaign/campaign.h"
+#include "study/campaign/trial.h"
+
+typedef struct Subject Subject;
+
+/* Loads the system. `key` names it in the seeded draws. */
+PetscErrorCode subject_create(const Campaign *campaign, const char *name, const char *key,
+                              Subject **subject);
+PetscErrorCode subject_destroy(Subject **subject);
+/* The subject owns b. */
+Vec subject_rhs(const Subject *subject);
+/* Tells one system from another. */
+PetscErrorCode subject_digest(const Subject *subject, uint64_t *digest);
+
+/* Runs the fault-free solves, and returns what they showed, for the caller to release. It has the
+   key "skipped", with the cause, if there can be no trials. */
+PetscErrorCode subject_calibrate(Subject *subject, json_t **facts);
+/* After subject_calibrate(). The trial holds until the next one. */
+PetscErrorCode subject_try(Subject *subject, long number, const Trial **trial);
+
+#endif

@@ -1,0 +1,80 @@
+#include "study/validation/measure.h"
+
+/* Of each kind, for a median that the machine's noise does not move. */
+enum { TIMINGS = 101 };
+
+/* What lies between two events. */
+typedef enum {
+  GAP_ITERATION,
+  GAP_VERIFICATION,
+  GAP_CHECKPOINT_AND_ITERATION,
+  GAP_RECOVERY,
+  GAP_BETWEEN_ATTEMPTS, /* a digest, a recovery and an iteration */
+  GAP_AFTER_ATTEMPTS,   /* a digest, and the check of stored data */
+  GAPS
+} Gap;
+
+typedef struct {
+  PetscReal seconds[GAPS][TIMINGS];
+  PetscInt counts[GAPS];
+  RpcgEvent last;
+  double last_time;
+} Stopwatch;
+
+static Gap gap_between(const RpcgEvent *last, const RpcgEvent *event) {
+  const bool iterated = event->kind == RPCG_EVENT_ITERATION;
+  if (last->kind == RPCG_EVENT_SEGMENT && iterated) return GAP_CHECKPOINT_AND_ITERATION;
+  if (last->kind == RPCG_EVENT_ALARM && event->kind == RPCG_EVENT_ROLLBACK)
+    return event->mode == RPCG_MODE_PARTIAL ? GAP_RECOVERY : GAPS;
+  if (last->kind != RPCG_EVENT_ITERATION) return GAPS;
+  if (iterated) return event->iteration > last->iteration ? GAP_ITERATION : GAP_BETWEEN_ATTEMPTS;
+  if (event->kind == RPCG_EVENT_VERIFICATION) return GAP_VERIFICATION;
+  return event->kind == RPCG_EVENT_SEGMENT ? GAP_AFTER_ATTEMPTS : GAPS;
+}
+
+static PetscErrorCode time_event(PETSC_UNUSED KSP ksp, const RpcgEvent *event, void *context) {
+  Stopwatch *watch = context;
+  const double now = MPI_Wtime();
+  const Gap gap = gap_between(&watch->last, event);
+  if (gap != GAPS) watch->seconds[gap][watch->counts[gap]++ % TIMINGS] = now - watch->last_time;
+  watch->last = *event;
+  watch->last_time = now;
+  return PETSC_SUCCESS;
+}
+
+static PetscErrorCode time_protocol(const ValidationSystem *system, RpcgMode mode, Gap wanted,
+                                    Stopwatch *watch) {
+  PetscFunctionBeginUser;
+  for (long solve = 0; solve < MAX_SOLVES && watch->counts[wanted] < TIMINGS; solve++) {
+    KSP ksp;
+    watch->last.kind = RPCG_EVENT_PLAN;
+    PetscCall(validation_create_solver(system, mode, SHORT_SEGMENT, MEASURING_RATE, solve, &ksp));
+    PetscCall(KSPRpcgAddObserver(ksp, time_event, watch));
+    PetscCall(validation_solve(system, ksp, NULL));
+    PetscCall(KSPDestroy(&ksp));
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode validation_measure_costs(const ValidationSystem *system, Costs *costs) {
+  Stopwatch watch = {0};
+  double medians[GAPS] = {0};
+  PetscFunctionBeginUser;
+  PetscCall(time_protocol(system, RPCG_MODE_PARTIAL, GAP_RECOVERY, &watch));
+  PetscCall(time_protocol(system, RPCG_MODE_REPLICATE, GAP_AFTER_ATTEMPTS, &watch));
+  for (int gap = 0; gap < GAPS; gap++) {
+    const PetscInt count = PetscMin(watch.counts[gap], TIMINGS);
+    PetscCall(PetscSortReal(count, watch.seconds[gap]));
+    medians[gap] = watch.seconds[gap][count / 2];
+  }
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, medians, GAPS, MPI_DOUBLE, MPI_MAX,
+                             PetscObjectComm((PetscObject)system->matrix)));
+  const double unit = medians[GAP_ITERATION];
+  const double two_digests =
+      medians[GAP_BETWEEN_ATTEMPTS] + medians[GAP_AFTER_ATTEMPTS] - medians[GAP_RECOVERY] - unit;
+  *costs = (Costs){.checkpoint = fmax(medians[GAP_CHECKPOINT_AND_ITERATION] / unit - 1, 0),
+                   .recovery = medians[GAP_RECOVERY] / unit,
+                   .verification = medians[GAP_VERIFICATION] / unit,
+                   .digest = fmax(two_digests / 2 / unit, 0)};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
