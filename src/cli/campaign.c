@@ -5,6 +5,8 @@
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/solver.h"
+#include "problems/collective.h"
+#include "problems/complaint.h"
 
 /* Of any count: fits a 32-bit integer. */
 static const PetscInt64 MOST = 1000000000;
@@ -59,6 +61,18 @@ static PetscErrorCode collect_solver_options(json_t *words) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode check_folder_kept(const char *folder, const char *report) {
+  static const char *const files[] = {CAMPAIGN_RECORD, CAMPAIGN_TABLE};
+  Complaint complaint = {""};
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(files); i++) {
+    char path[PETSC_MAX_PATH_LEN];
+    (void)snprintf(path, sizeof path, "%s/%s", folder, files[i]);
+    if (collective_is_root(PETSC_COMM_WORLD) && output_replaces(report, path))
+      complaint_set(&complaint, report, "-report would replace a file that the campaign needs");
+  }
+  return collective_refuse(PETSC_COMM_WORLD, complaint.text);
+}
+
 static PetscErrorCode read_campaign(Campaign *campaign, const char **report) {
   char table[PETSC_MAX_PATH_LEN];
   PetscFunctionBeginUser;
@@ -78,7 +92,7 @@ static PetscErrorCode read_campaign(Campaign *campaign, const char **report) {
   PetscCall(option_integer("-follow", 1, MOST, &campaign->follow));
   PetscCall(option_integer("-fault_free", 1, MOST, &campaign->fault_free));
   PetscCall(option_output_path("-report", report));
-  if (*report) PetscCall(campaign_check_spared(PETSC_COMM_WORLD, campaign, *report));
+  if (*report) PetscCall(check_folder_kept(campaign->folder, *report));
   campaign->options = json_array();
   PetscCall(collect_solver_options(campaign->options));
   /* PETSc has read this one already, and a replay needs what it registers. */
@@ -103,9 +117,8 @@ static PetscErrorCode run(Invocation *invocation) {
   PetscCall(read_campaign(&campaign, &report));
   PetscCall(names_list_matrices(comm, invocation->operand_count, invocation->operands, &count,
                                 &matrices));
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count; i++) /* an operand may have been a folder of them */
     PetscCall(names_check_distinct(comm, report, matrices[i].name, CONTENT_MATRIX));
-  PetscCall(names_check_distinct(comm, report, campaign.rhs, CONTENT_VECTOR));
   PetscCall(campaign_run(comm, &campaign, count, matrices, &summary));
   if (summary) campaign_print(summary);
   PetscCall(PetscPrintf(

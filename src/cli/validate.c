@@ -138,7 +138,7 @@ static PetscErrorCode run(Invocation *invocation) {
   PetscCall(option_output_path("-report", &job.report));
   PetscCall(names_list_matrices(job.comm, invocation->operand_count, invocation->operands, &count,
                                 &names));
-  for (int i = 0; i < count; i++)
+  for (int i = 0; i < count; i++) /* an operand may have been a folder of them */
     PetscCall(names_check_distinct(job.comm, job.report, names[i].name, CONTENT_MATRIX));
   job.results = json_array();
   for (int i = 0; i < count; i++) PetscCall(validate_matrix(&job, &names[i]));

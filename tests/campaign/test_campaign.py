@@ -187,7 +187,7 @@ class Campaign(CommandTest):
         rhs = self.folder / "chain_b.mtx"
         rhs.write_text("1\n" * 60)
         command = ("campaign", self.folder / "chain.mtx", "-trials", 2, "-out", self.folder)
-        self.assert_refused(rpcg(*command, ranks=2), "chain_b.mtx holds another right-hand side")
+        self.assert_refused(rpcg(*command, ranks=2), "chain_b.mtx: holds another right-hand side")
         self.assertEqual(rpcg(*command, "-rhs", rhs).returncode, 0)
         self.assertEqual(rhs.read_text(), "1\n" * 60)
 

@@ -30,6 +30,11 @@ class Validate(CommandTest):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         self.assertEqual(len(list(out.glob("validation_*.png"))), 3)
 
+        result = launch(sys.executable, ROOT / "bench" / "validation.py", "agreement", out)
+        scaled = points["scaled"]
+        excess = 100 * (scaled["measured"] - scaled["predicted"]) / scaled["predicted"]
+        self.assertRegex(result.stdout, rf"poisson2d:40 \| \d+ +\| \{excess:+.1f} ± ")
+
     def test_two_ranks_time_the_costs_and_a_name_stays_text(self):
         path = self.folder / '=1+1,"a".mtx'
         entries = [f"{i} {i} 2\n{i + 1} {i} -1" for i in range(1, 60)]
@@ -51,7 +56,7 @@ class Validate(CommandTest):
     def test_no_file_is_overwritten_by_mistake(self):
         path = self.folder / "a.mtx"
         path.write_text("%%MatrixMarket matrix coordinate real symmetric\n1 1 1\n1 1 2\n")
-        command = ("validate", path, "-out", self.folder)
+        command = ("validate", self.folder, "-out", self.folder)
         self.assert_refused(rpcg(*command, "-report", path), "would replace the input")
         result = rpcg(*command, "-ksp_rpcg_restart_file", self.folder / "state")
         self.assert_refused(result, "is a file for one solve")

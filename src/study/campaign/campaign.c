@@ -29,7 +29,7 @@ typedef struct {
 } Study;
 
 static PetscErrorCode agree(Study *study) {
-  return collective_refuse(study->comm, study->folder.complaint);
+  return collective_refuse(study->comm, study->folder.complaint.text);
 }
 
 static const json_t *facts_of(const Study *study, const char *key) {
@@ -94,9 +94,8 @@ static PetscErrorCode save_rhs(Study *study, Vec rhs, const char *path) {
   PetscCall(VecEqual(rhs, found, &same));
   PetscCall(VecDestroy(&found));
   if (!same)
-    folder_complain(&study->folder,
-                    "%s holds another right-hand side; give it as -rhs, or choose another -out",
-                    path);
+    complaint_set(&study->folder.complaint, path,
+                  "holds another right-hand side; give it as -rhs, or choose another -out");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -213,14 +212,6 @@ static PetscErrorCode conduct(Study *study, json_t **summary) {
   if (study->rank == 0) *summary = summary_write(&study->folder);
   PetscCall(agree(study));
   PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode campaign_check_spared(MPI_Comm comm, const Campaign *campaign, const char *path) {
-  char complaint[2 * PETSC_MAX_PATH_LEN] = "";
-  if (collective_is_root(comm) && folder_needs(campaign->folder, path))
-    (void)snprintf(complaint, sizeof complaint,
-                   "writing %s would replace a file from which the campaign goes on", path);
-  return collective_refuse(comm, complaint);
 }
 
 PetscErrorCode campaign_run(MPI_Comm comm, const Campaign *campaign, int count,

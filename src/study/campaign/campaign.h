@@ -26,8 +26,6 @@ typedef struct {
   PetscErrorCode (*create_solver)(Mat matrix, KSP *ksp);
 } Campaign;
 
-/* Collective. Fails if writing `path` would replace one of those two. The folder must exist. */
-PetscErrorCode campaign_check_spared(MPI_Comm comm, const Campaign *campaign, const char *path);
 /* Collective. Runs the trials that the folder lacks, each whole on one rank, and writes the summary
    of all that it then holds, and the detectors' profiles. Rank 0 also gets the summary, to release;
    the others get NULL. */

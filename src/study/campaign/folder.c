@@ -3,27 +3,17 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include "store/file.h"
 
 #define FORMAT "rpcg-campaign"
 #define ADVICE "; choose another -out"
 
-void folder_complain(Folder *folder, const char *format, ...) {
-  va_list arguments;
-  if (folder->complaint[0]) return;
-  va_start(arguments, format);
-  (void)vsnprintf(folder->complaint, sizeof folder->complaint, format, arguments);
-  va_end(arguments);
-}
-
 void folder_check(Folder *folder, const char *path, int error) {
-  if (error) folder_complain(folder, "%s: %s", path, strerror(error));
+  if (error) complaint_set(&folder->complaint, path, "%s", strerror(error));
 }
 
 void folder_key(const char *label, char key[KEY_SIZE]) {
@@ -38,17 +28,6 @@ void folder_key(const char *label, char key[KEY_SIZE]) {
 void folder_file(const char *folder, const char *stem, const char *ending,
                  char path[PETSC_MAX_PATH_LEN]) {
   (void)snprintf(path, PETSC_MAX_PATH_LEN, "%s/%s%s", folder, stem, ending);
-}
-
-bool folder_needs(const char *folder, const char *path) {
-  const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-  char parent[PETSC_MAX_PATH_LEN];
-  struct stat ours, theirs;
-
-  if (strcmp(name, CAMPAIGN_RECORD) != 0 && strcmp(name, CAMPAIGN_TABLE) != 0) return false;
-  (void)snprintf(parent, sizeof parent, "%.*s.", (int)(name - path), path);
-  return stat(folder, &ours) == 0 && stat(parent, &theirs) == 0 && ours.st_dev == theirs.st_dev &&
-         ours.st_ino == theirs.st_ino;
 }
 
 /* All that decides a trial, but for the system. */
@@ -69,8 +48,8 @@ static void compare_settings(Folder *folder, json_t *settings) {
     const json_t *old = json_object_get(json_object_get(folder->record, "settings"), name);
     if (json_equal(old, value)) continue;
     char *was = json_dumps(old, JSON_ENCODE_ANY), *is = json_dumps(value, JSON_ENCODE_ANY);
-    folder_complain(folder, "%s holds a campaign with %s %s, not %s" ADVICE, folder->path, name,
-                    was ? was : "unknown", is);
+    complaint_set(&folder->complaint, folder->path, "holds a campaign with %s %s, not %s" ADVICE,
+                  name, was ? was : "unknown", is);
     free(was);
     free(is);
   }
@@ -89,12 +68,14 @@ static void load_record(Folder *folder, json_t *settings) {
   if (!folder->record && json_error_code(&error) == json_error_cannot_open_file && errno == ENOENT)
     folder->record = json_pack("{ss si sO s{}}", "format", FORMAT, "version", CAMPAIGN_VERSION,
                                "settings", settings, "matrices");
-  if (!folder->record) folder_complain(folder, "%s: line %d: %s", path, error.line, error.text);
+  if (!folder->record)
+    complaint_set(&folder->complaint, path, "line %d: %s", error.line, error.text);
   const char *format = json_string_value(json_object_get(folder->record, "format"));
   if (!format || strcmp(format, FORMAT) != 0 ||
       json_integer_value(json_object_get(folder->record, "version")) != CAMPAIGN_VERSION ||
       !json_is_object(folder_matrices(folder)))
-    folder_complain(folder, "%s: not a campaign of version %d" ADVICE, path, CAMPAIGN_VERSION);
+    complaint_set(&folder->complaint, path, "not a campaign of version %d" ADVICE,
+                  CAMPAIGN_VERSION);
   compare_settings(folder, settings);
 }
 
@@ -113,20 +94,18 @@ static const char *count_row(const TableRow *row, void *context) {
 }
 
 void folder_open(Folder *folder, const Campaign *campaign) {
-  char path[PETSC_MAX_PATH_LEN];
-
   folder->path = campaign->folder;
   folder->lengths = json_object();
   if (strlen(folder->path) >= PETSC_MAX_PATH_LEN - 2 * (size_t)KEY_SIZE) {
     folder_check(folder, folder->path, ENAMETOOLONG);
     return;
   }
-  folder_file(folder->path, CAMPAIGN_TABLE, "", path);
-  folder->table = fopen(path, "a+");
-  if (!folder->table) folder_check(folder, path, errno);
+  folder_file(folder->path, CAMPAIGN_TABLE, "", folder->table_path);
+  folder->table = fopen(folder->table_path, "a+");
+  if (!folder->table) folder_check(folder, folder->table_path, errno);
   /* Any other failure is a file system without locks. */
   else if (flock(fileno(folder->table), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-    folder_complain(folder, "%s: another campaign is writing there", folder->path);
+    complaint_set(&folder->complaint, folder->path, "another campaign is writing there");
   json_t *settings = describe_settings(campaign);
   load_record(folder, settings);
   json_decref(settings);
@@ -151,8 +130,8 @@ bool folder_knows(Folder *folder, const char *key, uint64_t digest) {
   const json_t *facts = json_object_get(folder_matrices(folder), key);
   json_t *text = describe_digest(digest);
   if (facts && !json_equal(json_object_get(facts, "digest"), text))
-    folder_complain(folder, "%s holds another matrix or right-hand side named %s" ADVICE,
-                    folder->path, key);
+    complaint_set(&folder->complaint, folder->path,
+                  "holds another matrix or right-hand side named %s" ADVICE, key);
   json_decref(text);
   return facts != NULL;
 }
@@ -164,9 +143,9 @@ void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *
 
   for (size_t i = 0; old && i < PETSC_STATIC_ARRAY_LENGTH(telling); i++)
     if (!json_equal(json_object_get(old, telling[i]), json_object_get(facts, telling[i])))
-      folder_complain(folder, "%s was begun on a build or machine that rounds %s otherwise" ADVICE,
-                      folder->path, key);
-  if (old || folder->complaint[0]) return;
+      complaint_set(&folder->complaint, folder->path,
+                    "begun on a build or machine that rounds %s otherwise" ADVICE, key);
+  if (old || folder->complaint.text[0]) return;
   json_object_set_new(facts, "digest", describe_digest(digest));
   json_object_set(folder_matrices(folder), key, facts);
   folder_file(folder->path, CAMPAIGN_RECORD, "", path);
@@ -174,16 +153,15 @@ void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *
 }
 
 void folder_add_trials(Folder *folder, const char *key, long count, const char *rows) {
-  if (folder->complaint[0]) return;
+  if (folder->complaint.text[0]) return;
   if (fputs(rows, folder->table) < 0 || fflush(folder->table))
-    folder_complain(folder, "%s/" CAMPAIGN_TABLE ": %s", folder->path, strerror(errno));
+    folder_check(folder, folder->table_path, errno);
   count_trials(folder, key, count);
 }
 
 void folder_visit_trials(Folder *folder, TableVisitor visit, void *context) {
   long line;
   const char *cause =
-      folder->complaint[0] ? NULL : table_read(folder->table, visit, context, &line);
-  if (cause)
-    folder_complain(folder, "%s/" CAMPAIGN_TABLE ": line %ld: %s", folder->path, line, cause);
+      folder->complaint.text[0] ? NULL : table_read(folder->table, visit, context, &line);
+  if (cause) complaint_set(&folder->complaint, folder->table_path, "line %ld: %s", line, cause);
 }

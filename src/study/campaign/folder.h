@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "problems/complaint.h"
 #include "study/campaign/table.h"
 
 /* A label's bytes may each become two in UTF-8. */
@@ -14,10 +15,11 @@ enum { KEY_SIZE = 2 * sizeof((MatrixName *)0)->label + 1 };
 /* Starts as {0}. */
 typedef struct {
   const char *path;
+  char table_path[PETSC_MAX_PATH_LEN];
   FILE *table;     /* trials.csv, locked against a second campaign */
   json_t *record;  /* campaign.json: "settings", and under "matrices" the facts of each */
   json_t *lengths; /* the number of trials of each matrix */
-  char complaint[2 * PETSC_MAX_PATH_LEN];
+  Complaint complaint;
 } Folder;
 
 /* A label as it stands in the folder: fit for a file's name, a JSON key and a spreadsheet. */
@@ -25,9 +27,6 @@ void folder_key(const char *label, char key[KEY_SIZE]);
 /* FOLDER/STEM followed by ENDING. */
 void folder_file(const char *folder, const char *stem, const char *ending,
                  char path[PETSC_MAX_PATH_LEN]);
-
-/* Whether `path` names the folder's record or its table, whether or not they exist yet. */
-bool folder_needs(const char *folder, const char *path);
 
 /* Begins a campaign in the folder, or takes up one that was made with the same settings. */
 void folder_open(Folder *folder, const Campaign *campaign);
@@ -42,8 +41,6 @@ bool folder_knows(Folder *folder, const char *key, uint64_t digest);
 void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts);
 void folder_add_trials(Folder *folder, const char *key, long count, const char *rows);
 void folder_visit_trials(Folder *folder, TableVisitor visit, void *context);
-/* Fails with this cause. */
-__attribute__((format(printf, 2, 3))) void folder_complain(Folder *folder, const char *format, ...);
 /* Fails if `error`, an errno value from using `path`, is not 0. */
 void folder_check(Folder *folder, const char *path, int error);
 

@@ -97,7 +97,7 @@ static json_t *describe_bits(const Groups *groups) {
 }
 
 static void write_profiles(Folder *folder, const Groups *groups, json_t *detectors) {
-  for (int i = 0; i < groups->detectors && !folder->complaint[0]; i++) {
+  for (int i = 0; i < groups->detectors && !folder->complaint.text[0]; i++) {
     const char *name = detectors_get(i)->name;
     char path[PETSC_MAX_PATH_LEN];
     Profile profile;
@@ -136,7 +136,7 @@ json_t *summary_write(Folder *folder) {
   json_object_set_new(summary, "targets", describe_named(&groups, groups.targets, NULL));
   json_object_set_new(summary, "bits", describe_bits(&groups));
   write_profiles(folder, &groups, json_object_get(summary, "detectors"));
-  if (!folder->complaint[0]) folder_check(folder, path, output_json(path, summary));
+  if (!folder->complaint.text[0]) folder_check(folder, path, output_json(path, summary));
 
   for (size_t i = 0; i < count; i++) tally_free(&tallies[i]);
   free(tallies);
