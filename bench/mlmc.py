@@ -11,38 +11,38 @@ import argparse
 import csv
 import json
 import math
-import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections import Counter
+from itertools import accumulate
 from pathlib import Path
-from statistics import fmean, linear_regression, median, quantiles
+from statistics import fmean, linear_regression, median
 from typing import Any
 
+import launch
 from rpcg_plot.table import Row, column, read, select
 
-COMMAND = Path(os.environ.get("RPCG_BUILD", "build"), "bin", "rpcg")
 VERSION = 1
 UNIT_INTEGRAL = 0.0351443  # of u for k = 1
 SAVES = ("late", "intermediate")
 PATIENCE_SECONDS = 30
+READINESS_AIM = 0.02
+LEAST_PAIRS = 6  # fewer give a median no 95% interval
 TIMED_OUT = (124, 137, -9)  # how timeout ends, the last two if it had to kill
 Report = dict[str, Any]
 
 
 def mlmc(options: str, ranks: int = 1, ulfm: bool = False) -> Report:
     """The report. If the job left none, only how it ended: mpiexec's status says too little."""
-    launcher = ["mpiexec", "--oversubscribe", "-n", str(ranks)]
-    if ranks > len(os.sched_getaffinity(0)):  # else the waiting ranks hold up the working ones
-        launcher += ["--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
-    launcher += ["--with-ft", "ulfm"] if ulfm else []
+    launcher = launch.command(ranks, ulfm)
     kills = "-kill_mtbf" in options
     if kills:
         launcher = ["timeout", "-k", "2", str(PATIENCE_SECONDS), *launcher]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.json")
-        words = [*launcher, str(COMMAND), "mlmc", *options.split(), "-report", str(path)]
+        words = [*launcher, "mlmc", *options.split(), "-report", str(path)]
         result = subprocess.run(words, capture_output=True, text=True, check=False)
         if path.exists():
             report: Report = json.loads(path.read_text())
@@ -132,7 +132,9 @@ def death_row(report: Report, calm: Report, reference: float, **setting: object)
 
 def print_deaths(rows: list[Row]) -> None:
     hit = [row for row in rows if row["process_failures"] != "0"]
-    print(f"{len(rows) - len(select(rows, mtbf=''))} runs under kills, {len(hit)} with a death:")
+    calm = select(rows, mtbf="")
+    print(f"An undisturbed run takes {median(column(calm, 'seconds')):.2f} s")
+    print(f"{len(rows) - len(calm)} runs under kills, {len(hit)} with a death:")
     for outcome, count in Counter(row["outcome"] for row in hit).most_common():
         print(f"{count:5} {outcome}")
     # A slower run meets more deaths, so only runs that lost the same processes compare fairly.
@@ -175,27 +177,42 @@ def deaths(arguments: argparse.Namespace) -> None:
     draw(arguments.folder)
 
 
-def readiness(arguments: argparse.Namespace) -> None:
-    """The three take turns, in an order that rotates, and each round gives its own ratios.
+def median_interval(values: list[float]) -> tuple[float, float, float]:
+    """The median between the ends of its 95% interval, which assumes no law for the values.
 
-    A machine's changing speed largely cancels from the time over that spent in solves, which holds
-    all the agreements, the saves and the waiting.
+    The k-th smallest lies above the true median with the chance of fewer than k heads in n tosses.
     """
-    kinds = [("late", False), ("late", True), ("intermediate", True)]
-    times: dict[tuple[str, bool], list[tuple[float, float]]] = {kind: [] for kind in kinds}
-    for turn in range(arguments.runs):
-        for save, ulfm in kinds[turn % 3 :] + kinds[: turn % 3]:
-            report = mlmc(f"-samples {arguments.samples} -save {save}", arguments.ranks, ulfm)
-            solving = sum(x["survived"] * x["sample_seconds"] for x in report["levels"])
-            seconds = report["seconds"]
-            times[save, ulfm].append((seconds, seconds * arguments.ranks / solving))
-    for index, name in enumerate(["seconds", "time / time in solves"]):
-        plain = [pair[index] for pair in times[kinds[0]]]
-        print(f"{name}: {median(plain):.3f} without ULFM")
-        for kind in kinds[1:]:
-            ratios = [pair[index] / base - 1 for pair, base in zip(times[kind], plain, strict=True)]
-            low, middle, high = quantiles(ratios)
-            print(f"  ULFM, -save {kind[0]:12} {middle:+.1%} (quartiles {low:+.1%}, {high:+.1%})")
+    ordered, n = sorted(values), len(values)
+    heads = accumulate(math.comb(n, count) for count in range(n))
+    k = sum(ways <= 2**n // 40 for ways in heads)
+    return ordered[k - 1], median(ordered), ordered[n - k]
+
+
+def readiness(arguments: argparse.Namespace) -> None:
+    """Many short pairs, since a machine's speed drifts and only neighbours in time compare well.
+
+    Short runs overstate what is paid once a run. The speed largely cancels from the time over that
+    spent in solves, which holds all the agreements, the saves and the waiting.
+    """
+    excesses: dict[str, list[float]] = {"time": [], "time over the time in solves": []}
+    end = time.monotonic() + arguments.seconds
+    while (pairs := len(excesses["time"])) < LEAST_PAIRS or time.monotonic() < end:
+        seconds, solving = {}, {}
+        for ready in (False, True) if pairs % 2 else (True, False):
+            job = f"-samples {arguments.samples} -save {'intermediate' if ready else 'late'}"
+            report = mlmc(job, arguments.ranks, ulfm=ready)
+            seconds[ready] = report["seconds"]
+            solving[ready] = sum(x["survived"] * x["sample_seconds"] for x in report["levels"])
+        ratio = seconds[True] / seconds[False]
+        excesses["time"].append(ratio - 1)
+        excesses["time over the time in solves"].append(ratio * solving[False] / solving[True] - 1)
+    print(
+        f"{pairs} pairs of runs of about {seconds[False]:.2f} s. Median excess, and 95% interval:"
+    )
+    for name, values in excesses.items():
+        low, middle, high = median_interval(values)
+        place = "within" if high <= READINESS_AIM else "above" if low > READINESS_AIM else "astride"
+        print(f"{name:28} {middle:+.1%} ({low:+.1%}, {high:+.1%}): {place} {READINESS_AIM:.0%}")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -218,11 +235,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--samples", default="1600,320,32", help="of three levels, as for rpcg mlmc")
     add("--split", type=int, default=2000, help="as for rpcg mlmc")
     add = subs[readiness].add_argument
-    add("--runs", type=int, default=11)
+    add("--seconds", type=float, default=110, help="to measure for (110)")
     add("--ranks", type=int, default=2)
-    add("--samples", default="6000,1200,240,48", help="as for rpcg mlmc")
+    add("--samples", default="1000,200,40,8", help="as for rpcg mlmc")
     arguments = parser.parse_args()
-    if getattr(arguments, "runs", 2) < (2 if arguments.measure is readiness else 1):
+    if getattr(arguments, "runs", 1) < 1:
         parser.error("--runs is too small")
     return arguments
 

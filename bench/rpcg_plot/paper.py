@@ -12,6 +12,7 @@ from rpcg_plot.table import Row, column, group, read, select
 
 KEY = "lines: model; dots: simulation"
 TIME_LABEL = "time / fault-free time"
+CROSSING = 0.8  # the rule of thumb in docs/choosing.md: replicate above this f × D
 
 
 def curve(axes: Axes, rows: list[Row], across: str, label: str) -> None:
@@ -95,8 +96,14 @@ def where_each_wins(rows: list[Row]) -> Figure:
         for times in (column(some, "predicted") for some in by_latency.values())
     ]
     levels = [step / 5 for step in range(12)]
-    filled = axes.contourf(rates, latencies, ratios, levels, cmap="PuOr_r", norm=TwoSlopeNorm(1))
+    filled = axes.contourf(
+        rates, latencies, ratios, levels, cmap="PuOr_r", norm=TwoSlopeNorm(1), extend="max"
+    )
     axes.contour(rates, latencies, ratios, [1], colors="black")
+    axes.autoscale(enable=False)
+    rule = [CROSSING / latency for latency in latencies]
+    axes.plot(rule, latencies, "--", color="0.3", label=f"f × D = {CROSSING}")
+    axes.legend(loc="lower left")
     figure.colorbar(filled, label="time of replication / time of partial detection")
     for place, text in ((0.25, "partial detection"), (0.85, "replication")):
         axes.text(place, place, text, color="white", ha="center", transform=axes.transAxes)

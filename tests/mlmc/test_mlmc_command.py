@@ -92,6 +92,12 @@ class Estimates(CommandTest):
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertTrue((out / "a.json").is_file())
 
+    def test_the_benchmarks_interval_for_a_median_is_that_of_the_sign_test(self):
+        """The ranks are those of the usual table: 6 and 15 of 20, 40 and 61 of 100."""
+        code = "import mlmc; print(*(mlmc.median_interval(range(1, n + 1)) for n in (20, 100)))"
+        result = launch(sys.executable, "-c", code, cwd=ROOT / "bench")
+        self.assertEqual(result.stdout, "(6, 10.5, 15) (40, 50.5, 61)\n", result.stderr)
+
     def test_mistakes_are_refused(self):
         cases = [
             ("-levels 3 -samples 8,4", "-levels 3 needs as many"),
