@@ -3,6 +3,8 @@
 from statistics import geometric_mean, median
 from typing import Any
 
+from tables import print_table
+
 Heat = dict[str, Any]
 
 PETSC_SOLVERS = ("cg", "sbaij", "sell", "pipecg")
@@ -23,13 +25,6 @@ def typical(heat: Heat, solver: str, key: str = "seconds") -> float:
 
 def finished(heat: Heat, solver: str) -> bool:
     return all(values(heat, solver, "converged"))
-
-
-def print_table(header: list[str], rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    for row in [header, ["-" * width for width in widths], *rows]:
-        print("| " + " | ".join(map(str.ljust, row, widths)) + " |")
-    print()
 
 
 def time_ratios(heat: Heat) -> dict[str, float]:
