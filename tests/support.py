@@ -88,7 +88,9 @@ class CommandTest(unittest.TestCase):
         """The run ended with status 2 and one line of its own, which holds every phrase."""
         self.assertEqual(result.returncode, 2, result.stdout + result.stderr)
         self.assertNotIn("PETSC ERROR", result.stderr)
-        lines = [line for line in result.stderr.splitlines() if line.startswith("rpcg: ")]
+        # Open MPI 5 ends its own remarks with a zero byte, and they may come first.
+        errors = result.stderr.replace("\0", "")
+        lines = [line for line in errors.splitlines() if line.startswith("rpcg: ")]
         self.assertEqual(len(lines), 1, result.stderr)
         for phrase in phrases:
             self.assertIn(phrase, lines[0])
