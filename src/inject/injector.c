@@ -147,10 +147,11 @@ static PetscErrorCode check_exact(const Injector *injector, const Fault *fault) 
 
   PetscFunctionBegin;
   faults_format(fault, text, sizeof text);
-  PetscCheck(size > 0, comm, PETSC_ERR_USER_INPUT,
-             "the fault '%s' cannot strike: this type of matrix or preconditioner has no data "
-             "within the injector's reach",
-             text);
+  PetscCheck(
+      size > 0, comm, PETSC_ERR_USER_INPUT,
+      "the fault '%s' cannot strike: this type of matrix, vector or preconditioner has no data "
+      "within the injector's reach",
+      text);
   PetscCheck(fault->index < size, comm, PETSC_ERR_USER_INPUT,
              "the fault '%s' cannot strike: the indices of %s run from 0 to %" PRIu64, text,
              target_names[fault->target], size - 1);

@@ -75,7 +75,7 @@ static PetscErrorCode preconditioner_values(const System *system, double **value
   PetscFunctionBegin;
   *count = 0;
   if (system->diagonal) {
-    *count = system->n;
+    *count = system->plain_vectors ? system->n : 0;
     PetscCall(vector_values(system->diagonal, values));
     PetscFunctionReturn(PETSC_SUCCESS);
   }
@@ -124,8 +124,8 @@ uint64_t stored_size(const Stored *stored, Target target) {
     return stored->preconditioner.total;
   case TARGET_CHECKPOINT:
     return CHECKPOINT_VECTORS * stored->rows.total * CHECKPOINT_CHOICES;
-  default:
-    return stored->rows.total;
+  default: /* b */
+    return stored->system->plain_vectors ? stored->rows.total : 0;
   }
 }
 

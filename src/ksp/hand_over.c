@@ -4,7 +4,7 @@
 #include "ksp/solver.h"
 
 /* One more reduction this often costs nothing that can be measured, and answers a signal well
-   within the second that mpirun allows between SIGTERM and SIGKILL. */
+   within the quarter of a second that mpirun may allow between SIGTERM and SIGKILL. */
 #define POLL_SECONDS 0.02
 /* The time of a few iterations says little about that of many. */
 enum { POLL_GROWTH = 4 };

@@ -81,13 +81,12 @@ PetscErrorCode system_derive(System *system) {
  */
 static PetscErrorCode choose_path(const System *system, RpcgPath *path) {
   const KSP ksp = system->ksp;
-  PetscBool on_host, few_products;
+  PetscBool few_products;
 
   PetscFunctionBegin;
-  PetscCall(PetscObjectTypeCompareAny((PetscObject)system->b, &on_host, VECSEQ, VECMPI, ""));
   PetscCall(PetscObjectTypeCompareAny((PetscObject)ksp->pc, &few_products, PCMG, PCGAMG, PCHYPRE,
                                       PCML, PCLU, PCCHOLESKY, ""));
-  const bool possible = system->is_aij && on_host && !ksp->transpose_solve;
+  const bool possible = system->is_aij && system->plain_vectors && !ksp->transpose_solve;
   const bool too_short = few_products || ksp->max_it < ITERATIONS_TO_REPAY_PACKING;
   if (!possible || (*path == RPCG_PATH_AUTO && too_short)) *path = RPCG_PATH_GENERAL;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -141,6 +140,7 @@ static PetscErrorCode choose_fusion(System *system) {
 
 PetscErrorCode system_begin(System *system, KSP ksp, RpcgPath path, bool protect, bool audit) {
   PetscInt n;
+  PetscBool plain;
   bool changed = true;
 
   PetscFunctionBegin;
@@ -151,6 +151,8 @@ PetscErrorCode system_begin(System *system, KSP ksp, RpcgPath path, bool protect
   PetscCall(PCGetOperators(ksp->pc, &system->A, NULL));
   PetscCall(VecGetLocalSize(system->b, &n));
   system->n = (size_t)n;
+  PetscCall(PetscObjectTypeCompareAny((PetscObject)system->b, &plain, VECSEQ, VECMPI, ""));
+  system->plain_vectors = plain;
   PetscCall(find_blocks(system));
   PetscCall(choose_fusion(system));
   PetscCall(choose_path(system, &path));

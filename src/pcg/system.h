@@ -23,6 +23,8 @@ typedef struct {
   PetscMPIInt ranks;
   size_t n; /* local rows */
   bool is_aij;
+  bool plain_vectors; /* each is one array on the host; other types lend only a copy of their values
+                       */
   Block blocks[2];
   const PetscInt *outer_columns; /* global numbers of the second block's columns */
 

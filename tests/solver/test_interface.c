@@ -37,6 +37,17 @@ TEST(what_only_the_solve_can_check_is_refused_before_it_iterates) {
   }
 }
 
+/* A nested vector lends a copy of its values, which is gone by the time of a flip. */
+TEST(a_lasting_fault_in_a_vector_without_an_array_of_its_own_is_refused) {
+  Fixture f = fixture("-pc_type none -ksp_rpcg_inject_at 3:rhs:0:5");
+  for (Vec *vector = &f.b; vector; vector = vector == &f.b ? &f.x : NULL) {
+    Vec part = *vector;
+    OK(VecCreateNest(PETSC_COMM_WORLD, 1, NULL, &part, vector));
+    OK(VecDestroy(&part));
+  }
+  assert_refused(&f, call_solve, "no data within");
+}
+
 TEST(setters_leave_another_type_alone) {
   Fixture f = fixture("-ksp_type cg");
   OK(KSPRpcgSetInjectRate(f.ksp, 1));
@@ -138,6 +149,7 @@ TEST(scaling_the_system_by_a_power_of_two_changes_no_decision) {
 }
 
 RUN_TESTS(cmocka_unit_test(what_only_the_solve_can_check_is_refused_before_it_iterates),
+          cmocka_unit_test(a_lasting_fault_in_a_vector_without_an_array_of_its_own_is_refused),
           cmocka_unit_test(setters_leave_another_type_alone),
           cmocka_unit_test(auto_follows_the_model),
           cmocka_unit_test(spectral_estimates_follow_a_new_preconditioner),
