@@ -142,27 +142,6 @@ TEST(no_tolerance_at_all_ends_too) {
   assert_true(solved.residual < 1e-14);
 }
 
-static PetscErrorCode jittering(Mat shell, Vec x, Vec y) {
-  Counted *counted;
-  PetscCall(MatShellGetContext(shell, &counted));
-  PetscCall(MatMult(counted->A, x, y));
-  return VecScale(y, 1 + 1e-12 * sin((double)++counted->calls));
-}
-
-TEST(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection) {
-  for (int i = 0; i < 2; i++) {
-    Counted counted = {.A = diffusion(PETSC_COMM_WORLD, SIDE, 1)};
-    Fixture f = fixture_on(shell_like(counted.A, jittering, &counted), "-pc_type none");
-    fixture_options(&f, modes[i]);
-    const Solved solved = solve(&f);
-    assert_right(solved);
-    assert_true(solved.partial > 0);
-    assert_int_equal(solved.replicated, 0);
-    fixture_destroy(&f);
-    OK(MatDestroy(&counted.A));
-  }
-}
-
 TEST(a_fault_in_every_iteration_ends_rightly_or_with_its_cause) {
   for (int i = 0; i < 2; i++) {
     const Solved any_bit = solve_with("-ksp_rpcg_inject_rate 1 %s", modes[i]);
@@ -222,7 +201,6 @@ RUN_TESTS(cmocka_unit_test(an_indefinite_matrix_gets_the_reason_of_cg),
           cmocka_unit_test(an_unattainable_tolerance_ends_with_the_best_x_and_says_so),
           cmocka_unit_test(so_it_does_on_a_singular_system_where_restarts_break_down),
           cmocka_unit_test(no_tolerance_at_all_ends_too),
-          cmocka_unit_test(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection),
           cmocka_unit_test(a_fault_in_every_iteration_ends_rightly_or_with_its_cause),
           cmocka_unit_test(a_given_segment_that_hardly_ever_comes_through_is_halved),
           cmocka_unit_test(so_is_a_latency_that_hardly_ever_passes_without_an_alarm),

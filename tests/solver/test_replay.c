@@ -178,7 +178,29 @@ TEST(a_schur_complement_with_a_rough_inner_solve_converges) {
   OK(ISDestroy(&second));
 }
 
+static PetscErrorCode jittering(Mat shell, Vec x, Vec y) {
+  Counted *counted;
+  PetscCall(MatShellGetContext(shell, &counted));
+  PetscCall(MatMult(counted->A, x, y));
+  return VecScale(y, 1 + 1e-12 * sin((double)++counted->calls));
+}
+
+TEST(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection) {
+  for (int i = 0; i < 2; i++) {
+    Counted counted = {.A = diffusion(PETSC_COMM_WORLD, SIDE, 1)};
+    Fixture f = fixture_on(shell_like(counted.A, jittering, &counted), "-pc_type none");
+    fixture_options(&f, modes[i]);
+    const Solved solved = solve(&f);
+    assert_right(solved);
+    assert_true(solved.partial > 0);
+    assert_int_equal(solved.replicated, 0);
+    fixture_destroy(&f);
+    OK(MatDestroy(&counted.A));
+  }
+}
+
 RUN_TESTS(
+    cmocka_unit_test(an_operator_whose_bits_never_repeat_is_solved_under_partial_detection),
     cmocka_unit_test(a_fault_older_than_every_checkpoint_is_cleared_by_a_restart),
     cmocka_unit_test(a_threshold_far_too_tight_is_relaxed_without_a_restart),
     cmocka_unit_test(a_threshold_far_too_loose_leaves_the_promise_to_the_final_check),
