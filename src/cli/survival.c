@@ -112,6 +112,8 @@ PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish,
   if (restart_file) sigaction(SIGTERM, &action, NULL);
   PetscCall(survival_begin(restart_file ? PETSC_TRUE : PETSC_FALSE));
   PetscCall(RpcgSurviveSolve(comm, (PetscInt)spares, mtbf, build, finish, context));
+  /* A spare that was never called has read few options, and the workers have checked them all. */
+  if (spares) PetscCall(PetscOptionsSetValue(NULL, "-options_left", "false"));
   if (!RpcgSurviveMissing()) PetscCall(PetscOptionsClearValue(NULL, "-log_view"));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -47,14 +47,16 @@ static PetscErrorCode examine(Solver *solver, const StateHeader *header, Finding
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* The old reference means nothing in another norm, and the one just taken from the guess stays. */
+/* A guess that is given for the occasion must not loosen the tolerance. Nor must the state, whose
+   reference nothing can check, so the smaller one holds. In another norm the old one means nothing.
+ */
 static void keep_reference(Solver *solver, const StateHeader *header, const Findings *findings) {
   const KSP ksp = solver->ksp;
   const bool same_norm =
       header->norm_type == ksp->normtype &&
       (ksp->normtype == KSP_NORM_UNPRECONDITIONED || findings->same_preconditioner);
   if (!same_norm || !(header->reference > 0) || solver->fixed_count) return;
-  ksp->rnorm0 = header->reference;
+  ksp->rnorm0 = fmin(ksp->rnorm0, header->reference);
   ksp->ttol = PetscMax(ksp->rtol * ksp->rnorm0, ksp->abstol);
 }
 
@@ -84,7 +86,7 @@ static PetscErrorCode adopt(Solver *solver, const State *state, const char **man
   const bool consistent =
       findings.gap <= fmax(HARMLESS_PART * to_go, NEGLIGIBLE_GAP) * sqrt(findings.sums[SUM_RR]);
   const bool useful = consistent || findings.true_norm <= solver->starting_norm;
-  if (consistent && findings.same_preconditioner && header->iteration < solver->ksp->max_it) {
+  if (consistent && findings.same_preconditioner) {
     if (solver->protected) PetscCall(detector_begin(&solver->detector, pcg));
   } else {
     *manner = ", with a new search direction";
@@ -92,6 +94,12 @@ static PetscErrorCode adopt(Solver *solver, const State *state, const char **man
   }
   solver->lanczos.first = solver->outcome.resumed_from;
   solver_rewind(solver);
+
+  /* The tolerance or the limit may have been met already. At iteration 0 the test would take a new
+     reference. */
+  if (pcg->scalars.iteration == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  if (pcg->scalars.reason == KSP_DIVERGED_ITS) pcg->scalars.reason = KSP_CONVERGED_ITERATING;
+  PetscCall(solver_announce(solver));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -32,14 +32,30 @@ static bool is_written_directly(const char *path) {
   return is_device_or_pipe(path) || standard_descriptor(path) >= 0;
 }
 
+void output_follow_links(const char *path, char target[PATH_MAX]) {
+  enum { MOST_LINKS = 40 }; /* as in Linux */
+  char link[PATH_MAX];
+  snprintf(target, PATH_MAX, "%s", path);
+  for (int i = 0; i < MOST_LINKS; i++) {
+    const ssize_t length = readlink(target, link, sizeof link);
+    if (length < 0) return;
+    const char *slash = link[0] == '/' ? NULL : strrchr(target, '/');
+    const size_t folder = slash ? (size_t)(slash + 1 - target) : 0;
+    snprintf(target + folder, PATH_MAX - folder, "%.*s", (int)length, link);
+  }
+}
+
 /* The rename must replace what a symbolic link points to, and keep that file's permissions. */
 static int open_beside(OutputFile *file, const char *path) {
   struct stat status;
+  char target[PATH_MAX];
   const bool exists = stat(path, &status) == 0;
+  if (!exists && errno != ENOENT) return errno;
   if (!path[0]) return ENOENT;
   if (exists && S_ISDIR(status.st_mode)) return EISDIR;
   if (exists && access(path, W_OK) != 0) return errno;
-  file->path = exists ? realpath(path, NULL) : strdup(path);
+  output_follow_links(path, target);
+  file->path = strdup(target);
   if (!file->path) return errno;
 
   const size_t size = strlen(file->path) + sizeof ".-2147483648.part";
@@ -93,20 +109,20 @@ int output_check(const char *path) {
 }
 
 /* Where a file that does not exist yet would stand. False if its folder does not exist either. */
-static bool locate(const char *path, struct stat *folder, const char **name) {
-  char copy[PATH_MAX];
-  const char *slash = strrchr(path, '/');
-  *name = slash ? slash + 1 : path;
-  snprintf(copy, sizeof copy, "%s", path);
-  return stat(dirname(copy), folder) == 0;
+static bool locate(const char *path, struct stat *folder, char name[PATH_MAX]) {
+  char target[PATH_MAX];
+  output_follow_links(path, target);
+  const char *slash = strrchr(target, '/');
+  snprintf(name, PATH_MAX, "%s", slash ? slash + 1 : target);
+  return stat(dirname(target), folder) == 0;
 }
 
 bool output_replaces(const char *path, const char *other) {
   struct stat first, second;
-  const char *name, *other_name;
+  char name[PATH_MAX], other_name[PATH_MAX];
   if (stat(path, &first) == 0)
     return !is_written_directly(path) && stat(other, &second) == 0 && same_file(&first, &second);
-  if (!locate(path, &first, &name) || !locate(other, &second, &other_name))
+  if (!locate(path, &first, name) || !locate(other, &second, other_name))
     return strcmp(path, other) == 0;
   return same_file(&first, &second) && strcmp(name, other_name) == 0;
 }

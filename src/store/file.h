@@ -4,6 +4,7 @@
 #define RPCG_STORE_FILE_H
 
 #include <jansson.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -22,6 +23,8 @@ int output_commit(OutputFile *file);
 void output_discard(OutputFile *file);
 /* Tells whether `path` could be written, and leaves it as it was. */
 int output_check(const char *path);
+/* The name that writing to `path` creates or replaces, even through a link to no file yet. */
+void output_follow_links(const char *path, char target[PATH_MAX]);
 /* Whether writing `path` would replace `other`, which need not exist yet, however either is spelt.
  */
 bool output_replaces(const char *path, const char *other);

@@ -12,6 +12,8 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "store/file.h"
+
 #define MAGIC "rpcg-rst"
 enum { VERSION = 1 };
 
@@ -107,7 +109,7 @@ typedef struct {
 
 static Names names_of(const char *path) {
   Names names;
-  if (!realpath(path, names.final)) snprintf(names.final, sizeof names.final, "%s", path);
+  output_follow_links(path, names.final);
   snprintf(names.draft, sizeof names.draft, "%s.part", names.final);
   return names;
 }

@@ -130,6 +130,9 @@ static PetscErrorCode solve(MPI_Comm comm, void *context) {
   if (!RpcgSurviveMissing() && solver) PetscCall(attach(job, comm, solver));
   PetscCall(KSPSolve(problem->ksp, problem->b, problem->x));
   PetscCall(job->finish(comm, problem, job->context));
+  /* The agreement that follows asks only the living, and the dead may have had the result to write.
+   */
+  PetscCallMPI(MPI_Barrier(comm));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

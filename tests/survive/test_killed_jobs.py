@@ -39,6 +39,21 @@ class KilledJobs(CommandTest):
         self.assertRegex(result.stderr, r"resuming at iteration 12 from \S+\n")
         self.assertLess(float(result.stdout.split("error =")[1]), 1e-7)
 
+    def test_files_are_written_through_links_to_files_that_do_not_exist_yet(self):
+        (self.folder / "scratch").mkdir()
+        for name in "state", "x.mtx":
+            (self.folder / name).symlink_to(f"scratch/{name}")
+        files = (
+            "-ksp_rpcg_restart_file",
+            self.folder / "state",
+            "-solution",
+            self.folder / "x.mtx",
+        )
+        rpcg("solve", "poisson2d:9", "-ksp_max_it", 3, *files)
+        for name in "state", "x.mtx":
+            self.assertTrue((self.folder / name).is_symlink())
+            self.assertTrue((self.folder / "scratch" / name).is_file())
+
     def test_what_cannot_work_is_refused_with_its_cause(self):
         state = self.folder / "state"
         cases = {

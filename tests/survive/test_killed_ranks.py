@@ -8,7 +8,7 @@ import time
 import unittest
 from pathlib import Path
 
-from support import ROOT, CommandTest, main, rpcg
+from support import ROOT, CommandTest, launch, main, rpcg
 
 sys.path.append(str(ROOT / "bench"))
 import kills
@@ -96,6 +96,16 @@ class KilledRanks(CommandTest):
             job.end()
         pipe.rename(self.folder / "x.mtx")
         self.survived(job, 1)
+
+    def test_a_program_finishes_again_if_a_rank_dies_after_its_last_communication(self):
+        *mpiexec, command = kills.launch.command(3, ulfm=True)
+        result = launch(*mpiexec, Path(command).with_name("dying_finish"), "-ksp_rtol", 1e-8)
+        self.assertEqual(result.stdout, "norm 8.00\n", result.stderr)  # of 64 ones
+
+    def test_an_idle_spare_does_not_complain_of_options_that_only_workers_read(self):
+        output = self.start("-spares 1 -ksp_max_it 5000", ranks=2).end()
+        self.assertIn("converged", output)
+        self.assertNotIn("not used", output)
 
     def test_a_timer_kills_a_rank_whatever_it_is_doing(self):
         # This seed gives the second rank 0.4 s, and the first 494 s.

@@ -209,7 +209,7 @@ static void another_preconditioner_goes_on_from_x(void **state) {
   (void)run((Solve){.ranks = 1, .options = "-ksp_max_it 5 -pc_type bjacobi"});
   const Result rest = run((Solve){.ranks = 3, .options = "-ksp_rpcg_resume -pc_type bjacobi"});
   assert_solved(rest, 5);
-  assert_int_equal(rest.restarts, 0); /* no alarm had to find that p no longer fits */
+  assert_int_equal(rest.restarts, 0); /* no alarm had to find that p does not fit */
 }
 
 /* Measured against this guess's own residual, the tolerance would be a million times looser. */
@@ -220,6 +220,29 @@ static void the_tolerance_keeps_its_original_reference(void **state) {
                             .options = "-ksp_rpcg_resume -ksp_converged_use_initial_residual_norm",
                             .guess = 1e6}),
                 15);
+}
+
+static void nor_does_the_reference_in_the_file_loosen_the_tolerance(void **state) {
+  (void)state;
+  (void)run((Solve){.ranks = 1,
+                    .options = "-ksp_max_it 15 -ksp_converged_use_initial_residual_norm",
+                    .guess = 1e3});
+  assert_solved(run(second_part), 15);
+  (void)run((Solve){.ranks = 1,
+                    .options = "-ksp_max_it 5 -ksp_rpcg_mode none -ksp_rpcg_inject_at 0:rhs:0:57"});
+  assert_solved(run(second_part), 0);
+}
+
+static void a_state_that_meets_the_limit_or_the_tolerance_ends_the_solve_as_it_is(void **state) {
+  const Result whole = run((Solve){.ranks = 1, .options = "-ksp_rpcg_mode none"});
+  (void)state;
+  (void)run(first_part);
+  const Result again = run((Solve){.ranks = 1, .options = "-ksp_rpcg_resume -ksp_max_it 15"});
+  assert_true(again.reason == KSP_DIVERGED_ITS && again.executed == 15);
+  const Result loose =
+      run((Solve){.ranks = 1, .options = "-ksp_rpcg_resume -ksp_max_it 15 -ksp_rtol 0.5"});
+  assert_true(loose.reason == KSP_CONVERGED_RTOL && loose.executed == 15 && loose.residual < 0.5);
+  assert_int_equal(run(second_part).iterations, whole.iterations);
 }
 
 static void the_file_of_another_system_is_refused_and_kept(void **state) {
@@ -282,6 +305,8 @@ int main(int argc, char **argv) {
       cmocka_unit_test(constant_saving_under_faults_leaves_a_sound_state_and_the_counts),
       cmocka_unit_test(another_preconditioner_goes_on_from_x),
       cmocka_unit_test(the_tolerance_keeps_its_original_reference),
+      cmocka_unit_test(nor_does_the_reference_in_the_file_loosen_the_tolerance),
+      cmocka_unit_test(a_state_that_meets_the_limit_or_the_tolerance_ends_the_solve_as_it_is),
       cmocka_unit_test(the_file_of_another_system_is_refused_and_kept),
       cmocka_unit_test(a_damaged_or_foreign_file_is_refused_and_kept),
       cmocka_unit_test(a_file_of_version_1_still_resumes)};
