@@ -23,7 +23,8 @@ PetscErrorCode detector_close(Detector *detector) {
   return PetscFree(detector->memory);
 }
 
-RpcgState detector_state(const Pcg *pcg) {
+/* The part of the state that costs nothing. */
+static RpcgState detector_state(const Pcg *pcg) {
   return (RpcgState){.A = pcg->system->A,
                      .pc = pcg->system->ksp->pc,
                      .b = pcg->system->b,

@@ -26,9 +26,7 @@ typedef struct {
 PetscErrorCode detector_open(Detector *detector, const RpcgDetector *type, double threshold);
 PetscErrorCode detector_close(Detector *detector);
 
-/* The part of the state that costs nothing. */
-RpcgState detector_state(const Pcg *pcg);
-/* The whole state, for detectors that need `needs`. Collective. */
+/* The state, for detectors that need `needs`. Collective. */
 PetscErrorCode detector_measure(Pcg *pcg, Spectrum *spectrum, int needs, RpcgState *state);
 /* S, from what check_scale() gives. */
 double detector_rounding_scale(const System *system, const Spectrum *spectrum, double scale,

@@ -1,6 +1,6 @@
 /* The results of a solve: its cause and the JSON report. */
 #include "ksp/solver.h"
-#include "pcg/versions.h"
+#include "ksp/versions.h"
 
 enum { REPORT_VERSION = 1 };
 

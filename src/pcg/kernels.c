@@ -22,10 +22,6 @@ void kernel_residual(size_t n, double alpha, const double *q, double *r) {
   kernel_table()->residual(n, alpha, q, r);
 }
 
-void kernel_scale(size_t n, const double *diagonal, const double *r, double *z) {
-  kernel_table()->scale(n, diagonal, r, z);
-}
-
 void kernel_sums(size_t n, const double *r, const double *z, double sums[RESIDUAL_SUMS]) {
   kernel_table()->sums(n, r, z, sums);
 }

@@ -13,11 +13,9 @@ enum { SUM_RZ, SUM_RR, SUM_ZZ, RESIDUAL_SUMS };
 double kernel_dot(size_t n, const double *a, const double *b);
 /* r ← r − αq */
 void kernel_residual(size_t n, double alpha, const double *q, double *r);
-/* z ← diagonal∘r */
-void kernel_scale(size_t n, const double *diagonal, const double *r, double *z);
 /* rᵀz, rᵀr and zᵀz */
 void kernel_sums(size_t n, const double *r, const double *z, double sums[RESIDUAL_SUMS]);
-/* The three above in one pass, without storing z. */
+/* The two above in one pass, with a z = diagonal∘r that is not stored. */
 void kernel_residual_sums(size_t n, double alpha, const double *q, const double *diagonal,
                           double *r, double sums[RESIDUAL_SUMS]);
 /* x ← x + αp, then p ← diagonal∘z + βp */

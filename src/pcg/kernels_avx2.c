@@ -49,7 +49,7 @@ INLINE double multiply_add(double a, double b, double c) {
 
 const KernelTable *kernel_table_avx2(void) {
   static const KernelTable table = {
-      "bands and slices, AVX2", dot, residual, scale, sums, residual_sums, direction, product};
+      "bands and slices, AVX2", dot, residual, sums, residual_sums, direction, product};
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &table : NULL;
 }
 

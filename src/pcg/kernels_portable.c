@@ -49,6 +49,6 @@ INLINE double multiply_add(double x, double y, double z) {
 
 const KernelTable *kernel_table_portable(void) {
   static const KernelTable table = {
-      "bands and slices, portable", dot, residual, scale, sums, residual_sums, direction, product};
+      "bands and slices, portable", dot, residual, sums, residual_sums, direction, product};
   return &table;
 }

@@ -10,7 +10,6 @@ typedef struct {
   const char *format_name;
   double (*dot)(size_t n, const double *a, const double *b);
   void (*residual)(size_t n, double alpha, const double *q, double *r);
-  void (*scale)(size_t n, const double *diagonal, const double *r, double *z);
   void (*sums)(size_t n, const double *r, const double *z, double sums[RESIDUAL_SUMS]);
   void (*residual_sums)(size_t n, double alpha, const double *q, const double *diagonal, double *r,
                         double sums[RESIDUAL_SUMS]);

@@ -70,12 +70,6 @@ KERNEL void residual(size_t n, double alpha, const double *q, double *r) {
   for (; i < n; i++) r[i] = multiply_add(-alpha, q[i], r[i]);
 }
 
-KERNEL void scale(size_t n, const double *diagonal, const double *r, double *z) {
-  size_t i = 0;
-  for (; i + 4 <= n; i += 4) quad_store(z + i, scaled_quad(diagonal, i, quad_load(r + i)));
-  for (; i < n; i++) z[i] = scaled(diagonal, i, r[i]);
-}
-
 KERNEL void sums(size_t n, const double *r, const double *z, double sum[RESIDUAL_SUMS]) {
   QuadSums low = sums_zero(), high = low;
   size_t i = 0;

@@ -46,7 +46,7 @@ static void step_fused(State *s, double alpha, double beta, bool jacobi) {
 
 static void step_split(State *s, double alpha, double beta, bool jacobi) {
   kernel_residual(s->n, alpha, s->v[Q], s->v[R]);
-  kernel_scale(s->n, jacobi ? s->v[DIAGONAL] : NULL, s->v[R], s->v[Z]);
+  for (size_t i = 0; i < s->n; i++) s->v[Z][i] = (jacobi ? s->v[DIAGONAL][i] : 1) * s->v[R][i];
   kernel_sums(s->n, s->v[R], s->v[Z], s->sums);
   kernel_direction(s->n, alpha, beta, NULL, s->v[Z], s->v[X], s->v[P]);
 }

@@ -7,7 +7,7 @@ from support import ROOT, main
 
 LAYERS = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
 LIBRARY = {"pcg", "detect", "inject", "ksp", "survive"}
-SHARED_HEADERS = {"pcg/compat.h", "pcg/versions.h"}
+SHARED_HEADERS = {"pcg/compat.h", "ksp/versions.h"}
 
 
 def includes(layer):

@@ -4,7 +4,7 @@ import json
 import signal
 import sys
 
-from support import BUILD, ROOT, CommandTest, launch, main, rpcg_each
+from support import BUILD, ROOT, CommandTest, launch, main, rpcg, rpcg_each
 
 sys.path.append(str(ROOT / "bench"))
 import kills

@@ -1,6 +1,6 @@
 /* The versions that every report records, the library's and the commands' alike. */
-#ifndef RPCG_PCG_VERSIONS_H
-#define RPCG_PCG_VERSIONS_H
+#ifndef RPCG_KSP_VERSIONS_H
+#define RPCG_KSP_VERSIONS_H
 
 #include <slepcversion.h>
 #include <string.h>
