@@ -23,4 +23,4 @@ const RpcgDetector detector_chen = {
     /* From the campaign with Jacobi in docs/detectors.md. */
     .recall = 0.8,
     .latency = 204,
-    .detected_share = 0.41};
+    .detected_share = 0.40};
