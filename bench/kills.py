@@ -8,6 +8,7 @@ jobs   the whole job is killed at a random moment, and resumed on another number
 
 import argparse
 import contextlib
+import functools
 import itertools
 import json
 import os
@@ -123,21 +124,21 @@ class Job:
         return "\n".join(line for line in lines if "<sys" not in line)
 
 
-def undisturbed(system: System, ulfm: bool, options: str) -> tuple[float, int]:
-    """Seconds from the start to the summary, which follows the results; and iterations."""
-    job = Job(system, RANKS, ulfm, options)
+def seconds_to_result(system: System, job: Job) -> float:
+    """Lets a job run undisturbed, and times it up to the summary, which follows the results."""
     job.await_output("true residual")
     seconds = time.monotonic() - job.started
-    output, report = job.end(), system.verdict()
-    if not report:
+    output = job.end()
+    if not system.verdict():
         sys.exit(f"the undisturbed solve failed:\n{output}")
-    return seconds, report["iterations"]
+    return seconds
 
 
 def kill_ranks(system: System, runs: int, seed: int) -> Counter[str]:
     """Two runs in three are killed from outside, at any time up to the writing of the result."""
     common = "-process_mtbf 0.2 -recovery_timeout 10 -ksp_rpcg_inject_rate 0.01"
-    seconds, iterations = undisturbed(system, True, common)
+    seconds = seconds_to_result(system, Job(system, RANKS, True, common))
+    iterations = (system.verdict() or {})["iterations"]
     counts: Counter[str] = Counter()
     while counts["runs"] < runs:
         draw = random.Random(seed := seed + 1)
@@ -187,36 +188,51 @@ def kill_in_mpi(system: System, victim: int, function: str, late: bool) -> Count
         counts["runs"] += 1
 
 
+def await_file(job: Job, path: Path) -> None:
+    while job.running() and not path.exists():
+        time.sleep(0.0001)
+
+
 def kill_jobs(system: System, runs: int, seed: int) -> Counter[str]:
-    """Every other kill waits, from its random moment on, for a draft of the file to appear."""
-    common = "-ksp_rpcg_restart_file state -ksp_rpcg_restart_seconds 0.005 -ksp_rpcg_resume"
+    """The moments are drawn between the first restart file and the result. Every other kill waits,
+    from its moment on, for the draft of a later file to appear."""
+    common = "-ksp_rpcg_restart_file state -ksp_rpcg_restart_seconds 0.002 -ksp_rpcg_resume"
     common += " -ksp_rpcg_inject_rate 0.01"
     state, draft = system.folder / "state", system.folder / "state.part"
-    seconds, _ = undisturbed(system, False, common)
+
+    def start(ranks: int, options: str) -> Job:
+        state.unlink(missing_ok=True)
+        job = Job(system, ranks, False, options)
+        await_file(job, state)
+        job.started = time.monotonic()
+        return job
+
+    @functools.cache
+    def duration(ranks: int) -> float:
+        return seconds_to_result(system, start(ranks, common))
+
     counts: Counter[str] = Counter()
     while counts["runs"] < runs:
         draw = random.Random(seed := seed + 1)
         before, after = draw.sample(range(1, RANKS + 1), 2)
+        moment = draw.random() * duration(before)
         options = f"{common} -ksp_rpcg_inject_seed {seed}"
-        state.unlink(missing_ok=True)
-        job = Job(system, before, False, options)
-        job.await_time(draw.random() * seconds)
-        while seed % 2 and job.running() and not draft.exists():
-            time.sleep(0.0001)
+        job = start(before, options)
+        job.await_time(moment)
+        if seed % 2:
+            await_file(job, draft)
         job.send(list(range(before)))
         job.end()
         if system.verdict():
-            seconds *= 0.8
             counts["not counted: ended before the kill"] += 1
             continue
         counts.update(["runs"] + ["while writing"] * draft.exists())
-        had_state = state.exists()
         output, report = Job(system, after, False, options).end(), system.verdict()
-        if not report or had_state != (report["resumed_from_iteration"] > 0):
+        if report and report["resumed_from_iteration"] > 0:
+            counts["resumed"] += 1
+        else:
             print(f"seed {seed} failed:\n{output}", file=sys.stderr)
             counts["failed"] += 1
-        else:
-            counts["resumed" if had_state else "killed before the first file"] += 1
     return counts
 
 
