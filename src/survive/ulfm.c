@@ -22,13 +22,17 @@ const char *RpcgSurviveMissing(void) {
 #define EAGER_SECONDS 2e-3
 #define NAP_NANOSECONDS 1000000
 
-/* The user's own settings win. Without the first, MPI_Finalize() can wait for the dead; the other
-   message layers do not notice them; and news of a death would be looked for only every 10 ms. */
+/* The user's own settings win. */
 static void prepare_environment(void) {
   if (!getenv("OMPI_MCA_mpi_ft_enable")) return;
+  /* Or MPI_Finalize() can wait for the dead. */
   setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
+  /* The other message layers do not notice them. */
   setenv("OMPI_MCA_pml", "ob1", 0);
-  setenv("OMPI_MCA_mpi_event_tick_rate", "1000", 0); /* microseconds */
+  /* Microseconds between looks for news of a death, in place of 10,000. */
+  setenv("OMPI_MCA_mpi_event_tick_rate", "1000", 0);
+  /* A star. In the default tree, an agreement can hang when a rank dies and then its sibling. */
+  setenv("OMPI_MCA_coll_ftagree_era_topology", "2", 0);
 }
 
 static const char *find_missing(void) {
