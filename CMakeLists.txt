@@ -45,12 +45,12 @@ function(rpcg_sources variable)
 endfunction()
 
 # Plain C, without PETSc or MPI: the library and the command each link their own copy.
-rpcg_sources(plain model protect store)
+rpcg_sources(plain model guard protect store)
 add_library(rpcg_plain STATIC ${plain})
 target_link_libraries(rpcg_plain PUBLIC rpcg_options)
 
 # The library's objects, which unit tests link to reach what librpcg hides.
-rpcg_sources(solver pcg detect inject ksp survive)
+rpcg_sources(solver kernels linear pcg detect inject ksp survive)
 add_library(rpcg_solver OBJECT ${solver})
 target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc rt)
 

@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef struct {
   Mat A; /* the sound ones, borrowed */

@@ -1,8 +1,8 @@
 #include "race_resources.h"
 
-#include "pcg/kernels.h"
-#include "pcg/memory.h"
-#include "pcg/packed.h"
+#include "kernels/kernels.h"
+#include "kernels/memory.h"
+#include "linear/packed.h"
 
 #include <malloc.h>
 #include <stdlib.h>

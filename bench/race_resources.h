@@ -2,7 +2,7 @@
 #ifndef RPCG_BENCH_RACE_RESOURCES_H
 #define RPCG_BENCH_RACE_RESOURCES_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef struct {
   double copy_bytes;      /* rpcg's packed copy of the matrix */

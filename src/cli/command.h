@@ -2,7 +2,7 @@
 #ifndef RPCG_CLI_COMMAND_H
 #define RPCG_CLI_COMMAND_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef enum { STATUS_DONE = 0, STATUS_NOT_CONVERGED = 1, STATUS_ERROR = 2 } ExitStatus;
 

@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "ksp/versions.h"
+#include "compat/versions.h"
 #include "problems/collective.h"
 #include "problems/structure.h"
 

@@ -2,7 +2,7 @@
 #ifndef RPCG_CLI_REPORT_H
 #define RPCG_CLI_REPORT_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 #include "store/file.h"
 
 /* Collective. Adds `matrix`, the name as the user gave it, `rows` and `nonzeros`. */

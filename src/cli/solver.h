@@ -2,7 +2,7 @@
 #ifndef RPCG_CLI_SOLVER_H
 #define RPCG_CLI_SOLVER_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* Collective. A KSP with the command's defaults (rpcg, Jacobi, the unpreconditioned norm, a
    relative tolerance of 1e-8), then the user's options. It needs no matrix, so call it before

@@ -6,7 +6,7 @@
 #include <rpcg_detector.h>
 #include <stdbool.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 extern const RpcgDetector detector_scaled, detector_chen, detector_gap_alpha;
 

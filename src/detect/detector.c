@@ -106,8 +106,8 @@ static void relax(Detector *detector, int test, double value) {
   detector->relaxed[test] = is_dropped(detector, test) ? INFINITY : UNSOUND_MARGIN * value;
 }
 
-PetscErrorCode detector_excuse(Detector *detector, const System *system, bool certain,
-                               Excuse *excuse) {
+PetscErrorCode detector_relax(Detector *detector, const System *system, bool certain,
+                              Relaxation *relaxation) {
   double failing[RPCG_MAX_TESTS];
   bool excusable = true, blind = true;
 
@@ -124,13 +124,13 @@ PetscErrorCode detector_excuse(Detector *detector, const System *system, bool ce
     const bool known_unsound = detector->unsound[test] > 0 && isfinite(failing[test]);
     excusable = excusable && (is_rounding || known_unsound || certain);
   }
-  *excuse = EXCUSE_REFUSED;
+  *relaxation = RELAXATION_REFUSED;
   if (!excusable) PetscFunctionReturn(PETSC_SUCCESS);
 
   for (int test = 0; test < detector->tests; test++) {
     if (failing[test] >= 0) relax(detector, test, failing[test]);
     blind = blind && is_dropped(detector, test);
   }
-  *excuse = blind ? EXCUSE_BLINDS : EXCUSE_GRANTED;
+  *relaxation = blind ? RELAXATION_BLINDS : RELAXATION_GRANTED;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

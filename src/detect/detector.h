@@ -37,7 +37,7 @@ PetscErrorCode detector_begin(Detector *detector, const Pcg *pcg);
 PetscErrorCode detector_step(Detector *detector, const Pcg *pcg);
 PetscErrorCode detector_verify(Detector *detector, const RpcgState *state, bool *alarm);
 /* Relaxes the tests that failed last, if no fault need be behind that. Collective. */
-PetscErrorCode detector_excuse(Detector *detector, const System *system, bool certain,
-                               Excuse *excuse);
+PetscErrorCode detector_relax(Detector *detector, const System *system, bool certain,
+                              Relaxation *relaxation);
 
 #endif

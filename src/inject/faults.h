@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* A seed's faults depend on this order, so new targets go at the end. */
 typedef enum {

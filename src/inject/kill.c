@@ -5,9 +5,9 @@
 #include <rpcg_survive.h>
 #include <string.h>
 
+#include "compat/petsc.h"
 #include "inject/timer.h"
 #include "model/random.h"
-#include "pcg/compat.h"
 
 /* Keeps these draws apart from the bit flips of the same seed. */
 #define KILL_STREAMS (UINT64_C(1) << 40)

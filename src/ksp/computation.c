@@ -85,9 +85,9 @@ static int repair(void *context, Repair *result) {
   return solver_repair(context, AUDIT_ALL, result);
 }
 
-static int excuse(void *context, bool certain, Excuse *result) {
+static int relax(void *context, bool certain, Relaxation *result) {
   Solver *solver = context;
-  return detector_excuse(&solver->detector, &solver->system, certain, result);
+  return detector_relax(&solver->detector, &solver->system, certain, result);
 }
 
 static int agree(void *context, double *values, int count) {
@@ -121,7 +121,7 @@ const Computation pcg_computation = {.advance = advance,
                                      .confirm = confirm,
                                      .restart = restart,
                                      .repair = repair,
-                                     .excuse = excuse,
+                                     .relax = relax,
                                      .agree = agree,
                                      .clock = seconds,
                                      .notify = notify,

@@ -4,7 +4,7 @@
 
 #include <stdbool.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 bool first_rank_is_here(MPI_Comm comm);
 /* One line on standard error. Not collective. */

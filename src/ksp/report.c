@@ -1,6 +1,6 @@
 /* The results of a solve: its cause and the JSON report. */
+#include "compat/versions.h"
 #include "ksp/solver.h"
-#include "ksp/versions.h"
 
 enum { REPORT_VERSION = 1 };
 

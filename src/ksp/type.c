@@ -1,6 +1,6 @@
 /* The PETSc type: its registration and its life. */
+#include "kernels/memory.h"
 #include "ksp/solver.h"
-#include "pcg/memory.h"
 
 PetscLogEvent event_checkpoint, event_verify, event_recover;
 

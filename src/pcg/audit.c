@@ -3,7 +3,7 @@
 #include <petsc/private/kspimpl.h>
 #include <string.h>
 
-#include "pcg/memory.h"
+#include "kernels/memory.h"
 
 typedef PetscErrorCode (*Sign)(const Pcg *pcg, Digest *digest);
 

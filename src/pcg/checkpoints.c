@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "pcg/memory.h"
+#include "kernels/memory.h"
 
 /* A vector is digested in pieces of this many entries, each while its copy is still in cache. */
 enum { PIECE = 8192 };

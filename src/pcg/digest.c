@@ -2,8 +2,8 @@
 
 #include <xxhash.h>
 
+#include "kernels/kernels_table.h"
 #include "pcg/digest_avx2.h"
-#include "pcg/kernels_table.h"
 
 static Digest hash(const void *data, size_t bytes) {
   if (kernel_table() == kernel_table_avx2()) return digest_avx2(data, bytes);

@@ -2,7 +2,7 @@
 #ifndef RPCG_PCG_DIGEST_H
 #define RPCG_PCG_DIGEST_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 #include "protect/computation.h"
 
 /* Extends this rank's digest, which starts as {0}, by more data. */

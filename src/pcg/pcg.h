@@ -2,7 +2,7 @@
 #ifndef RPCG_PCG_PCG_H
 #define RPCG_PCG_PCG_H
 
-#include "pcg/kernels.h"
+#include "kernels/kernels.h"
 #include "pcg/probe.h"
 #include "pcg/system.h"
 

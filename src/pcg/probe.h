@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef enum {
   SITE_PRODUCT_INPUT,      /* p before q ← Ap */

@@ -2,7 +2,7 @@
 
 #include <petsc/private/kspimpl.h>
 
-#include "pcg/memory.h"
+#include "kernels/memory.h"
 
 /* Packing costs about as much as this many iterations gain from it. */
 enum { ITERATIONS_TO_REPAY_PACKING = 20 };

@@ -4,8 +4,8 @@
 
 #include <rpcg.h>
 
+#include "linear/packed.h"
 #include "pcg/digest.h"
-#include "pcg/packed.h"
 
 /* A rank's rows of an AIJ matrix are stored in two blocks: own columns, and the others. */
 typedef struct {

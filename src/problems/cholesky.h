@@ -2,7 +2,7 @@
 #ifndef RPCG_PROBLEMS_CHOLESKY_H
 #define RPCG_PROBLEMS_CHOLESKY_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* Collective. The factor is sequential, and the caller's. It is NULL on the other ranks, if it
    would cost too much, or if a pivot is not positive. */

@@ -2,7 +2,7 @@
 #ifndef RPCG_PROBLEMS_COLLECTIVE_H
 #define RPCG_PROBLEMS_COLLECTIVE_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 PetscBool collective_is_root(MPI_Comm comm);
 /* Collective. If any rank's `complaint` is neither NULL nor empty, all fail with that of the lowest

@@ -3,7 +3,7 @@
 #ifndef RPCG_PROBLEMS_DISTRIBUTE_H
 #define RPCG_PROBLEMS_DISTRIBUTE_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* The matrix is AIJ, and the caller's. */
 PetscErrorCode distribute_matrix(MPI_Comm comm, const char *path, Mat *matrix);

@@ -2,7 +2,7 @@
 #ifndef RPCG_PROBLEMS_GENERATED_H
 #define RPCG_PROBLEMS_GENERATED_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* Whether `name` starts as one does: poisson2d:, poisson3d: or stencil27:. */
 PetscBool generated_recognises(const char *name);

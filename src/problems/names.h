@@ -2,7 +2,7 @@
 #ifndef RPCG_PROBLEMS_NAMES_H
 #define RPCG_PROBLEMS_NAMES_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 #include "problems/stream.h"
 
 /* Collective. Tries `name` as it is and with the usual endings, first from the current folder and

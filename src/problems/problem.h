@@ -3,7 +3,7 @@
 #ifndef RPCG_PROBLEMS_PROBLEM_H
 #define RPCG_PROBLEMS_PROBLEM_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* `name` is a file, a name on RPCG_MATRIX_PATH, or a generated problem such as poisson3d:48.
    The matrix is the caller's: AIJ, with PETSc's default distribution of rows. Refuses one that is

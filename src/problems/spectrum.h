@@ -3,7 +3,7 @@
 #ifndef RPCG_PROBLEMS_SPECTRUM_H
 #define RPCG_PROBLEMS_SPECTRUM_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* An estimate that did not converge lies inside the spectrum, so it understates the condition. */
 typedef struct {

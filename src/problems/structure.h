@@ -2,7 +2,7 @@
 #ifndef RPCG_PROBLEMS_STRUCTURE_H
 #define RPCG_PROBLEMS_STRUCTURE_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef struct {
   PetscReal asymmetry; /* the largest |aᵢⱼ − aⱼᵢ| / √|aᵢᵢ aⱼⱼ|, where a zero aᵢᵢ counts as 1 */

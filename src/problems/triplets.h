@@ -2,7 +2,7 @@
 #ifndef RPCG_PROBLEMS_TRIPLETS_H
 #define RPCG_PROBLEMS_TRIPLETS_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef struct {
   PetscInt row, column; /* global */

@@ -2,7 +2,7 @@
 #ifndef RPCG_PROBLEMS_WRITER_H
 #define RPCG_PROBLEMS_WRITER_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* Collective. Rank 0 writes the vector, one rank's part at a time, and the file appears whole or
    not at all. It is PETSc binary if `path` ends in .petsc, .bin or .dat, and otherwise Matrix

@@ -49,10 +49,10 @@ typedef enum {
 } Repair;
 
 typedef enum {
-  EXCUSE_REFUSED, /* the defect is too large for rounding */
-  EXCUSE_GRANTED, /* the failing tests were relaxed */
-  EXCUSE_BLINDS   /* likewise, and no test is left */
-} Excuse;
+  RELAXATION_REFUSED, /* the defect is too large for rounding */
+  RELAXATION_GRANTED, /* the failing tests were relaxed */
+  RELAXATION_BLINDS   /* likewise, and no test is left */
+} Relaxation;
 
 typedef enum { RESTART_HERE, RESTART_FROM_GUESS } Origin;
 
@@ -88,7 +88,7 @@ typedef struct {
   /* Checks the data that iterations only read, and mends it. */
   int (*repair)(void *context, Repair *repair);
   /* The last alarm returns on replay. `certain` says that no older fault can be behind it. */
-  int (*excuse)(void *context, bool certain, Excuse *excuse);
+  int (*relax)(void *context, bool certain, Relaxation *relaxation);
   /* Replaces each value by its maximum over the ranks. */
   int (*agree)(void *context, double *values, int count);
   int (*notify)(void *context, Notice notice, const Plan *plan);

@@ -70,9 +70,9 @@ static bool has_returned(Run *run, Digest digest) {
 static int judge_returned_alarm(Run *run, bool *excused) {
   const bool certain = run->ring.entries[ring_base(&run->ring)].fresh ||
                        run->unexcused >= (run->fault_seen ? RESTARTS_AS_PROOF : 1);
-  Excuse excuse = EXCUSE_REFUSED;
-  if (run->computation->excuse) TRY(run->computation->excuse(run->context, certain, &excuse));
-  *excused = excuse != EXCUSE_REFUSED;
+  Relaxation excuse = RELAXATION_REFUSED;
+  if (run->computation->relax) TRY(run->computation->relax(run->context, certain, &excuse));
+  *excused = excuse != RELAXATION_REFUSED;
   if (!*excused) {
     run->unexcused++;
     run->tally->alarm_restarts++;
@@ -80,7 +80,7 @@ static int judge_returned_alarm(Run *run, bool *excused) {
     return run_restart(run, RESTART_HERE);
   }
   if (certain) run->unexcused = 0;
-  if (excuse == EXCUSE_BLINDS && run->settings->schedule.mode == MODE_AUTO &&
+  if (excuse == RELAXATION_BLINDS && run->settings->schedule.mode == MODE_AUTO &&
       run->only == MODE_AUTO)
     run->only = MODE_REPLICATE;
   run->tally->false_alarms++;

@@ -5,7 +5,7 @@
 static void teach(Run *run) {
   run->lesson.mode = run->plan.mode;
   scheduler_learn(run->scheduler, &run->lesson);
-  run->lesson = (Lesson){0};
+  run->lesson = (Observation){0};
 }
 
 static int replan(Run *run) {

@@ -42,10 +42,10 @@ typedef struct {
   Ending ending;
 
   Plan plan;
-  Lesson lesson;   /* gathers until the next plan */
-  Lesson timings;  /* this rank's, until the next agreement */
-  Mode only;       /* the one mode that has proved usable, or MODE_AUTO */
-  long limit;      /* on M, after it was halved; 0: none */
+  Observation lesson;  /* gathers until the next plan */
+  Observation timings; /* this rank's, until the next agreement */
+  Mode only;           /* the one mode that has proved usable, or MODE_AUTO */
+  long limit;          /* on M, after it was halved; 0: none */
   long trial;      /* the next segment's length, if it is to prove the newest checkpoint; else 0 */
   int latency;     /* D, which is halved if no stretch of that length comes through */
   int failures;    /* since the last checkpoint was verified */

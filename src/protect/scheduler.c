@@ -83,7 +83,7 @@ static void timing_add(Timing *timing, double seconds) {
 }
 
 /* An alarm counts at once, so that its replay already runs in shorter segments. */
-static void learn_rate(Scheduler *scheduler, const Lesson *lesson) {
+static void learn_rate(Scheduler *scheduler, const Observation *lesson) {
   const Profile *profile = &scheduler->settings.profile;
   const bool replicated = lesson->mode == MODE_REPLICATE;
   const int struck = replicated ? lesson->faults : lesson->suspicions;
@@ -96,7 +96,7 @@ static void learn_rate(Scheduler *scheduler, const Lesson *lesson) {
                replicated ? 1 - profile->masked_share : profile->detected_share);
 }
 
-void scheduler_learn(Scheduler *scheduler, const Lesson *lesson) {
+void scheduler_learn(Scheduler *scheduler, const Observation *lesson) {
   Timings *timings = &scheduler->timings;
   if (scheduler->settings.error_rate < 0) learn_rate(scheduler, lesson);
   timing_add(&timings->iteration, lesson->iteration_seconds);

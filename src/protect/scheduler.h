@@ -41,7 +41,7 @@ typedef struct {
   int acquittals; /* earlier suspicions that a replay repeated, so that no fault raised them */
   double iteration_seconds, checkpoint_seconds, recovery_seconds, verification_seconds,
       digest_seconds;
-} Lesson;
+} Observation;
 
 typedef struct Scheduler Scheduler;
 
@@ -52,7 +52,7 @@ void scheduler_destroy(Scheduler *scheduler);
 void scheduler_begin(Scheduler *scheduler, const SchedulerSettings *settings);
 /* Forgets the timed costs, when the problem changes size. */
 void scheduler_forget_costs(Scheduler *scheduler);
-void scheduler_learn(Scheduler *scheduler, const Lesson *lesson);
+void scheduler_learn(Scheduler *scheduler, const Observation *lesson);
 /* Called before each segment, so it is cheap. `only` overrides the settings' mode unless it is
    MODE_AUTO. `remaining` estimates the iterations to come, or is 0
    if there is no estimate. */

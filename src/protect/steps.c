@@ -25,9 +25,9 @@ static int agree(Run *run, Progress progress, bool alarm, Result *result) {
   *result = (Result){
       .verdict = (Verdict)values[VERDICT], .alarm = values[ALARM] != 0, .cut = progress.cut};
   run->remaining = (long)values[REMAINING];
-  run->timings = (Lesson){0};
+  run->timings = (Observation){0};
 
-  Lesson *lesson = &run->lesson;
+  Observation *lesson = &run->lesson;
   if (values[ITERATION] > 0) lesson->iteration_seconds = values[ITERATION];
   if (values[CHECKPOINT] > 0) lesson->checkpoint_seconds = values[CHECKPOINT];
   if (values[RECOVERY] > 0) lesson->recovery_seconds = values[RECOVERY];

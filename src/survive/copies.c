@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "pcg/memory.h"
+#include "kernels/memory.h"
 
 PetscErrorCode copies_join(Copies *copies, MPI_Comm comm) {
   char node[MPI_MAX_PROCESSOR_NAME];

@@ -7,7 +7,7 @@
 #include <rpcg_survive.h>
 #include <stdbool.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* From now on an error on `comm`, or on a communicator made from it, revokes that communicator and
    starts the watchdog. */

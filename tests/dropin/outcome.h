@@ -2,7 +2,7 @@
 #ifndef RPCG_TESTS_DROPIN_OUTCOME_H
 #define RPCG_TESTS_DROPIN_OUTCOME_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* How long a value must stay KSPCG's. A flip too small to detect changes the path to the answer,
    and a replay calls the monitors again. */

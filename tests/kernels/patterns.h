@@ -3,7 +3,7 @@
 #ifndef RPCG_TESTS_KERNELS_PATTERNS_H
 #define RPCG_TESTS_KERNELS_PATTERNS_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef struct {
   PetscInt count;

@@ -1,8 +1,8 @@
 /* The vector passes, in every instruction set that this processor has. */
+#include "kernels/kernels_table.h"
+#include "kernels/memory.h"
 #include "model/random.h"
 #include "pcg/digest.h"
-#include "pcg/kernels_table.h"
-#include "pcg/memory.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -1,9 +1,9 @@
 /* The packed product, in every instruction set that this processor has. */
+#include "kernels/kernels_table.h"
+#include "kernels/memory.h"
 #include "kernels/patterns.h"
+#include "linear/packed.h"
 #include "model/random.h"
-#include "pcg/kernels_table.h"
-#include "pcg/memory.h"
-#include "pcg/packed.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

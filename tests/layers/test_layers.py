@@ -6,8 +6,7 @@ import unittest
 from support import ROOT, main
 
 LAYERS = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-LIBRARY = {"pcg", "detect", "inject", "ksp", "survive"}
-SHARED_HEADERS = {"pcg/compat.h", "ksp/versions.h"}
+LIBRARY = {"kernels", "linear", "pcg", "detect", "inject", "ksp", "survive"}
 
 
 def includes(layer):
@@ -28,8 +27,7 @@ class Layers(unittest.TestCase):
     def test_the_command_uses_the_library_through_its_public_headers(self):
         for layer in LAYERS[LAYERS.index("problems") :]:
             for source, header in includes(layer):
-                if header.split("/")[0] in LIBRARY:
-                    self.assertIn(header, SHARED_HEADERS, source)
+                self.assertNotIn(header.split("/")[0], LIBRARY, source)
 
 
 if __name__ == "__main__":

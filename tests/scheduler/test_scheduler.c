@@ -36,7 +36,7 @@ static Plan begin(Scheduler *scheduler, SchedulerSettings settings) {
   return plan(scheduler);
 }
 
-static void teach(Scheduler *scheduler, int times, Lesson lesson) {
+static void teach(Scheduler *scheduler, int times, Observation lesson) {
   if (lesson.mode == MODE_AUTO) lesson.mode = MODE_PARTIAL;
   for (int i = 0; i < times; i++) scheduler_learn(scheduler, &lesson);
 }
@@ -44,17 +44,17 @@ static void teach(Scheduler *scheduler, int times, Lesson lesson) {
 /* One alarm in every `quiet` + 1 segments of 10 iterations. */
 static void teach_alarms(Scheduler *scheduler, int alarms, int quiet) {
   for (int i = 0; i < alarms; i++) {
-    teach(scheduler, quiet / 2, (Lesson){.executed = 10});
-    teach(scheduler, 1, (Lesson){.executed = 10, .suspicions = 1});
-    teach(scheduler, quiet - quiet / 2, (Lesson){.executed = 10});
+    teach(scheduler, quiet / 2, (Observation){.executed = 10});
+    teach(scheduler, 1, (Observation){.executed = 10, .suspicions = 1});
+    teach(scheduler, quiet - quiet / 2, (Observation){.executed = 10});
   }
 }
 
-static const Lesson TIMED = {.executed = 50,
-                             .iteration_seconds = 1e-3,
-                             .checkpoint_seconds = 7e-3,
-                             .recovery_seconds = 5e-3,
-                             .verification_seconds = 2e-3};
+static const Observation TIMED = {.executed = 50,
+                                  .iteration_seconds = 1e-3,
+                                  .checkpoint_seconds = 7e-3,
+                                  .recovery_seconds = 5e-3,
+                                  .verification_seconds = 2e-3};
 
 static void told_everything_it_follows_the_model(void **state) {
   const Plan calm = begin(*state, papers(1e-3));
@@ -92,7 +92,7 @@ static void rates_of_zero_and_one_still_give_a_plan(void **state) {
 static void costs_are_timed_past_an_outlier_kept_and_forgotten(void **state) {
   const double untimed = begin(*state, UNTOLD).checkpoint;
   teach(*state, 3, TIMED);
-  teach(*state, 1, (Lesson){.executed = 50, .checkpoint_seconds = 1});
+  teach(*state, 1, (Observation){.executed = 50, .checkpoint_seconds = 1});
   assert_close(plan(*state).checkpoint, 7, 1e-12);
   assert_close(plan(*state).recovery, 5, 1e-12);
   assert_close(begin(*state, UNTOLD).verification, 2, 1e-12);
@@ -105,7 +105,7 @@ static void costs_are_timed_past_an_outlier_kept_and_forgotten(void **state) {
 }
 
 static void verifications_timed_in_a_busy_moment_are_tried_again(void **state) {
-  Lesson busy = TIMED;
+  Observation busy = TIMED;
   SchedulerSettings settings = UNTOLD;
   settings.error_rate = 0.02;
   busy.checkpoint_seconds = busy.recovery_seconds = 1e-3;
@@ -113,7 +113,7 @@ static void verifications_timed_in_a_busy_moment_are_tried_again(void **state) {
   begin(*state, settings);
   teach(*state, 10, busy);
   assert_int_equal(plan(*state).mode, MODE_REPLICATE);
-  teach(*state, 100, (Lesson){.mode = MODE_REPLICATE, .executed = 20, .digest_seconds = 1e-3});
+  teach(*state, 100, (Observation){.mode = MODE_REPLICATE, .executed = 20, .digest_seconds = 1e-3});
   assert_int_equal(plan(*state).mode, MODE_PARTIAL);
 }
 
@@ -128,14 +128,14 @@ static void an_mtbf_becomes_a_rate_once_an_iteration_is_timed(void **state) {
 static void segments_lengthen_in_calm_and_shrink_at_an_alarm(void **state) {
   const long first = begin(*state, UNTOLD).segment;
   assert_true(10 <= first && first <= 60);
-  teach(*state, 20, (Lesson){.executed = 100});
+  teach(*state, 20, (Observation){.executed = 100});
   const long calm = plan(*state).segment;
   assert_true(calm > 4 * first);
   assert_int_equal(begin(*state, UNTOLD).segment, calm);
 
-  teach(*state, 1, (Lesson){.executed = calm, .suspicions = 1});
+  teach(*state, 1, (Observation){.executed = calm, .suspicions = 1});
   assert_true(plan(*state).segment < calm / 2);
-  teach(*state, 1, (Lesson){.executed = calm, .acquittals = 1});
+  teach(*state, 1, (Observation){.executed = calm, .acquittals = 1});
   assert_true(plan(*state).segment >= calm);
 }
 
@@ -156,8 +156,8 @@ static void each_mode_sees_its_share_of_the_faults(void **state) {
   teach_alarms(*state, 40, 19);
   assert_close(plan(*state).error_rate, 4 / 200.0, 0.4);
   for (int i = 0; i < 100; i++) {
-    teach(*state, 1, (Lesson){.mode = MODE_REPLICATE, .executed = 30, .faults = 1});
-    teach(*state, 9, (Lesson){.mode = MODE_REPLICATE, .executed = 20});
+    teach(*state, 1, (Observation){.mode = MODE_REPLICATE, .executed = 30, .faults = 1});
+    teach(*state, 9, (Observation){.mode = MODE_REPLICATE, .executed = 20});
   }
   assert_close(plan(*state).error_rate, 1 / 210.0, 0.4);
 }

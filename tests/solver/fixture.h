@@ -11,7 +11,7 @@
 
 #include <cmocka.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 #define OK(call) assert_int_equal((call), 0)
 #define assert_between(value, low, high) assert_true((value) >= (low) && (value) <= (high))

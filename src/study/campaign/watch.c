@@ -2,7 +2,7 @@
 
 #include <float.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 #include "store/file.h"
 
 /* After a false alarm the solver wants this many times the value that raised it. So does a trial,

@@ -7,7 +7,7 @@
 #ifndef RPCG_STUDY_DARCY_MODES_H
 #define RPCG_STUDY_DARCY_MODES_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* The 64 largest modes use 10 factors, whose eigenvalues stay above 1e-8. */
 enum { DARCY_MAX_MODES = 64, DARCY_FACTORS = 12, DARCY_NODES = 32 };

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 enum { MLMC_MAX_LEVELS = 8, MLMC_FAILURE_LENGTH = 256 };
 

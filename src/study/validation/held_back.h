@@ -3,7 +3,7 @@
 #ifndef RPCG_STUDY_VALIDATION_HELD_BACK_H
 #define RPCG_STUDY_VALIDATION_HELD_BACK_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 #define HELD_BACK "held_back"
 

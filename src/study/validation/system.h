@@ -5,7 +5,7 @@
 
 #include <rpcg.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef struct {
   Mat matrix;

@@ -3,8 +3,8 @@
    Every sum is taken in one fixed order, whatever the addresses and whichever function takes it,
    so an iteration that is split up for the injector gives the bits of the fused one, but for
    the sign and payload of a NaN. A NULL `diagonal` stands for the identity. */
-#ifndef RPCG_PCG_KERNELS_H
-#define RPCG_PCG_KERNELS_H
+#ifndef RPCG_KERNELS_KERNELS_H
+#define RPCG_KERNELS_KERNELS_H
 
 #include <stddef.h>
 

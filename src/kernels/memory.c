@@ -1,4 +1,4 @@
-#include "pcg/memory.h"
+#include "kernels/memory.h"
 
 #include <stdint.h>
 #include <stdlib.h>

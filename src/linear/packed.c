@@ -1,7 +1,7 @@
-#include "pcg/packed.h"
+#include "linear/packed.h"
 
-#include "pcg/kernels_table.h"
-#include "pcg/memory.h"
+#include "kernels/kernels_table.h"
+#include "kernels/memory.h"
 
 #include <petscsf.h>
 

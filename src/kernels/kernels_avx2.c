@@ -1,5 +1,5 @@
 /* The kernels in AVX2 with FMA. */
-#include "pcg/kernels_table.h"
+#include "kernels/kernels_table.h"
 
 #ifdef __x86_64__
 #include <immintrin.h>
@@ -44,8 +44,8 @@ INLINE double multiply_add(double a, double b, double c) {
   return __builtin_fma(a, b, c);
 }
 
-#include "pcg/kernels_product.inc"
-#include "pcg/kernels_vector.inc"
+#include "kernels/kernels_product.inc"
+#include "kernels/kernels_vector.inc"
 
 const KernelTable *kernel_table_avx2(void) {
   static const KernelTable table = {

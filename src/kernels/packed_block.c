@@ -1,6 +1,6 @@
-#include "pcg/packed_block.h"
+#include "kernels/packed_block.h"
 
-#include "pcg/memory.h"
+#include "kernels/memory.h"
 
 #include <string.h>
 

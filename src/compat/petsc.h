@@ -1,6 +1,6 @@
 /* The differences between the supported versions of PETSc, 3.18 to 3.26, and nowhere else. */
-#ifndef RPCG_PCG_COMPAT_H
-#define RPCG_PCG_COMPAT_H
+#ifndef RPCG_COMPAT_PETSC_H
+#define RPCG_COMPAT_PETSC_H
 
 #include <petscksp.h>
 

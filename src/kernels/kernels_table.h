@@ -1,10 +1,10 @@
 /* The kernels of one instruction set. kernels_vector.inc and kernels_product.inc hold their one
    source, which each set compiles over its own operations on four doubles. */
-#ifndef RPCG_PCG_KERNELS_TABLE_H
-#define RPCG_PCG_KERNELS_TABLE_H
+#ifndef RPCG_KERNELS_KERNELS_TABLE_H
+#define RPCG_KERNELS_KERNELS_TABLE_H
 
-#include "pcg/kernels.h"
-#include "pcg/packed_block.h"
+#include "kernels/kernels.h"
+#include "kernels/packed_block.h"
 
 typedef struct {
   const char *format_name;

@@ -1,8 +1,8 @@
 /* Large arrays, aligned to a cache line, on huge pages where the system has them. */
-#ifndef RPCG_PCG_MEMORY_H
-#define RPCG_PCG_MEMORY_H
+#ifndef RPCG_KERNELS_MEMORY_H
+#define RPCG_KERNELS_MEMORY_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 /* `result` is the address of a pointer, as for PetscMalloc(). The contents are undefined. */
 PetscErrorCode memory_allocate(size_t bytes, void *result);

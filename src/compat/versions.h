@@ -1,11 +1,11 @@
 /* The versions that every report records, the library's and the commands' alike. */
-#ifndef RPCG_KSP_VERSIONS_H
-#define RPCG_KSP_VERSIONS_H
+#ifndef RPCG_COMPAT_VERSIONS_H
+#define RPCG_COMPAT_VERSIONS_H
 
 #include <slepcversion.h>
 #include <string.h>
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 #include "store/file.h"
 
 static inline json_t *describe_versions(void) {

@@ -1,6 +1,6 @@
-#include "pcg/kernels.h"
+#include "kernels/kernels.h"
 
-#include "pcg/kernels_table.h"
+#include "kernels/kernels_table.h"
 
 static const KernelTable *chosen;
 

@@ -1,8 +1,8 @@
 /* The tuned path's private copy of an AIJ matrix, and its vectorised product. */
-#ifndef RPCG_PCG_PACKED_H
-#define RPCG_PCG_PACKED_H
+#ifndef RPCG_LINEAR_PACKED_H
+#define RPCG_LINEAR_PACKED_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 typedef struct Packed Packed;
 

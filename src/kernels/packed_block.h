@@ -11,10 +11,10 @@
 
    A short node is padded with zeros in its own last column. So an entry of p that is not finite
    spoils just the rows that it spoils in A·p, though it may leave NaN in place of an infinity. */
-#ifndef RPCG_PCG_PACKED_BLOCK_H
-#define RPCG_PCG_PACKED_BLOCK_H
+#ifndef RPCG_KERNELS_PACKED_BLOCK_H
+#define RPCG_KERNELS_PACKED_BLOCK_H
 
-#include "pcg/compat.h"
+#include "compat/petsc.h"
 
 #include <stdbool.h>
 #include <stdint.h>

@@ -1,5 +1,5 @@
 /* The kernels in plain C, for the compiler to vectorise as far as the baseline allows. */
-#include "pcg/kernels_table.h"
+#include "kernels/kernels_table.h"
 
 #define KERNEL static
 #define INLINE static inline __attribute__((always_inline))
@@ -44,8 +44,8 @@ INLINE double multiply_add(double x, double y, double z) {
   return x * y + z;
 }
 
-#include "pcg/kernels_product.inc"
-#include "pcg/kernels_vector.inc"
+#include "kernels/kernels_product.inc"
+#include "kernels/kernels_vector.inc"
 
 const KernelTable *kernel_table_portable(void) {
   static const KernelTable table = {

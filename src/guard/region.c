@@ -1,0 +1,26 @@
+#include "guard/region.h"
+
+#include <stdlib.h>
+
+void regions_add(Regions *regions, const char *name, Content content, const void *address,
+                 size_t bytes) {
+  if (bytes == 0) return;
+  Region *items = realloc(regions->items, (regions->count + 1) * sizeof *items);
+  if (!items) {
+    regions->incomplete = true;
+    return;
+  }
+  items[regions->count++] = (Region){(void *)address, bytes, name, content};
+  regions->items = items;
+}
+
+void regions_clear(Regions *regions) {
+  free(regions->items);
+  *regions = (Regions){0};
+}
+
+size_t regions_bytes(const Regions *regions) {
+  size_t bytes = 0;
+  for (size_t i = 0; i < regions->count; i++) bytes += regions->items[i].bytes;
+  return bytes;
+}

@@ -1,0 +1,56 @@
+/* A linear operator that a solve applies: the matrix A, or the preconditioner M⁻¹. Each kind is one
+   file, which fills in a table of operations, and one row of a table in formats.c. */
+#ifndef RPCG_LINEAR_OPERATOR_H
+#define RPCG_LINEAR_OPERATOR_H
+
+#include "compat/petsc.h"
+#include "guard/region.h"
+#include "kernels/kernels.h"
+
+typedef struct Operator Operator;
+
+/* What an operator is made from. All of it is borrowed, and PETSc has set it up. */
+typedef struct {
+  Mat A;
+  PC pc;
+  Vec model;        /* has the layout of the vectors to come */
+  bool insist;      /* make the operator even where it is unlikely to be faster than PETSc's */
+  bool keep_double; /* store no value in single precision */
+} Source;
+
+/* Sets `*result`, or else sets it to NULL, on all ranks alike. It then sets `*refusal` to a
+   constant clause such as "its smoother is not a polynomial", unless the source is not of its kind
+   at all. Collective. */
+typedef PetscErrorCode OperatorCreate(const Source *source, Operator **result,
+                                      const char **refusal);
+
+/* All are collective but list_regions(). The same input gives the same bits, whatever the
+   addresses. No content of the regions makes an operation crash, hang or write outside its output.
+ */
+typedef struct {
+  /* out ← B·in, for two different vectors */
+  PetscErrorCode (*apply)(Operator *self, Vec in, Vec out);
+  /* Appends all the memory of this rank that apply() reads and never writes. */
+  PetscErrorCode (*list_regions)(const Operator *self, Regions *regions);
+  PetscErrorCode (*destroy)(Operator *self);
+
+  /* The rest may be NULL. */
+  /* Takes new values from a source whose patterns are as they were. If it cannot, `*done` is false
+     on all ranks and the operator is fit only to be destroyed. */
+  PetscErrorCode (*refill)(Operator *self, const Source *source, bool *done);
+  /* apply(), and this rank's part of inᵀout in the same pass. */
+  PetscErrorCode (*apply_and_dot)(Operator *self, Vec in, Vec out, double *dot);
+  /* That sum alone, with the same bits. Needed with apply_and_dot(). */
+  PetscErrorCode (*dot)(const Operator *self, Vec in, Vec out, double *dot);
+} OperatorOps;
+
+/* The first member of each kind's own struct. */
+struct Operator {
+  const OperatorOps *ops;
+  const char *name; /* for -ksp_view; lives as long as the operator */
+  /* How far, relative to its norm, the output may lie from PETSc's because of how values are
+     stored. A probe that finds it further off rejects the operator. 0: it is not probed. */
+  double tolerance;
+};
+
+#endif
