@@ -1,12 +1,18 @@
-/* Model problems on a grid of N points a side, with zero values on the boundary around it. */
+/* Model problems on a grid, named as poisson3d:48 or diffusion3d:48:1e8 are. */
 #ifndef RPCG_PROBLEMS_GENERATED_H
 #define RPCG_PROBLEMS_GENERATED_H
 
 #include "compat/petsc.h"
 
-/* Whether `name` starts as one does: poisson2d:, poisson3d: or stencil27:. */
+/* For messages. */
+#define GENERATED_NAMES                                                                            \
+  "poisson2d:N, poisson3d:N, stencil27:N, diffusion2d:N, diffusion3d:N, mesh3d:N and "             \
+  "elasticity3d:N"
+
+/* Whether `name` starts as one of GENERATED_NAMES does, up to the colon. */
 PetscBool generated_recognises(const char *name);
-/* Collective. Each rank builds its own rows, with no communication of entries. */
+/* Collective. Each rank builds its own rows, with no communication of entries, and the matrix has
+   the same bits on any number of ranks. No block of rows is split between ranks. */
 PetscErrorCode generated_build(MPI_Comm comm, const char *name, Mat *matrix);
 
 #endif

@@ -72,7 +72,7 @@ static void complain_of_absence(const char *name, Content content, Complaint *co
   else if (strchr(name, '/'))
     cause = "no such file";
   else if (content == CONTENT_MATRIX && strchr(name, ':'))
-    cause = "no such file; the generated problems are poisson2d:N, poisson3d:N and stencil27:N";
+    cause = "no such file; the generated problems are " GENERATED_NAMES;
   else if (!getenv("RPCG_MATRIX_PATH"))
     cause = "no such file, and RPCG_MATRIX_PATH names no folders to look in";
   complaint_set(complaint, name, "%s", cause);
