@@ -13,6 +13,10 @@ INLINE Quad quad_load(const double *from) {
   return _mm256_loadu_pd(from);
 }
 
+INLINE Quad quad_load_single(const float *from) {
+  return _mm256_cvtps_pd(_mm_loadu_ps(from));
+}
+
 INLINE void quad_store(double *to, Quad a) {
   _mm256_storeu_pd(to, a);
 }

@@ -12,6 +12,10 @@ INLINE Quad quad_load(const double *from) {
   return (Quad){from[0], from[1], from[2], from[3]};
 }
 
+INLINE Quad quad_load_single(const float *from) {
+  return (Quad){from[0], from[1], from[2], from[3]};
+}
+
 INLINE void quad_store(double *to, Quad x) {
   to[0] = x.a;
   to[1] = x.b;

@@ -3,6 +3,7 @@
 #include "kernels/memory.h"
 
 #include <string.h>
+#include <xxhash.h>
 
 enum {
   MIN_BAND_ROWS = 8, /* shorter runs are multiplied as fast in a slice */
@@ -59,7 +60,7 @@ static bool rows_have_equal_bits(const RowView *matrix, size_t row, size_t rows)
 static size_t plan_band(const RowView *matrix, size_t row, PackedBlock *block, Extent *size) {
   size_t rows = run_length(matrix, row, 1, WINDOW_ROWS);
   if (rows < MIN_BAND_ROWS) return 0;
-  if (block->adds) rows -= rows % 4; /* overlapping groups would add twice */
+  if (block->form.adds) rows -= rows % 4; /* overlapping groups would add twice */
   Band *band = &block->bands[size->bands++];
   *band = (Band){(uint32_t)row_length(matrix, row), (uint16_t)row, (uint16_t)rows,
                  rows_have_equal_bits(matrix, row, rows)};
@@ -107,7 +108,7 @@ static void plan_slices(const RowView *matrix, size_t count, const Node *sorted,
       }
       slice->row[lane] = row;
     }
-    size->offset_bytes += slice_offset_bytes(slice, wide);
+    size->offsets += slice_offsets(slice, wide);
     size->values += slice_values(slice);
   }
 }
@@ -121,7 +122,7 @@ static void plan_window(const RowView *matrix, PackedBlock *block, Window *windo
     const size_t length = row_length(matrix, row);
     if (!length) {
       rows = 1;
-      if (!block->adds) nodes[count++] = (Node){(uint16_t)row, sort_key(0, 0)};
+      if (!block->form.adds) nodes[count++] = (Node){(uint16_t)row, sort_key(0, 0)};
       continue;
     }
     rows = plan_band(matrix, row, block, &size);
@@ -131,18 +132,20 @@ static void plan_window(const RowView *matrix, PackedBlock *block, Window *windo
     lowest = PetscMin(lowest, row_columns(matrix, row)[0]);
     highest = PetscMax(highest, row_columns(matrix, row)[length - 1]);
   }
-  window->base = (uint32_t)PetscMin(lowest, highest);
-  window->wide = highest - (PetscInt)window->base > UINT16_MAX;
+  /* So low, if p is long enough, that no 16-bit offset can leave it. */
+  const size_t highest_base = PetscMax(block->form.readable, (size_t)NARROW_REACH) - NARROW_REACH;
+  window->base = (uint32_t)PetscMin((size_t)PetscMin(lowest, highest), highest_base);
+  window->wide = highest - (PetscInt)window->base >= NARROW_REACH;
   sort_nodes(count, nodes, sorted);
   plan_slices(matrix, count, sorted, window->wide, block, &size);
   window[1] = (Window){.start = size};
 }
 
-PetscErrorCode block_plan(const RowView *matrix, bool adds, PackedBlock *block) {
+PetscErrorCode block_plan(const RowView *matrix, BlockForm form, PackedBlock *block) {
   PetscFunctionBegin;
   const size_t rows = (size_t)matrix->rows, windows = (rows + WINDOW_ROWS - 1) / WINDOW_ROWS;
   const size_t most_slices = rows / SLICE_LANES + windows * (MAX_HEIGHT + 1);
-  *block = (PackedBlock){.adds = adds, .window_count = windows};
+  *block = (PackedBlock){.form = form, .rows = rows, .window_count = windows};
   PetscCall(memory_allocate((windows + 1) * sizeof(Window), &block->windows));
   PetscCall(memory_allocate(rows / MIN_BAND_ROWS * sizeof(Band), &block->bands));
   PetscCall(memory_allocate(most_slices * sizeof(Slice), &block->slices));
@@ -151,102 +154,185 @@ PetscErrorCode block_plan(const RowView *matrix, bool adds, PackedBlock *block) 
     const RowView part = window_rows(matrix, index);
     plan_window(&part, block, &block->windows[index]);
   }
+  block->size = block->windows[windows].start;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* ---- Copying ---- */
+/* ---- Copying the indices ---- */
 
-static void transpose(size_t rows, size_t width, const double *from, double *to) {
-  for (size_t k = 0; k < width; k++)
-    for (size_t i = 0; i < rows; i++) to[k * rows + i] = from[i * width + k];
+static void fill_offsets(const RowView *matrix, const Window *window, const Slice *slice,
+                         uint16_t *offsets) {
+  const size_t width = slice->width;
+  const uint32_t base = window->base;
+  if (!width) return;
+  for (size_t lane = 0; lane < SLICE_LANES; lane++) {
+    const PetscInt *columns = row_columns(matrix, slice->row[lane]);
+    const size_t last = row_length(matrix, slice->row[lane]) - 1;
+    if (window->wide)
+      for (size_t k = 0; k < width; k++)
+        ((uint32_t *)offsets)[k * SLICE_LANES + lane] = (uint32_t)columns[PetscMin(k, last)] - base;
+    else
+      for (size_t k = 0; k < width; k++)
+        offsets[k * SLICE_LANES + lane] = (uint16_t)((uint32_t)columns[PetscMin(k, last)] - base);
+  }
 }
 
-static void fill_band(const RowView *matrix, const Band *band, uint32_t *columns, double *values) {
+static void fill_indices(const RowView *matrix, const PackedBlock *block, const Window *window) {
+  for (Extent at = window->start; at.bands < window[1].start.bands; at.bands++) {
+    const Band *band = &block->bands[at.bands];
+    for (size_t k = 0; k < band->width; k++)
+      block->columns[at.columns++] = (uint32_t)row_columns(matrix, band->row)[k];
+  }
+  for (Extent at = window->start; at.slices < window[1].start.slices; at.slices++) {
+    const Slice *slice = &block->slices[at.slices];
+    fill_offsets(matrix, window, slice, block->offsets + at.offsets);
+    at.offsets += slice_offsets(slice, window->wide);
+  }
+}
+
+/* ---- Copying the values ---- */
+
+/* Called with a constant `single`, so that no loop tests it. */
+#define INLINE static inline __attribute__((always_inline))
+
+INLINE void put(bool single, void *values, size_t at, double value) {
+  if (single)
+    ((float *)values)[at] = (float)value;
+  else
+    ((double *)values)[at] = value;
+}
+
+INLINE void transpose(bool single, size_t rows, size_t width, const double *from, void *values,
+                      size_t at) {
+  for (size_t k = 0; k < width; k++)
+    for (size_t i = 0; i < rows; i++) put(single, values, at + k * rows + i, from[i * width + k]);
+}
+
+INLINE void fill_band(bool single, const RowView *matrix, const Band *band, void *values,
+                      size_t at) {
   const size_t width = band->width;
   const double *from = row_values(matrix, band->row);
-  for (size_t k = 0; k < width; k++) columns[k] = (uint32_t)row_columns(matrix, band->row)[k];
   if (band->uniform) {
-    for (size_t k = 0; k < band_values(band); k++) values[k] = k < width ? from[k] : 0;
+    for (size_t k = 0; k < band_values(band); k++)
+      put(single, values, at + k, k < width ? from[k] : 0);
     return;
   }
   size_t i = 0;
   for (; i + BAND_GROUP <= band->rows; i += BAND_GROUP)
-    transpose(BAND_GROUP, width, from + i * width, values + i * width);
+    transpose(single, BAND_GROUP, width, from + i * width, values, at + i * width);
   for (; i < band->rows; i += 4)
-    transpose(4, width, from + band_tail_row(band, i) * width, values + i * width);
+    transpose(single, 4, width, from + band_tail_row(band, i) * width, values, at + i * width);
 }
 
-static void fill_offsets(const RowView *matrix, const Window *window, const Slice *slice,
-                         void *offsets) {
-  if (!slice->width) return;
-  const PetscInt *columns[SLICE_LANES];
-  size_t last[SLICE_LANES];
-  for (int lane = 0; lane < SLICE_LANES; lane++) {
-    columns[lane] = row_columns(matrix, slice->row[lane]);
-    last[lane] = row_length(matrix, slice->row[lane]) - 1;
+/* One row of each of a slice's nodes. */
+INLINE void fill_lanes(bool single, const RowView *matrix, const Slice *slice, size_t h,
+                       void *values, size_t at) {
+  const size_t width = slice->width, stride = (size_t)slice->height * SLICE_LANES;
+  const double *from[SLICE_LANES];
+  size_t length[SLICE_LANES], shortest = width;
+  for (size_t lane = 0; lane < SLICE_LANES; lane++) {
+    from[lane] = row_values(matrix, slice->row[lane] + h);
+    length[lane] = row_length(matrix, slice->row[lane] + h);
+    shortest = PetscMin(shortest, length[lane]);
   }
-  uint32_t *wide = offsets;
-  uint64_t *narrow = offsets; /* four to a word, the first in the lowest bits */
-  for (size_t k = 0; k < slice->width; k++) {
-    for (int first = 0; first < SLICE_LANES; first += 4) {
-      uint64_t four = 0;
-      for (int j = 0; j < 4; j++) {
-        const uint32_t offset =
-            (uint32_t)columns[first + j][PetscMin(k, last[first + j])] - window->base;
-        if (window->wide) *wide++ = offset;
-        four |= (uint64_t)offset << 16 * j;
-      }
-      if (!window->wide) *narrow++ = four;
-    }
-  }
+  for (size_t k = 0; k < shortest; k++)
+    for (size_t lane = 0; lane < SLICE_LANES; lane++)
+      put(single, values, at + k * stride + lane, from[lane][k]);
+  for (size_t k = shortest; k < width; k++)
+    for (size_t lane = 0; lane < SLICE_LANES; lane++)
+      put(single, values, at + k * stride + lane, k < length[lane] ? from[lane][k] : 0);
 }
 
-static void fill_values(const RowView *matrix, const Slice *slice, double *values) {
-  const size_t stride = (size_t)slice->height * SLICE_LANES;
-  for (size_t h = 0; h < slice->height; h++) {
-    for (size_t lane = 0; lane < SLICE_LANES; lane++) {
-      const size_t row = slice->row[lane] + h, length = row_length(matrix, row);
-      const size_t first = (size_t)matrix->start[row], at = h * SLICE_LANES + lane;
-      for (size_t k = 0; k < length; k++) values[at + k * stride] = matrix->values[first + k];
-      for (size_t k = length; k < slice->width; k++) values[at + k * stride] = 0;
-    }
+INLINE void fill_values_as(bool single, const RowView *matrix, const PackedBlock *block,
+                           const Window *window) {
+  size_t at = window->start.values;
+  for (size_t b = window->start.bands; b < window[1].start.bands; b++) {
+    fill_band(single, matrix, &block->bands[b], block->values, at);
+    at += band_values(&block->bands[b]);
+  }
+  for (size_t s = window->start.slices; s < window[1].start.slices; s++) {
+    const Slice *slice = &block->slices[s];
+    for (size_t h = 0; h < slice->height && slice->width; h++)
+      fill_lanes(single, matrix, slice, h, block->values, at + h * SLICE_LANES);
+    at += slice_values(slice);
   }
 }
 
-static void fill_window(const RowView *matrix, const PackedBlock *block, const Window *window) {
-  Extent at = window->start;
-  for (; at.bands < window[1].start.bands; at.bands++) {
-    const Band *band = &block->bands[at.bands];
-    fill_band(matrix, band, block->columns + at.columns, block->values + at.values);
-    at.columns += band->width;
-    at.values += band_values(band);
-  }
-  for (; at.slices < window[1].start.slices; at.slices++) {
-    const Slice *slice = &block->slices[at.slices];
-    fill_offsets(matrix, window, slice, block->offsets + at.offset_bytes);
-    fill_values(matrix, slice, block->values + at.values);
-    at.offset_bytes += slice_offset_bytes(slice, window->wide);
-    at.values += slice_values(slice);
-  }
+static void fill_values(const RowView *matrix, const PackedBlock *block, const Window *window) {
+  if (block->form.single)
+    fill_values_as(true, matrix, block, window);
+  else
+    fill_values_as(false, matrix, block, window);
 }
 
-PetscErrorCode block_fill(const RowView *matrix, double *values, PackedBlock *block) {
+/* ---- The whole block ---- */
+
+enum { INDEX_ARRAYS = 5 };
+
+typedef struct {
+  const void *address;
+  size_t bytes;
+} Array;
+
+static void index_arrays(const PackedBlock *block, Array arrays[INDEX_ARRAYS]) {
+  const Extent size = block->size;
+  arrays[0] = (Array){block->windows, (block->window_count + 1) * sizeof(Window)};
+  arrays[1] = (Array){block->bands, size.bands * sizeof(Band)};
+  arrays[2] = (Array){block->slices, size.slices * sizeof(Slice)};
+  arrays[3] = (Array){block->columns, size.columns * sizeof(uint32_t)};
+  arrays[4] = (Array){block->offsets, size.offsets * sizeof(uint16_t)};
+}
+
+static uint64_t index_digest(const PackedBlock *block) {
+  Array arrays[INDEX_ARRAYS];
+  uint64_t digest = 0;
+  index_arrays(block, arrays);
+  for (int i = 0; i < INDEX_ARRAYS; i++)
+    digest = XXH3_64bits_withSeed(arrays[i].address, arrays[i].bytes, digest);
+  return digest;
+}
+
+PetscErrorCode block_fill(const RowView *matrix, void *values, PackedBlock *block) {
   PetscFunctionBegin;
   block->values = values;
-  PetscCall(memory_allocate(block_size(block).columns * sizeof(uint32_t), &block->columns));
-  PetscCall(memory_allocate(block_size(block).offset_bytes, &block->offsets));
+  PetscCall(memory_allocate(block->size.columns * sizeof(uint32_t), &block->columns));
+  PetscCall(memory_allocate(block->size.offsets * sizeof(uint16_t), &block->offsets));
   for (size_t index = 0; index < block->window_count; index++) {
     const RowView part = window_rows(matrix, index);
-    fill_window(&part, block, &block->windows[index]);
+    fill_indices(&part, block, &block->windows[index]);
+    fill_values(&part, block, &block->windows[index]);
   }
+  block->digest = index_digest(block);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+bool block_refill(const RowView *matrix, PackedBlock *block) {
+  if ((size_t)matrix->rows != block->rows || index_digest(block) != block->digest) return false;
+  for (size_t index = 0; index < block->window_count; index++) {
+    const RowView part = window_rows(matrix, index);
+    const Window *window = &block->windows[index];
+    for (size_t b = window->start.bands; b < window[1].start.bands; b++) {
+      const Band *band = &block->bands[b];
+      if (band->uniform && !rows_have_equal_bits(&part, band->row, band->rows)) return false;
+    }
+    fill_values(&part, block, window);
+  }
+  return true;
+}
+
+void block_list_indices(const PackedBlock *block, const char *name, Regions *regions) {
+  Array arrays[INDEX_ARRAYS];
+  index_arrays(block, arrays);
+  for (int i = 0; i < INDEX_ARRAYS; i++)
+    regions_add(regions, name, CONTENT_INDICES, arrays[i].address, arrays[i].bytes);
+}
+
 size_t block_bytes(const PackedBlock *block) {
-  const Extent size = block_size(block);
-  return block->window_count * sizeof(Window) + size.bands * sizeof(Band) +
-         size.slices * sizeof(Slice) + size.columns * sizeof(uint32_t) + size.offset_bytes +
-         size.values * sizeof(double);
+  Array arrays[INDEX_ARRAYS];
+  size_t bytes = block->size.values * block_value_bytes(block);
+  index_arrays(block, arrays);
+  for (int i = 0; i < INDEX_ARRAYS; i++) bytes += arrays[i].bytes;
+  return bytes;
 }
 
 void block_free(PackedBlock *block) {

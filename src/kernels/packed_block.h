@@ -10,11 +10,15 @@
      slice, one to a vector lane. An entry of p is fetched once for all the rows of a node.
 
    A short node is padded with zeros in its own last column. So an entry of p that is not finite
-   spoils just the rows that it spoils in A·p, though it may leave NaN in place of an infinity. */
+   spoils just the rows that it spoils in A·p, though it may leave NaN in place of an infinity.
+
+   The arrays have no undefined byte, and every bit pattern is valid in each of their fields. The
+   product trusts none of them: it stays within p, q and the arrays, whatever they hold. */
 #ifndef RPCG_KERNELS_PACKED_BLOCK_H
 #define RPCG_KERNELS_PACKED_BLOCK_H
 
 #include "compat/petsc.h"
+#include "guard/region.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -23,14 +27,15 @@ enum {
   WINDOW_ROWS = 2048, /* its parts of p and q are still in cache for their dot product */
   BAND_GROUP = 16,    /* rows of a band that are multiplied at once */
   SLICE_LANES = 8,
-  MAX_HEIGHT = 3
+  MAX_HEIGHT = 3,
+  NARROW_REACH = UINT16_MAX + 1 /* the entries of p that a 16-bit offset can name */
 };
 
 /* Values lie in groups of BAND_GROUP rows and then of 4, each group entry by entry. */
 typedef struct {
   uint32_t width;     /* entries a row */
   uint16_t row, rows; /* the first, within the window, and how many */
-  bool uniform;
+  uint32_t uniform;   /* 0 or not */
 } Band;
 
 /* Offsets lie as [width][lane], and values as [width][height][lane]. Spare lanes repeat the last
@@ -43,24 +48,34 @@ typedef struct {
 
 /* A position in each of a block's arrays, or their lengths. */
 typedef struct {
-  size_t bands, slices, columns, offset_bytes, values;
+  size_t bands, slices, columns, offsets, values;
 } Extent;
 
 typedef struct {
   Extent start;  /* it ends where the next starts */
   uint32_t base; /* the column from which its slices' offsets count */
-  bool wide;     /* offsets take 32 bits, not 16 */
+  uint32_t wide; /* if not 0, an offset takes two places of 16 bits */
 } Window;
 
 typedef struct {
-  bool adds; /* the product adds to q, and skips empty rows */
-  size_t window_count;
+  bool adds;   /* the product adds to q, and skips empty rows */
+  bool single; /* values are floats; arithmetic is in double all the same */
+  /* The entries of p that may be read: at least the columns. With NARROW_REACH or more, 16-bit
+     offsets need no check. */
+  size_t readable;
+} BlockForm;
+
+typedef struct {
+  BlockForm form;
+  size_t rows, window_count;
+  Extent size;
   Window *windows; /* and one more, whose start is the block's size */
   Band *bands;
   Slice *slices;
   uint32_t *columns; /* of the bands */
-  char *offsets;     /* of the slices */
-  double *values;    /* the caller's */
+  uint16_t *offsets; /* of the slices */
+  void *values;      /* the caller's */
+  uint64_t digest;   /* of all arrays but the values, as they were made */
 } PackedBlock;
 
 /* Compressed rows, as in a SEQAIJ matrix. Columns ascend, and are below 2³². */
@@ -70,16 +85,25 @@ typedef struct {
   const double *values;
 } RowView;
 
-/* Decides the layout, and so block_size(), without copying any entry. */
-PetscErrorCode block_plan(const RowView *matrix, bool adds, PackedBlock *block);
-/* Copies the entries. `values` has room for block_size().values and outlives the block. */
-PetscErrorCode block_fill(const RowView *matrix, double *values, PackedBlock *block);
+/* Decides the layout, and so the block's size, without copying any entry. */
+PetscErrorCode block_plan(const RowView *matrix, BlockForm form, PackedBlock *block);
+/* Copies the entries. `values` has room for size.values and outlives the block. */
+PetscErrorCode block_fill(const RowView *matrix, void *values, PackedBlock *block);
+/* Copies new values in the pattern that was planned. Returns false, with the values undefined, if
+   a uniform band is so no longer, or if the block's other arrays are damaged. */
+bool block_refill(const RowView *matrix, PackedBlock *block);
+/* Appends all arrays but the values. */
+void block_list_indices(const PackedBlock *block, const char *name, Regions *regions);
 size_t block_bytes(const PackedBlock *block);
 /* Takes a zeroed block too. */
 void block_free(PackedBlock *block);
 
-static inline Extent block_size(const PackedBlock *block) {
-  return block->windows[block->window_count].start;
+static inline size_t block_value_bytes(const PackedBlock *block) {
+  return block->form.single ? sizeof(float) : sizeof(double);
+}
+
+static inline size_t block_window_rows(const PackedBlock *block, size_t index) {
+  return PetscMin(block->rows - index * WINDOW_ROWS, (size_t)WINDOW_ROWS);
 }
 
 static inline bool block_window_is_empty(const PackedBlock *block, size_t index) {
@@ -102,8 +126,8 @@ static inline size_t slice_values(const Slice *slice) {
   return (size_t)slice->width * slice->height * SLICE_LANES;
 }
 
-static inline size_t slice_offset_bytes(const Slice *slice, bool wide) {
-  return (size_t)slice->width * SLICE_LANES * (wide ? sizeof(uint32_t) : sizeof(uint16_t));
+static inline size_t slice_offsets(const Slice *slice, bool wide) {
+  return (size_t)slice->width * SLICE_LANES * (wide ? 2 : 1);
 }
 
 #endif

@@ -12,106 +12,149 @@ enum { OWNED, HALO, BLOCKS };
 static const double MAX_FILL = 2;
 
 struct Packed {
+  MPI_Comm comm;
   size_t rows;
   PetscCount nonzeros;
   PackedBlock blocks[BLOCKS]; /* a SEQAIJ matrix leaves HALO zeroed */
-  double *values;             /* of both */
+  void *values;               /* of both */
   size_t value_count;
   PetscSF exchange; /* brings the halo of p; NULL for a SEQAIJ matrix */
   double *halo;
   double *window_pq; /* each window's part of pᵀq */
 };
 
+static int block_count(const Packed *packed) {
+  return packed->exchange ? BLOCKS : 1;
+}
+
 /* ---- Building ---- */
 
-static PetscErrorCode rows_get(Mat part, RowView *view) {
-  PetscBool done = PETSC_FALSE;
+/* A matrix's entries on this rank, while they are being copied. */
+typedef struct {
+  Mat aij; /* the matrix, or its conversion */
+  int blocks;
+  Mat parts[BLOCKS];
+  RowView views[BLOCKS];
+  const PetscInt *global_columns; /* of the halo */
+  PetscCount nonzeros;
+} Rows;
+
+static PetscErrorCode rows_get(Mat A, Rows *rows) {
+  PetscBool aij = PETSC_FALSE, parallel = PETSC_FALSE, done = PETSC_FALSE;
   PetscFunctionBegin;
-  PetscCall(MatGetRowIJ(part, 0, PETSC_FALSE, PETSC_FALSE, &view->rows, &view->start,
-                        &view->columns, &done));
-  PetscCheck(done, PETSC_COMM_SELF, PETSC_ERR_SUP, "The tuned path needs an AIJ matrix");
-  PetscCall(MatSeqAIJGetArrayRead(part, &view->values));
+  *rows = (Rows){.aij = A};
+  PetscCall(PetscObjectBaseTypeCompareAny((PetscObject)A, &aij, MATSEQAIJ, MATMPIAIJ, ""));
+  if (aij)
+    PetscCall(PetscObjectReference((PetscObject)A));
+  else
+    PetscCall(MatConvert(A, MATAIJ, MAT_INITIAL_MATRIX, &rows->aij));
+  PetscCall(PetscObjectBaseTypeCompare((PetscObject)rows->aij, MATMPIAIJ, &parallel));
+  rows->blocks = parallel ? BLOCKS : 1;
+  rows->parts[OWNED] = rows->aij;
+  if (parallel)
+    PetscCall(MatMPIAIJGetSeqAIJ(rows->aij, &rows->parts[OWNED], &rows->parts[HALO],
+                                 &rows->global_columns));
+  for (int b = 0; b < rows->blocks; b++) {
+    RowView *view = &rows->views[b];
+    PetscCall(MatGetRowIJ(rows->parts[b], 0, PETSC_FALSE, PETSC_FALSE, &view->rows, &view->start,
+                          &view->columns, &done));
+    PetscCheck(done, PETSC_COMM_SELF, PETSC_ERR_SUP, "The tuned path needs an AIJ matrix");
+    PetscCall(MatSeqAIJGetArrayRead(rows->parts[b], &view->values));
+    rows->nonzeros += view->start[view->rows];
+  }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode rows_restore(Mat part, RowView *view) {
+static PetscErrorCode rows_restore(Rows *rows) {
   PetscBool done = PETSC_FALSE;
   PetscFunctionBegin;
-  PetscCall(MatSeqAIJRestoreArrayRead(part, &view->values));
-  PetscCall(MatRestoreRowIJ(part, 0, PETSC_FALSE, PETSC_FALSE, &view->rows, &view->start,
-                            &view->columns, &done));
+  for (int b = 0; b < rows->blocks; b++) {
+    RowView *view = &rows->views[b];
+    PetscCall(MatSeqAIJRestoreArrayRead(rows->parts[b], &view->values));
+    PetscCall(MatRestoreRowIJ(rows->parts[b], 0, PETSC_FALSE, PETSC_FALSE, &view->rows,
+                              &view->start, &view->columns, &done));
+  }
+  PetscCall(MatDestroy(&rows->aij));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode create_exchange(Mat A, Mat halo_part, const PetscInt *global_columns,
-                                      Packed *packed) {
+static PetscErrorCode create_exchange(const Rows *rows, Packed *packed) {
   PetscLayout layout = NULL;
   PetscInt count = 0;
   PetscFunctionBegin;
-  PetscCall(MatGetLayouts(A, NULL, &layout));
-  PetscCall(MatGetLocalSize(halo_part, NULL, &count));
+  PetscCall(MatGetLayouts(rows->aij, NULL, &layout));
+  PetscCall(MatGetLocalSize(rows->parts[HALO], NULL, &count));
   PetscCall(memory_allocate((size_t)count * sizeof(double), &packed->halo));
-  PetscCall(PetscSFCreate(PetscObjectComm((PetscObject)A), &packed->exchange));
+  PetscCall(PetscSFCreate(packed->comm, &packed->exchange));
   PetscCall(PetscSFSetGraphLayout(packed->exchange, layout, count, NULL, PETSC_OWN_POINTER,
-                                  global_columns));
+                                  rows->global_columns));
   PetscCall(PetscSFSetUp(packed->exchange));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode plan(int blocks, const RowView views[BLOCKS], Packed *packed) {
+static PetscErrorCode plan(const Rows *rows, Packed *packed) {
   PetscFunctionBegin;
-  packed->rows = (size_t)views[OWNED].rows;
-  for (int b = 0; b < blocks; b++) {
-    PetscCall(block_plan(&views[b], b == HALO, &packed->blocks[b]));
-    packed->value_count += block_size(&packed->blocks[b]).values;
-    packed->nonzeros += views[b].start[views[b].rows];
+  packed->rows = (size_t)rows->views[OWNED].rows;
+  packed->nonzeros = rows->nonzeros;
+  for (int b = 0; b < rows->blocks; b++) {
+    PetscInt columns = 0;
+    PetscCall(MatGetLocalSize(rows->parts[b], NULL, &columns));
+    const BlockForm form = {.adds = b == HALO, .readable = (size_t)columns};
+    PetscCall(block_plan(&rows->views[b], form, &packed->blocks[b]));
+    packed->value_count += packed->blocks[b].size.values;
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* The rank with the most work sets the pace, so the largest counts decide. Collective. */
-static PetscErrorCode copy_pays(MPI_Comm comm, const Packed *packed, PetscBool *pays) {
+static PetscErrorCode copy_pays(const Packed *packed, PetscBool *pays) {
   double most[] = {(double)packed->value_count, (double)packed->nonzeros};
   PetscFunctionBegin;
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, most, 2, MPI_DOUBLE, MPI_MAX, comm));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, most, 2, MPI_DOUBLE, MPI_MAX, packed->comm));
   /* A window's worth of padding takes less time than a call to PETSc. */
   *pays = most[0] <= MAX_FILL * most[1] + WINDOW_ROWS ? PETSC_TRUE : PETSC_FALSE;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode fill(int blocks, const RowView views[BLOCKS], Packed *packed) {
+static PetscErrorCode fill(const Rows *rows, Packed *packed) {
+  const size_t value_bytes = block_value_bytes(&packed->blocks[OWNED]);
   PetscFunctionBegin;
-  PetscCall(memory_allocate(packed->value_count * sizeof(double), &packed->values));
+  PetscCall(memory_allocate(packed->value_count * value_bytes, &packed->values));
   PetscCall(
       memory_allocate(packed->blocks[OWNED].window_count * sizeof(double), &packed->window_pq));
-  double *values = packed->values;
-  for (int b = 0; b < blocks; b++) {
-    PetscCall(block_fill(&views[b], values, &packed->blocks[b]));
-    values += block_size(&packed->blocks[b]).values;
+  char *values = packed->values;
+  for (int b = 0; b < rows->blocks; b++) {
+    PetscCall(block_fill(&rows->views[b], values, &packed->blocks[b]));
+    values += packed->blocks[b].size.values * value_bytes;
   }
+  if (rows->blocks == BLOCKS) PetscCall(create_exchange(rows, packed));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode packed_create(Mat A, PetscBool force, Packed **packed) {
-  Mat parts[BLOCKS] = {A, NULL};
-  RowView views[BLOCKS] = {{0}};
-  const PetscInt *global_columns = NULL;
-  PetscBool parallel = PETSC_FALSE, pays = force;
+  Rows rows;
+  PetscBool pays = force;
   PetscFunctionBegin;
-  PetscCall(PetscObjectBaseTypeCompare((PetscObject)A, MATMPIAIJ, &parallel));
-  if (parallel) PetscCall(MatMPIAIJGetSeqAIJ(A, &parts[OWNED], &parts[HALO], &global_columns));
-  const int blocks = parallel ? BLOCKS : 1;
-  for (int b = 0; b < blocks; b++) PetscCall(rows_get(parts[b], &views[b]));
+  PetscCall(rows_get(A, &rows));
   PetscCall(PetscNew(packed));
-  PetscCall(plan(blocks, views, *packed));
-  if (!force) PetscCall(copy_pays(PetscObjectComm((PetscObject)A), *packed, &pays));
-  if (pays) {
-    PetscCall(fill(blocks, views, *packed));
-    if (parallel) PetscCall(create_exchange(A, parts[HALO], global_columns, *packed));
-  } else {
-    PetscCall(packed_destroy(packed));
-  }
-  for (int b = 0; b < blocks; b++) PetscCall(rows_restore(parts[b], &views[b]));
+  PetscCall(PetscCommDuplicate(PetscObjectComm((PetscObject)A), &(*packed)->comm, NULL));
+  PetscCall(plan(&rows, *packed));
+  if (!force) PetscCall(copy_pays(*packed, &pays));
+  PetscCall(pays ? fill(&rows, *packed) : packed_destroy(packed));
+  PetscCall(rows_restore(&rows));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode packed_refill(Packed *packed, Mat A, bool *done) {
+  Rows rows;
+  PetscFunctionBegin;
+  PetscCall(rows_get(A, &rows));
+  int fits = rows.nonzeros == packed->nonzeros && rows.blocks == block_count(packed);
+  for (int b = 0; b < rows.blocks && fits; b++)
+    fits = block_refill(&rows.views[b], &packed->blocks[b]);
+  PetscCall(rows_restore(&rows));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_LAND, packed->comm));
+  *done = fits;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -123,6 +166,7 @@ PetscErrorCode packed_destroy(Packed **packed) {
   memory_free((*packed)->values);
   memory_free((*packed)->halo);
   memory_free((*packed)->window_pq);
+  PetscCall(PetscCommDestroy(&(*packed)->comm));
   PetscCall(PetscFree(*packed));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -152,14 +196,14 @@ static PetscErrorCode multiply(Packed *packed, const double *p, double *q, doubl
   PetscFunctionBegin;
   if (exchange) PetscCall(PetscSFBcastBegin(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
   for (size_t w = 0; w < windows; w++) {
-    kernels->product(&packed->blocks[OWNED], w, p, q);
+    kernels->product(&packed->blocks[OWNED], w, p, q + w * WINDOW_ROWS);
     if (!needs_halo(packed, w)) packed->window_pq[w] = window_dot(packed, w, p, q);
   }
   if (exchange) PetscCall(PetscSFBcastEnd(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
   *local_pq = 0;
   for (size_t w = 0; w < windows; w++) {
     if (needs_halo(packed, w)) {
-      kernels->product(&packed->blocks[HALO], w, packed->halo, q);
+      kernels->product(&packed->blocks[HALO], w, packed->halo, q + w * WINDOW_ROWS);
       packed->window_pq[w] = window_dot(packed, w, p, q);
     }
     *local_pq = add_part(*local_pq, packed->window_pq[w]);
@@ -196,6 +240,13 @@ PetscErrorCode packed_dot(const Packed *packed, Vec p, Vec q, double *local_pq) 
 double *packed_values(const Packed *packed, size_t *count) {
   *count = packed->value_count;
   return packed->values;
+}
+
+void packed_list_regions(const Packed *packed, Regions *regions) {
+  regions_add(regions, "the values of A's packed copy", CONTENT_DOUBLES, packed->values,
+              packed->value_count * sizeof(double));
+  for (int b = 0; b < block_count(packed); b++)
+    block_list_indices(&packed->blocks[b], "the indices of A's packed copy", regions);
 }
 
 size_t packed_bytes(const Packed *packed) {

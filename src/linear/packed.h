@@ -1,14 +1,20 @@
-/* The tuned path's private copy of an AIJ matrix, and its vectorised product. */
+/* The tuned path's private copy of a sparse matrix, and its vectorised product. Damage to the copy
+   can make a product wrong, but cannot make it crash, hang or write outside its output. */
 #ifndef RPCG_LINEAR_PACKED_H
 #define RPCG_LINEAR_PACKED_H
 
 #include "compat/petsc.h"
+#include "guard/region.h"
 
 typedef struct Packed Packed;
 
-/* Copies a SEQAIJ or MPIAIJ matrix. Unless `force` is set, *packed is NULL on all ranks where the
-   copy would not be faster than PETSc's product. Collective. */
+/* Copies an AIJ matrix, or a BAIJ or SBAIJ one by way of AIJ. Unless `force` is set, *packed is
+   NULL on all ranks where the copy would not be faster than PETSc's product. Collective. */
 PetscErrorCode packed_create(Mat A, PetscBool force, Packed **packed);
+/* Takes the values of a matrix with the pattern that was copied. `*done` is false on all ranks, and
+   the copy fit only to be destroyed, if they need another layout, as when a constant stencil is so
+   no longer, or if the copy's indices are damaged. Collective. */
+PetscErrorCode packed_refill(Packed *packed, Mat A, bool *done);
 PetscErrorCode packed_destroy(Packed **packed);
 /* q ← Ap, and this rank's part of pᵀq. Collective. */
 PetscErrorCode packed_multiply(Packed *packed, Vec p, Vec q, double *local_pq);
@@ -16,6 +22,8 @@ PetscErrorCode packed_multiply(Packed *packed, Vec p, Vec q, double *local_pq);
 PetscErrorCode packed_dot(const Packed *packed, Vec p, Vec q, double *local_pq);
 /* This rank's stored values, in one array, for digests and the injector. */
 double *packed_values(const Packed *packed, size_t *count);
+/* Appends every array that a product reads on this rank, the values first. */
+void packed_list_regions(const Packed *packed, Regions *regions);
 /* The size of this rank's copy, all of which a product reads. */
 size_t packed_bytes(const Packed *packed);
 /* The format and instruction set, for -ksp_view. */

@@ -1,4 +1,5 @@
 /* The packed product, in every instruction set that this processor has. */
+#include "kernels/fenced.h"
 #include "kernels/kernels_table.h"
 #include "kernels/memory.h"
 #include "kernels/patterns.h"
@@ -145,6 +146,127 @@ static void the_exposed_values_are_all_that_the_product_reads(void **unused) {
   case_free(&c);
 }
 
+static void flip(const Region *region, size_t bit) {
+  ((unsigned char *)region->address)[bit / 8] ^= (unsigned char)(1U << bit % 8);
+}
+
+/* A product with `count` bits flipped from `bit` on. */
+static void multiply_damaged(Packed *packed, const Region *region, size_t bit, size_t count, Vec p,
+                             Vec q) {
+  const size_t end = PetscMin(bit + count, 8 * region->bytes);
+  double pq = 0;
+  for (size_t i = bit; i < end; i++) flip(region, i);
+  CALL(packed_multiply(packed, p, q, &pq));
+  for (size_t i = bit; i < end; i++) flip(region, i);
+}
+
+/* Makes a product with each of `trials` bits of the indices flipped in turn, or with every bit if
+   there are no more, and then with whole words inverted. The vectors end, or begin, at memory that
+   cannot be touched. */
+static void check_damage(Case *c, size_t trials, bool at_end) {
+  Fenced p = fenced_create(c->rows, c->pattern->n, at_end);
+  Fenced q = fenced_create(c->rows, c->pattern->n, at_end);
+  Regions regions = {0};
+  packed_list_regions(c->packed, &regions);
+  unsigned long count = regions.count;
+  CALL(MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_UNSIGNED_LONG, MPI_MAX, PETSC_COMM_WORLD));
+  for (size_t i = 0; i < count; i++) {
+    const bool indices = i < regions.count && regions.items[i].content == CONTENT_INDICES;
+    const Region region = indices ? regions.items[i] : (Region){0};
+    unsigned long bits = 8 * region.bytes;
+    CALL(MPI_Allreduce(MPI_IN_PLACE, &bits, 1, MPI_UNSIGNED_LONG, MPI_MAX, PETSC_COMM_WORLD));
+    for (size_t trial = 0; trial < PetscMin(bits, trials); trial++) {
+      const size_t bit = bits <= trials ? trial : random_bits(5, i, trial) % bits;
+      multiply_damaged(c->packed, &region, bit, 1, p.vector, q.vector);
+      if (trial % 8 == 0) multiply_damaged(c->packed, &region, bit, 64, p.vector, q.vector);
+    }
+  }
+  regions_clear(&regions);
+  fenced_free(&p);
+  fenced_free(&q);
+}
+
+static void check_some_damage(Case *c) {
+  const size_t trials = c->pattern->n > 10000 ? 20 : 100;
+  check_damage(c, trials, true);
+  check_damage(c, trials, false);
+  check_exactness(c);
+}
+
+static void damaged_indices_keep_the_product_within_its_vectors(void **unused) {
+  (void)unused;
+  check_every_pattern(check_some_damage, PETSC_FALSE);
+}
+
+static void so_does_every_single_flip_in_a_small_matrix(void **unused) {
+  (void)unused;
+  for (const Pattern *const *pattern = patterns; *pattern; pattern++) {
+    const Pattern small = {(*pattern)->name, PetscMin((*pattern)->n, 120), (*pattern)->append};
+    if ((*pattern)->n > 10000) continue;
+    Case c = case_create(&small, PETSC_FALSE, PETSC_TRUE);
+    check_damage(&c, 4096, true);
+    case_free(&c);
+  }
+}
+
+static void check_regions(Case *c) {
+  Regions regions = {0};
+  size_t count = 0;
+  const double *values = packed_values(c->packed, &count);
+  packed_list_regions(c->packed, &regions);
+  assert_int_equal(regions_bytes(&regions), packed_bytes(c->packed));
+  assert_true(count == 0 || regions.items[0].address == values);
+  regions_clear(&regions);
+}
+
+static void the_regions_are_the_whole_copy(void **unused) {
+  (void)unused;
+  check_every_pattern(check_regions, PETSC_FALSE);
+}
+
+static bool refill(Case *c, const Pattern *pattern, double factor) {
+  Mat A = NULL;
+  bool done = false;
+  CALL(pattern_assemble(pattern, PETSC_FALSE, &A));
+  CALL(MatScale(A, factor));
+  CALL(packed_refill(c->packed, A, &done));
+  CALL(MatDestroy(&A));
+  return done;
+}
+
+static void check_refill(Case *c) {
+  draw_p(c, true);
+  const double pq = multiply(c, 1);
+  assert_true(refill(c, c->pattern, 3));
+  assert_true(multiply(c, 1) == 3 * pq);
+  assert_true(refill(c, c->pattern, 1));
+  assert_product_is_exact(c);
+}
+
+static void a_refill_takes_the_new_values(void **unused) {
+  (void)unused;
+  check_every_pattern(check_refill, PETSC_FALSE);
+}
+
+static void a_refill_declines_what_the_layout_cannot_hold(void **unused) {
+  (void)unused;
+  Case c = case_create(&constant_stencil, PETSC_FALSE, PETSC_TRUE);
+  assert_false(refill(&c, &varying_stencil, 1));
+  assert_false(refill(&c, &arrow, 1));
+  case_free(&c);
+}
+
+static void all_ranks_decline_a_refill_if_one_has_damaged_indices(void **unused) {
+  (void)unused;
+  Case c = case_create(&varying_stencil, PETSC_FALSE, PETSC_TRUE);
+  Regions regions = {0};
+  packed_list_regions(c.packed, &regions);
+  if (c.first == 0) flip(&regions.items[regions.count - 1], 3);
+  assert_false(refill(&c, &varying_stencil, 1));
+  regions_clear(&regions);
+  case_free(&c);
+}
+
 static void a_constant_stencil_stores_few_values(void **unused) {
   (void)unused;
   Case c = case_create(&constant_stencil, PETSC_FALSE, PETSC_FALSE);
@@ -183,6 +305,12 @@ int main(int argc, char **argv) {
       cmocka_unit_test(nan_and_infinity_spoil_just_the_rows_that_read_them),
       cmocka_unit_test(bits_repeat_at_any_address),
       cmocka_unit_test(the_exposed_values_are_all_that_the_product_reads),
+      cmocka_unit_test(damaged_indices_keep_the_product_within_its_vectors),
+      cmocka_unit_test(so_does_every_single_flip_in_a_small_matrix),
+      cmocka_unit_test(the_regions_are_the_whole_copy),
+      cmocka_unit_test(a_refill_takes_the_new_values),
+      cmocka_unit_test(a_refill_declines_what_the_layout_cannot_hold),
+      cmocka_unit_test(all_ranks_decline_a_refill_if_one_has_damaged_indices),
       cmocka_unit_test(a_constant_stencil_stores_few_values),
       cmocka_unit_test(moving_a_vector_to_huge_pages_spares_its_neighbours),
       cmocka_unit_test(all_ranks_decline_a_copy_that_is_mostly_padding_on_one)};
