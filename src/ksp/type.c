@@ -1,5 +1,6 @@
 /* The PETSc type: its registration and its life. */
 #include "kernels/memory.h"
+#include "ksp/petsc_version.h"
 #include "ksp/solver.h"
 
 PetscLogEvent event_checkpoint, event_verify, event_recover;
@@ -121,6 +122,7 @@ static PetscErrorCode create(KSP ksp) {
 /* PETSc replaces a type, and finds an event, that is registered twice. */
 PetscErrorCode RpcgInitializePackage(void) {
   PetscFunctionBegin;
+  PetscCall(petsc_version_check());
   PetscCall(KSPRegister(KSPRPCG, create));
   PetscCall(PetscLogEventRegister("RpcgCheckpoint", KSP_CLASSID, &event_checkpoint));
   PetscCall(PetscLogEventRegister("RpcgVerify", KSP_CLASSID, &event_verify));
