@@ -5,7 +5,7 @@
 #include "protect/computation.h"
 
 /* The protocols' own failure. No computation returns it. */
-enum { PROTOCOL_OUT_OF_MEMORY = -1 };
+enum { PROTOCOL_OUT_OF_MEMORY = -1000 }; /* not −1, which petsc4py uses for an exception */
 
 typedef struct {
   SchedulerSettings schedule;
