@@ -24,7 +24,6 @@ include(cmake/petsc.cmake)
 pkg_check_modules(RPCG_SLEPC REQUIRED IMPORTED_TARGET SLEPc)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
-pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive zlib)
 
 # Replay compares bits, so the compiler may not fuse a product into a sum in one loop and not in
 # its twin.
@@ -52,7 +51,7 @@ target_link_libraries(rpcg_plain PUBLIC rpcg_options)
 # The library's objects, which unit tests link to reach what librpcg hides.
 rpcg_sources(solver kernels linear pcg detect inject ksp survive)
 add_library(rpcg_solver OBJECT ${solver})
-target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc rt)
+target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc rt ${CMAKE_DL_LIBS})
 
 add_library(rpcg SHARED)
 target_link_libraries(rpcg PRIVATE rpcg_solver PUBLIC PkgConfig::RPCG_PETSC MPI::MPI_C)
@@ -61,22 +60,23 @@ set_target_properties(rpcg PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PRO
 target_link_options(rpcg PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 add_library(rpcg::rpcg ALIAS rpcg)
 
-rpcg_sources(tools problems study)
-add_library(rpcg_tools STATIC ${tools})
-target_link_libraries(rpcg_tools PUBLIC rpcg rpcg_plain rpcg_petsc PkgConfig::ARCHIVE)
+option(RPCG_COMMAND "Build the command (it needs libarchive and zlib)" ON)
+if(RPCG_COMMAND)
+  pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive zlib)
+  rpcg_sources(tools problems study)
+  add_library(rpcg_tools STATIC ${tools})
+  target_link_libraries(rpcg_tools PUBLIC rpcg rpcg_plain rpcg_petsc PkgConfig::ARCHIVE)
 
-rpcg_sources(cli cli)
-add_executable(rpcg_command ${cli})
-set_target_properties(rpcg_command PROPERTIES OUTPUT_NAME rpcg)
-target_link_libraries(rpcg_command PRIVATE rpcg_tools ${CMAKE_DL_LIBS})
+  rpcg_sources(cli cli)
+  add_executable(rpcg_command ${cli})
+  set_target_properties(rpcg_command PROPERTIES OUTPUT_NAME rpcg)
+  target_link_libraries(rpcg_command PRIVATE rpcg_tools ${CMAKE_DL_LIBS})
+endif()
 
-file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/bench/rpcg-plot ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rpcg-plot
-     SYMBOLIC)
-
+add_subdirectory(python)
 include(cmake/install.cmake)
 
-if(RPCG_TOP_LEVEL)
+if(RPCG_TOP_LEVEL AND RPCG_COMMAND)
   pkg_check_modules(CMOCKA QUIET cmocka)
 endif()
 option(RPCG_TESTS "Build the tests (they need cmocka and SciPy) and the benchmarks" ${CMOCKA_FOUND})

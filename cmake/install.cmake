@@ -2,20 +2,16 @@
 # tree works wherever it is unpacked.
 include(CMakePackageConfigHelpers)
 
-file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(rpcg rpcg_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-set_property(TARGET rpcg_command APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+set_target_properties(rpcg PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS rpcg EXPORT rpcgTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-install(TARGETS rpcg_command)
 install(DIRECTORY include/ TYPE INCLUDE)
 
-# Python looks for a script's package beside the file that a link leads to.
-file(RELATIVE_PATH bin_to_data ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR})
-file(CREATE_LINK ${bin_to_data}/rpcg/rpcg-plot ${PROJECT_BINARY_DIR}/link-to-plot SYMBOLIC)
-install(FILES ${PROJECT_BINARY_DIR}/link-to-plot TYPE BIN RENAME rpcg-plot)
-install(PROGRAMS bench/rpcg-plot DESTINATION ${CMAKE_INSTALL_DATADIR}/rpcg)
-install(DIRECTORY bench/rpcg_plot DESTINATION ${CMAKE_INSTALL_DATADIR}/rpcg
-        PATTERN __pycache__ EXCLUDE)
+if(RPCG_COMMAND)
+  file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(rpcg_command PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  set_property(TARGET rpcg_command APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
+  install(TARGETS rpcg_command)
+endif()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/rpcg)
 write_basic_package_version_file(rpcgConfigVersion.cmake COMPATIBILITY SameMajorVersion)

@@ -1,16 +1,14 @@
-"""Solves under bit flips from Python, and reads the solver's report.
+"""Solves under bit flips with petsc4py, and reads the solver's report.
 
-python3 with_petsc4py.py -dll_append PREFIX/lib/librpcg.so
+mpirun -n 2 python3 with_petsc4py.py -ksp_converged_reason
 """
 
-import json
 import sys
-import tempfile
-from pathlib import Path
 
 import petsc4py
+import rpcg  # registers the type
 
-petsc4py.init(sys.argv)  # loads the library, so it comes before the next import
+petsc4py.init(sys.argv)  # reads the command line, so it comes before the next import
 from petsc4py import PETSc  # noqa: E402
 
 POINTS = 200
@@ -23,23 +21,16 @@ A.assemble()
 x, b = A.createVecs()
 A.getRowSum(b)  # so that the answer is all ones
 
-with tempfile.TemporaryDirectory() as folder:
-    path = Path(folder, "report.json")
-    options = PETSc.Options()
-    options["ksp_rpcg_inject_rate"] = 0.05
-    options["ksp_rpcg_report"] = str(path)
+PETSc.Options()["ksp_rpcg_inject_rate"] = 0.05
+ksp = PETSc.KSP().create()
+ksp.setType("rpcg")
+ksp.getPC().setType("jacobi")
+ksp.setOperators(A)
+ksp.setTolerances(rtol=1e-11)
+ksp.setFromOptions()
+ksp.solve(b, x)
 
-    ksp = PETSc.KSP().create()
-    ksp.setType("rpcg")
-    ksp.getPC().setType("jacobi")
-    ksp.setOperators(A)
-    ksp.setTolerances(rtol=1e-11)
-    ksp.setFromOptions()
-    ksp.solve(b, x)
-
-    error = (x - 1).norm(PETSc.NormType.INFINITY)
-    if ksp.comm.rank == 0:
-        report = json.loads(path.read_text())
-        print(f"faults = {report['faults_injected']}")
-        print(f"rollbacks = {report['rollbacks']}")
-        print(f"error = {error:.1e}")
+report = rpcg.report(ksp)
+PETSc.Sys.Print(f"faults = {report['faults_injected']}")
+PETSc.Sys.Print(f"rollbacks = {report['rollbacks']}")
+PETSc.Sys.Print(f"error = {(x - 1).norm(PETSc.NormType.INFINITY):.1e}")

@@ -24,7 +24,7 @@ set(RPCG_TEST_ENVIRONMENT
     RPCG_MPICC=${MPI_C_COMPILER}
     RPCG_PETSC_PKGCONFIG=${petsc_pkgconfig}
     LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
-    PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR})
+    PYTHONPATH=${CMAKE_CURRENT_SOURCE_DIR}:${PROJECT_BINARY_DIR}/python)
 
 # rpcg_add_test(NAME PROCESSORS COMMAND...): a test that exits with 77 counts as skipped.
 function(rpcg_add_test name processors)

@@ -79,10 +79,10 @@ class Delivery(ProgramTest):
         self.assert_right_despite_faults(run(self.folder / "linked"))
 
     @unittest.skipUnless(importlib.util.find_spec("petsc4py"), "petsc4py is not installed")
-    def test_petsc4py_example_loads_the_installed_library(self):
+    def test_petsc4py_example_imports_the_installed_package(self):
         prefix = self.install()
         script = prefix / "share/doc/rpcg/examples/with_petsc4py.py"
-        output = run(sys.executable, script, "-dll_append", prefix / "lib/librpcg.so", ranks=2)
+        output = run(sys.executable, script, env={"PYTHONPATH": f"{prefix}/share/rpcg"}, ranks=2)
         self.assert_right_despite_faults(output)
 
     def test_unpacked_archive_solves(self):

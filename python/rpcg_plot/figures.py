@@ -28,8 +28,11 @@ def panels(title: str, count: int = 1, columns: int = 3) -> tuple[Figure, list[A
 
 
 def literal(text: str) -> str:
-    """A user's text, such as a matrix's name, made safe from being read as a formula."""
-    return text.replace("$", r"\$")
+    """A user's text, such as a matrix's name, made safe from being read as a formula.
+
+    Those bytes of a file's name that are not UTF-8 become U+FFFD, which a font can draw.
+    """
+    return text.encode(errors="surrogateescape").decode(errors="replace").replace("$", r"\$")
 
 
 def plain_log_scale(axes: Axes) -> None:

@@ -33,7 +33,8 @@ def draw(result: Path, out: Path, ending: str) -> int:
         for name, figure in KINDS.get(result.name, history.draw)(result):
             out.mkdir(parents=True, exist_ok=True)
             figure.savefig(out / f"{name}.{ending}")
-            print(out / f"{name}.{ending}")
+            sys.stdout.buffer.write(bytes(out / f"{name}.{ending}") + b"\n")
+            sys.stdout.buffer.flush()
     except OSError as error:
         return complain(f"{error.filename or out}: {error.strerror}")
     except KeyError as error:

@@ -1,0 +1,28 @@
+"""A conjugate gradient solver that gives the right answer on hardware that flips bits.
+
+Importing this package registers the PETSc solver type "rpcg", for petsc4py and all that is built
+on it. `cg` and `Solver` take SciPy's matrices and operators.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from rpcg._ksp import interrupt, report, totals
+from rpcg._library import BUILD, register
+
+if TYPE_CHECKING:
+    from rpcg._scipy import Solver, cg
+
+__all__ = ["Solver", "cg", "interrupt", "report", "totals"]
+__version__: str = BUILD["rpcg"]
+
+register()
+
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        # These two need SciPy and start PETSc, so they wait until they are asked for.
+        if name in ("Solver", "cg"):
+            return getattr(import_module("rpcg._scipy"), name)
+        raise AttributeError(f"module 'rpcg' has no attribute {name!r}")

@@ -1,0 +1,294 @@
+"""rpcg.cg and rpcg.Solver, beside SciPy's cg and its direct solver."""
+
+import inspect
+import pickle
+import signal
+import unittest
+import warnings
+import weakref
+
+import numpy as np
+import rpcg
+import scipy.sparse as sp
+import scipy.sparse.linalg as sla
+from numpy.linalg import norm
+from petsc4py import PETSc
+from support import main
+
+SIDE = 16
+ROWS = SIDE**2
+RANDOM = np.random.default_rng(1)
+LINE = sp.diags([-1.0, 2.0, -1.0], [-1, 0, 1], shape=(SIDE, SIDE))
+POISSON = sp.csr_array(sp.kronsum(LINE, LINE))
+SCALE = sp.diags(RANDOM.uniform(1, 3, ROWS))
+A = sp.csr_array(SCALE @ POISSON @ SCALE)
+B = RANDOM.standard_normal(ROWS)
+EXACT = sla.spsolve(A, B)
+JACOBI = sp.diags(1 / A.diagonal())
+FLIPS = {"ksp_rpcg_inject_rate": 0.05, "ksp_rpcg_inject_at": "3:x:7:62"}
+
+
+def scipy_cg(matrix, b, rtol=1e-5, atol=0.0, **arguments):
+    name = "rtol" if "rtol" in inspect.signature(sla.cg).parameters else "tol"
+    return sla.cg(matrix, b, atol=atol, **{name: rtol}, **arguments)
+
+
+def iterates(solve, matrix, b, **arguments):
+    seen = []
+    x, info = solve(matrix, b, callback=lambda xk: seen.append(xk.copy()), **arguments)
+    return x, info, seen
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        self.enterContext(warnings.catch_warnings())
+        warnings.filterwarnings("error", "rpcg")
+
+    def assert_exact(self, result, exact=EXACT):
+        x, info = result
+        self.assertEqual(info, 0)
+        self.assertLess(norm(x - exact), 1e-8 * norm(exact))
+
+
+class LikeSciPy(Case):
+    def assert_like_scipy(self, matrix=A, b=B, **arguments):
+        x, info, seen = iterates(rpcg.cg, matrix, b, **arguments)
+        their_x, their_info, theirs = iterates(scipy_cg, matrix, b, **arguments)
+        self.assertEqual((info, x.shape, x.dtype), (their_info, their_x.shape, their_x.dtype))
+        self.assertIs(type(info), int)
+        self.assertAlmostEqual(len(seen), len(theirs), delta=1)
+        for ours, other in zip(seen[:20], theirs[:20], strict=False):
+            self.assertLess(norm(ours - other), 1e-9 * norm(other))
+        self.assertLessEqual(norm(x - their_x), 1e-3 * norm(their_x))
+        if seen:
+            np.testing.assert_array_equal(seen[-1], x)
+
+    def test_tolerances_apply_to_the_unpreconditioned_residual_and_to_b(self):
+        for arguments in (
+            {},
+            {"rtol": 1e-10},
+            {"rtol": 0, "atol": 1e-4},
+            {"rtol": 1e-12, "atol": 1e-4},
+            {"M": JACOBI * 1e-6},
+            {"x0": 1e3 * RANDOM.standard_normal(ROWS)},
+            {"x0": 1e7 * RANDOM.standard_normal(ROWS)},
+        ):
+            with self.subTest(arguments):
+                self.assert_like_scipy(**arguments)
+
+    def test_preconditioners_of_each_kind(self):
+        shell = sla.LinearOperator(A.shape, lambda r: r / A.diagonal())
+        polynomial = 2 * JACOBI - 0.5 * JACOBI @ A @ JACOBI
+        for M in (JACOBI, JACOBI.toarray(), shell, polynomial):
+            with self.subTest(type(M)):
+                self.assert_like_scipy(M=M)
+        self.assert_like_scipy(M=JACOBI, x0="Mb")
+
+    def test_the_iteration_limit_is_the_info(self):
+        self.assert_like_scipy(maxiter=7)
+        self.assertEqual(rpcg.cg(A, B, maxiter=np.int64(7))[1], 7)
+        self.assertEqual(rpcg.cg(A, B, maxiter=10**12)[1], 0)
+
+    def test_columns_lists_and_strided_vectors(self):
+        self.assert_like_scipy(b=B[:, None], x0=np.ones((ROWS, 1)))
+        self.assert_like_scipy(b=list(B))
+        self.assert_like_scipy(b=B[::-1])
+
+    def test_a_negative_definite_matrix(self):
+        self.assert_like_scipy(-A)
+
+    def test_nothing_to_do(self):
+        for b, arguments, expected in (
+            (0 * B, {"x0": B}, 0 * B),
+            (B, {"x0": EXACT}, EXACT),
+            (B, {"rtol": 2}, 0 * B),
+        ):
+            x, info, seen = iterates(rpcg.cg, A, b, **arguments)
+            self.assertEqual((info, seen), (0, []))
+            np.testing.assert_array_equal(x, expected)
+            self.assertFalse(np.shares_memory(x, expected))
+        x, info = rpcg.cg(sp.csr_array((0, 0)), [])
+        self.assertEqual((x.shape, info), ((0,), 0))
+
+    def test_the_result_is_single_only_if_both_inputs_are(self):
+        b = RANDOM.integers(1, 9, ROWS)
+        for matrix_type in (np.int8, np.int64, np.float32, np.float64):
+            for vector_type in (bool, np.int32, np.float32, np.float64):
+                with self.subTest((matrix_type, vector_type)):
+                    system = POISSON.astype(matrix_type), b.astype(vector_type)
+                    x, info = rpcg.cg(*system, rtol=1e-4)
+                    self.assertEqual((x.dtype, info), (scipy_cg(*system)[0].dtype, 0))
+                    self.assertLess(norm(system[1] - POISSON @ x), 1e-4 * norm(system[1]))
+
+
+class Inputs(Case):
+    def assert_solves_and_leaves_alone(self, matrix, exact=EXACT, **arguments):
+        b, x0 = B.copy(), np.ones(ROWS)
+        before = pickle.dumps((matrix, b, x0))
+        self.assert_exact(rpcg.cg(matrix, b, x0, rtol=1e-11, **arguments), exact)
+        self.assertEqual(pickle.dumps((matrix, b, x0)), before)
+
+    def test_every_sparse_format_and_arrays(self):
+        formats = ("bsr", "coo", "csc", "csr", "dia", "dok", "lil")
+        sparse = [getattr(sp, f"{f}_{kind}")(A) for f in formats for kind in ("matrix", "array")]
+        dense = [A.toarray(), A.toarray(order="F"), sp.csr_matrix(A).todense()]
+        for matrix in (*sparse, A.tobsr((2, 2)), *dense):
+            for M in (None, "icc"):
+                with self.subTest((type(matrix), M)):
+                    self.assert_solves_and_leaves_alone(matrix, M=M)
+
+    def test_duplicates_unsorted_and_wide_indices(self):
+        # Each row backwards, and twice over: in int8, the sums of 4 * 30 would overflow.
+        rows = np.split(np.arange(POISSON.nnz), POISSON.indptr[1:-1])
+        order = np.concatenate([np.tile(row[::-1], 2) for row in rows])
+        exact = sla.spsolve(60 * POISSON, B)
+        for dtype in (np.float64, np.int8):
+            data = (30 * POISSON.data[order]).astype(dtype)
+            parts = data, POISSON.indices[order], 2 * POISSON.indptr
+            wide = sp.csr_array(parts, copy=True)
+            wide.indices, wide.indptr = wide.indices.astype(np.int64), wide.indptr.astype(np.int64)
+            for matrix in (sp.csr_array(parts), sp.csc_array(parts), wide.tocoo(), wide):
+                with self.subTest((dtype, matrix.format)):
+                    self.assert_solves_and_leaves_alone(matrix, exact, M="icc")
+
+    def test_an_operator_may_write_to_its_argument(self):
+        def in_place(v):
+            v[:] = A @ v
+            return v
+
+        self.assert_exact(rpcg.cg(sla.LinearOperator(A.shape, in_place), B, rtol=1e-11))
+
+    def test_named_preconditioners_save_iterations(self):
+        counts = [
+            len(iterates(rpcg.cg, A, B, M=name)[2]) for name in (None, "jacobi", "icc", "cholesky")
+        ]
+        self.assertEqual(counts, sorted(set(counts), reverse=True))
+        self.assertAlmostEqual(counts[1], len(iterates(scipy_cg, A, B, M=JACOBI)[2]), delta=1)
+        self.assert_exact(rpcg.cg(A, B, M="gamg", rtol=1e-11))
+
+    def test_bad_input_is_named(self):
+        outside = A.copy()
+        outside.indices[-1] = ROWS
+        for error, phrase, arguments in (
+            (TypeError, "A is complex", {"A": A * 1j}),
+            (TypeError, "A is complex", {"A": sla.aslinearoperator(A * 1j)}),
+            (TypeError, "b is complex", {"b": B + 0j}),
+            (TypeError, "x0 is complex", {"x0": B + 0j}),
+            (TypeError, "M is complex", {"M": JACOBI * 1j}),
+            (TypeError, "complex", {"A": sla.LinearOperator(A.shape, lambda v: 1j * v, dtype="d")}),
+            (TypeError, "b must hold real numbers", {"b": ["1"] * ROWS}),
+            (TypeError, "M must be a sparse matrix", {"M": lambda r: r}),
+            (ValueError, r"A must be square.*\(256, 255\)", {"A": A[:, 1:]}),
+            (ValueError, "A must be square", {"A": np.ones((2, 2, 2))}),
+            (ValueError, "< 256", {"A": outside}),
+            (ValueError, r"b has the shape \(255,\)", {"b": B[1:]}),
+            (ValueError, r"b has the shape \(256, 2\)", {"b": np.ones((ROWS, 2))}),
+            (ValueError, "x0 has the shape", {"x0": B[1:]}),
+            (ValueError, "x0 must be", {"x0": "zero"}),
+            (ValueError, "M has the shape", {"M": np.eye(2)}),
+            (ValueError, "'jacoby' is not a preconditioner", {"M": "jacoby"}),
+            (ValueError, "needs the entries", {"A": sla.aslinearoperator(A), "M": "icc"}),
+            (ValueError, "rtol must be", {"rtol": -1}),
+            (ValueError, "atol must be", {"atol": np.nan}),
+            (ValueError, "maxiter must not", {"maxiter": -1}),
+            (ValueError, "ksp_rtol: the arguments", {"options": {"-ksp_rtol": 0.1}}),
+            (PETSc.Error, "inject_rate", {"options": {"ksp_rpcg_inject_rate": "often"}}),
+        ):
+            with self.subTest(phrase), self.assertRaisesRegex(error, phrase):
+                rpcg.cg(**{"A": A, "b": B, **arguments})
+
+
+class Failures(Case):
+    def test_no_iteration_is_no_success(self):
+        self.assertGreater(rpcg.cg(A, B, maxiter=0)[1], 0)
+
+    def test_a_tolerance_below_rounding_is_explained_at_the_callers_line(self):
+        with self.assertWarnsRegex(RuntimeWarning, "rounding") as caught:
+            x, info = rpcg.cg(A, B, rtol=1e-18)
+        self.assertEqual(caught.filename, __file__)
+        self.assertGreater(info, 0)
+        self.assertLess(norm(x - EXACT), 1e-12 * norm(EXACT))
+
+    def test_a_tolerance_that_single_precision_cannot_hold(self):
+        with self.assertWarnsRegex(RuntimeWarning, "float32"):
+            _, info = rpcg.cg(A.astype(np.float32), B.astype(np.float32), rtol=1e-10)
+        self.assertGreater(info, 0)
+
+    def test_a_breakdown_is_negative(self):
+        indefinite = A - 10 * sp.identity(ROWS)
+        for matrix, b, phrase in ((indefinite, B, "INDEFINITE"), (A, B * np.nan, "NAN")):
+            with self.subTest(phrase), self.assertWarnsRegex(RuntimeWarning, phrase):
+                self.assertLess(rpcg.cg(matrix, b)[1], 0)
+
+    def test_a_misspelt_option_is_reported(self):
+        options = {"ksp_rpcg_inject_rat": 0.1, "ksp_rpcg_mode": "partial"}
+        with self.assertWarnsRegex(RuntimeWarning, "options: ksp_rpcg_inject_rat$"):
+            rpcg.cg(A, B, options=options)
+
+    def test_an_exception_in_the_callback_reaches_the_caller_and_spoils_nothing(self):
+        solver = rpcg.Solver(A, "jacobi")
+        with self.assertRaises(ZeroDivisionError):
+            solver.solve(B, callback=lambda _: 1 / 0)
+        self.assert_exact(solver.solve(B, rtol=1e-11))
+
+    def test_ctrl_c_ends_a_long_solve(self):
+        rows = 200_000
+        solver = rpcg.Solver(sp.diags([-1.0, 2.0, -1.0], [-1, 0, 1], shape=(rows, rows)))
+        signal.signal(signal.SIGVTALRM, signal.default_int_handler)
+        with self.assertRaises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_VIRTUAL, 0.1)
+            solver.solve(np.ones(rows), maxiter=20_000)
+        self.assertLess(solver.ksp.getIterationNumber(), 20_000)
+
+
+class Protection(Case):
+    def test_flips_spoil_only_an_unprotected_solve(self):
+        shells = sla.aslinearoperator(A), sla.aslinearoperator(JACOBI)
+        for matrix, M in ((A, None), (A, JACOBI), (A.toarray(), None), shells):
+            with self.subTest(type(matrix)):
+                solver = rpcg.Solver(matrix, M, options=FLIPS)
+                seen = []
+                self.assert_exact(solver.solve(B, rtol=1e-11, callback=seen.append))
+                report = rpcg.report(solver.ksp)
+                self.assertGreater(report["rollbacks"], 0)
+                self.assertLess(len(seen), report["executed_iterations"])
+                self.assertGreaterEqual(len(seen), report["iterations"])
+        options = {"ksp_rpcg_inject_at": "3:x:7:62", "ksp_rpcg_mode": "none"}
+        x, _ = rpcg.cg(A, B, rtol=1e-11, options=options)
+        self.assertFalse(abs(x - EXACT).max() < 1e-8)
+
+
+class ManySolves(Case):
+    def test_a_solver_sets_up_once_and_keeps_its_own_matrix(self):
+        PETSc.Log.begin()
+        set_up = PETSc.Log.Event("PCSetUp")
+        matrix = A.copy()
+        solver = rpcg.Solver(matrix, "icc")
+        matrix.data[:] = 0
+        before = set_up.getPerfInfo()["count"]
+        results = [solver.solve(k * B, x0, rtol=1e-11) for k, x0 in ((1, None), (2, B), (3, None))]
+        for k, result in enumerate(results, 1):
+            self.assert_exact(result, k * EXACT)
+        self.assertGreater(before, 0)
+        self.assertEqual(set_up.getPerfInfo()["count"], before)
+
+    def test_options_belong_to_one_solver_and_leave_with_it(self):
+        before = PETSc.Options().getAll()
+        struck, spared = rpcg.Solver(A, options=FLIPS), rpcg.Solver(A)
+        for solver in (struck, spared):
+            solver.solve(B)
+        self.assertGreater(rpcg.report(struck.ksp)["faults_injected"], 0)
+        self.assertEqual(rpcg.report(spared.ksp)["faults_injected"], 0)
+        del struck
+        self.assertEqual(PETSc.Options().getAll(), before)
+
+    def test_cg_keeps_nothing(self):
+        operator = sla.LinearOperator(A.shape, A.dot)
+        alive = weakref.ref(operator)
+        rpcg.cg(operator, B)
+        del operator
+        self.assertIsNone(alive())
+
+
+if __name__ == "__main__":
+    main()
