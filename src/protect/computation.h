@@ -11,6 +11,7 @@
 
 #include "protect/scheduler.h"
 
+/* A hash of some bits. Equal digests are taken to mean equal bits. */
 typedef struct {
   uint64_t low, high;
 } Digest;
@@ -19,28 +20,30 @@ static inline bool digest_equal(Digest a, Digest b) {
   return a.low == b.low && a.high == b.high;
 }
 
-/* Ordered, so that the gravest verdict of any rank wins. */
+/* An iteration's wish to end the run. Ordered, so that the gravest verdict of any rank wins. */
 typedef enum {
   VERDICT_NONE,
   VERDICT_FINISHED, /* converged, or at the iteration limit: confirm() can check it */
   VERDICT_BREAKDOWN /* NaN, indefinite or diverged: only replay can check it */
 } Verdict;
 
+/* What advance() did. */
 typedef struct {
-  long done;       /* fewer than asked for only if some rank has a verdict, or if cut */
+  long done;       /* iterations: fewer than asked for only if some rank has a verdict, or if cut */
   Verdict verdict; /* local */
   long remaining;  /* local: an estimate of the iterations to come, or 0 */
   bool may_cut;    /* in: the computation may end the segment early, */
   bool cut;        /* and sets this if it does, because it wants a checkpoint handed over */
 } Progress;
 
+/* What confirm() found of a verdict. */
 typedef enum {
   CONFIRMED,       /* the run is over */
-  CONFIRM_GO_ON,   /* the verdict was a fault's work, and is withdrawn; the state is sound */
-  CONFIRM_RESTART, /* the recurrence has drifted from the truth */
+  CONFIRM_GO_ON,   /* a fault caused the verdict, which is withdrawn; the state is sound */
+  CONFIRM_RESTART, /* the recurrence has drifted from the recomputed residual */
 } Confirmation;
 
-/* Ordered by gravity. */
+/* What repair() found of stored data. Ordered by gravity. */
 typedef enum {
   REPAIR_NEEDLESS,
   REPAIR_RESTORED, /* the data has its old bits again */
@@ -48,14 +51,17 @@ typedef enum {
   REPAIR_IMPOSSIBLE
 } Repair;
 
+/* What relax() did about the tests that raised an alarm. */
 typedef enum {
   RELAXATION_REFUSED, /* the defect is too large for rounding */
   RELAXATION_GRANTED, /* the failing tests were relaxed */
   RELAXATION_BLINDS   /* likewise, and no test is left */
 } Relaxation;
 
+/* The x that a restart begins from: the one in hand, or the caller's guess. */
 typedef enum { RESTART_HERE, RESTART_FROM_GUESS } Origin;
 
+/* What the protocols tell notify(), for monitors and traces. */
 typedef enum {
   NOTICE_PLAN,
   NOTICE_SEGMENT,
@@ -70,11 +76,12 @@ typedef struct {
   int (*advance)(void *context, long count, Progress *progress);
   /* Runs the detector on the state in hand. `alarm` is local. */
   int (*verify)(void *context, bool *alarm);
-  /* Slots count from 0, and a new one is used only when all before it are. */
+  /* Stores the state in hand as a checkpoint. Slots count from 0, and a new one is used only when
+   * all before it are. */
   int (*save)(void *context, int slot);
-  /* Leaves the state in hand alone if the checkpoint is damaged. */
+  /* Makes a checkpoint the state in hand, if it is `intact`. If not, the state stays as it is. */
   int (*restore)(void *context, int slot, bool *intact);
-  /* Of the state in hand, its verdict, and what verify() saw of it. */
+  /* Hashes the state in hand, its verdict, and what verify() saw of it. */
   int (*digest)(void *context, Digest *digest);
   /* Checks a verdict on a state that has passed the protocol. */
   int (*confirm)(void *context, Confirmation *confirmation);
@@ -85,12 +92,14 @@ typedef struct {
   double (*clock)(void *context);
 
   /* The rest may be NULL. */
-  /* Checks the data that iterations only read, and mends it. */
+  /* Audits the data that iterations only read, and repairs it. */
   int (*repair)(void *context, Repair *repair);
-  /* The last alarm returns on replay. `certain` says that no older fault can be behind it. */
+  /* A replay has repeated the last alarm. Relaxes the tests that failed, if rounding explains them
+     or if it is `certain` that no fault older than the checkpoint does. */
   int (*relax)(void *context, bool certain, Relaxation *relaxation);
   /* Replaces each value by its maximum over the ranks. */
   int (*agree)(void *context, double *values, int count);
+  /* Tells of an event, and of the plan in force. */
   int (*notify)(void *context, Notice notice, const Plan *plan);
   /* This slot holds a newly verified checkpoint. `stop` ends the run there. */
   int (*hand_over)(void *context, int slot, bool *stop);

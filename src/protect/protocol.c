@@ -2,51 +2,53 @@
 
 #include "protect/run.h"
 
-static void teach(Run *run) {
-  run->lesson.mode = run->plan.mode;
-  scheduler_learn(run->scheduler, &run->lesson);
-  run->lesson = (Observation){0};
-}
-
-static int replan(Run *run) {
+static int update_plan(Run *run) {
   const Plan old = run->plan;
-  run->plan = scheduler_plan(run->scheduler, run->only, run->remaining);
+  run->plan = scheduler_plan(run->scheduler, run->forced_mode, run->remaining);
   if (run->plan.mode == old.mode && run->plan.segment == old.segment) return 0;
   return run_notify(run, NOTICE_PLAN);
+}
+
+static void inform_scheduler(Run *run) {
+  run->observed.mode = run->plan.mode;
+  scheduler_learn(run->scheduler, &run->observed);
+  run->observed = (Observation){0};
 }
 
 static int run_to_end(Run *run) {
   TRY(run_checkpoint(run));
   run->ring.entries[0].verified = true;
-  run->ring.entries[0].fresh = run->position == 0;
+  run->ring.entries[0].begins_recurrence = run->position == 0;
 
-  while (!run->ended) {
-    if (!run->ripening) TRY(replan(run));
-    const bool limited = run->limit && run->limit < run->plan.segment;
-    const long length = limited ? run->limit : run->plan.segment;
+  while (run->phase != PHASE_ENDED) {
+    /* A change to replication would discard the checkpoint that awaits its verification. */
+    if (run->phase != PHASE_AWAITING_VERIFICATION) TRY(update_plan(run));
+    const long length = backoff_segment(&run->backoff, run->plan.segment);
     TRY(run->plan.mode == MODE_REPLICATE ? replicate_segment(run, length)
                                          : partial_segment(run, length));
-    teach(run);
-    if (!run->ended && run_exhausted(run)) TRY(run_give_up(run, ENDING_EXHAUSTED));
+    inform_scheduler(run);
+    if (run->phase != PHASE_ENDED && run_exhausted(run)) TRY(run_give_up(run, ENDING_EXHAUSTED));
   }
   return 0;
 }
 
 int protocol_run(const Computation *computation, void *context, Scheduler *scheduler,
                  const ProtocolSettings *settings, long position, Tally *tally, Ending *ending) {
+  const SchedulerSettings *schedule = &settings->schedule;
   Run run = {.computation = computation,
              .context = context,
              .scheduler = scheduler,
              .settings = settings,
              .tally = tally,
+             .earlier_work = tally->alarms + tally->restarts,
+             .phase = PHASE_ADVANCING,
+             .ending = ENDING_CONFIRMED,
              .position = position,
              .farthest = position,
-             .latency = settings->schedule.profile.latency,
-             .inherited = tally->alarms + tally->restarts,
-             .ending = ENDING_CONFIRMED};
+             .forced_mode = MODE_AUTO,
+             .backoff = {.enabled = !settings->persevere, .latency = schedule->profile.latency}};
 
   /* Partial detection needs D checkpoints at most, when M = 1, and replication two. */
-  const SchedulerSettings *schedule = &settings->schedule;
   const int useful = schedule->profile.latency > 2 ? schedule->profile.latency : 2;
   if (!ring_create(&run.ring,
                    schedule->max_checkpoints < useful ? schedule->max_checkpoints : useful))

@@ -15,21 +15,22 @@ typedef struct {
 } ProtocolSettings;
 
 typedef enum {
-  ENDING_CONFIRMED, /* with the computation's own verdict */
-  ENDING_EXHAUSTED, /* re-execution passed its bound; the last verified state is in hand */
+  ENDING_CONFIRMED, /* the computation's verdict was confirmed */
+  ENDING_EXHAUSTED, /* too much work was thrown away; the last verified state is in hand */
   ENDING_DAMAGED,   /* stored data is beyond repair; likewise */
   ENDING_STOPPED    /* the hand-over asked for it; likewise */
 } Ending;
 
+/* The counts of a run. */
 typedef struct {
   int64_t executed; /* iterations */
   int64_t verifications, checkpoints, attempts;
   int64_t partial_segments, replicated_segments; /* that passed */
   int64_t alarms; /* failed verifications, breakdowns, and attempts that matched none before them */
-  int64_t false_alarms;
-  int64_t rollbacks; /* after an alarm: the recovery before a second attempt is none */
+  int64_t false_alarms; /* alarms that a replay repeated, and for which a test was relaxed */
+  int64_t rollbacks;    /* after an alarm or a repair; going back for a second attempt is not one */
   int64_t restarts;
-  int64_t alarm_restarts; /* those of them that cleared an alarm older than every checkpoint */
+  int64_t alarm_restarts; /* those of them that were to clear a fault older than every checkpoint */
 } Tally;
 
 /* Takes the state in hand, at iteration `position`, as verified. Calls scheduler_begin(). `tally`

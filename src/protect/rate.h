@@ -1,14 +1,14 @@
-/* What is believed of the fault rate: a probability for each of a ladder of rates, updated by
-   Bayes' rule. The rate may jump at any iteration, so old evidence fades. docs/model.md states the
-   prior. */
+/* What is believed of the fault rate: a probability for each of a list of candidate rates, updated
+   by Bayes' rule. The rate may jump at any iteration, so old evidence fades. docs/model.md states
+   the prior. */
 #ifndef RPCG_PROTECT_RATE_H
 #define RPCG_PROTECT_RATE_H
 
 /* The rates 2^-24, 2^-23, ..., 1/2 per iteration. */
-enum { RATE_RUNGS = 24 };
+enum { RATE_CANDIDATES = 24 };
 
 typedef struct {
-  double weights[RATE_RUNGS]; /* sum to 1 */
+  double weights[RATE_CANDIDATES]; /* sum to 1 */
 } RateBelief;
 
 RateBelief rate_prior(void);

@@ -2,98 +2,112 @@
    attempts' digests are kept: once the state in hand matches one, it is the result. */
 #include "protect/run.h"
 
+/* If this many attempts at a single iteration all differ, the computation is taken never to repeat
+   its bits. So no more digests need be kept. */
+enum { MAX_ATTEMPTS_KEPT = 32 };
+
 typedef struct {
-  Digest digests[MEMORY]; /* the latest ones */
+  Digest digests[MAX_ATTEMPTS_KEPT]; /* of the latest */
   long count;
 } Attempts;
 
 /* Records the digest, and tells whether it was there already. */
 static bool matches_earlier(Attempts *attempts, Digest digest) {
   bool found = false;
-  for (long i = 0; i < attempts->count && i < MEMORY; i++)
+  for (long i = 0; i < attempts->count && i < MAX_ATTEMPTS_KEPT; i++)
     found = found || digest_equal(attempts->digests[i], digest);
-  attempts->digests[attempts->count++ % MEMORY] = digest;
+  attempts->digests[attempts->count++ % MAX_ATTEMPTS_KEPT] = digest;
   return found;
 }
 
-/* The checkpoint before stays too, in case the new one is damaged while it waits. */
+/* Leaves the state in hand equal to the newest checkpoint, and that verified. */
+static int begin_at_verified_checkpoint(Run *run) {
+  Ring *ring = &run->ring;
+  /* What partial detection left unverified may hold a fault, which every attempt would repeat. */
+  if (!ring_newest(ring)->verified || ring_newest(ring)->position != run->position)
+    TRY(run_recover(run));
+  alarm_log_clear(&run->alarms);
+
+  /* Damage to a lone checkpoint would force a restart, so it is saved a second time. */
+  if (ring->count > 1 || ring->capacity == 1 || run->settings->persevere) return 0;
+  TRY(run_checkpoint(run));
+  ring->entries[1].verified = true;
+  ring->entries[1].begins_recurrence = ring->entries[0].begins_recurrence;
+  return 0;
+}
+
+/* The checkpoint before stays too, in case the new one is damaged before it is needed. */
 static int keep_segment(Run *run) {
   Ring *ring = &run->ring;
   while (ring->count > 1 || ring->count == ring->capacity) ring_remove(ring, 0);
   TRY(run_checkpoint(run));
   ring->entries[ring->count - 1].verified = true;
-  return run_verified(run);
+  return run_commit(run);
 }
 
-/* A start, a restart or a loss leaves one checkpoint, and its loss would force a restart. */
-static int double_lone_checkpoint(Run *run) {
-  Ring *ring = &run->ring;
-  if (ring->count > 1 || ring->capacity == 1 || run->settings->persevere) return 0;
-  TRY(run_checkpoint(run));
-  ring->entries[1].verified = true;
-  ring->entries[1].fresh = ring->entries[0].fresh;
-  return 0;
-}
+/* Takes the state in hand, which the last of `attempts` has reached for the second time. */
+static int accept(Run *run, const Attempts *attempts, Verdict verdict, Digest digest) {
+  const int outvoted = (int)attempts->count - 2;
+  run->observed.faults += outvoted;
+  if (outvoted) run->fault_seen = true;
 
-static int accept(Run *run, Verdict verdict, Digest digest) {
-  if (verdict == VERDICT_BREAKDOWN) return run_judge_breakdown(run, digest);
+  if (verdict == VERDICT_BREAKDOWN) {
+    bool false_alarm = false; /* which a breakdown never is */
+    return run_answer_repeated_alarm(run, verdict, digest, &false_alarm);
+  }
   run->tally->replicated_segments++;
   TRY(run_notify(run, NOTICE_SEGMENT));
 
-  bool settled = false;
-  if (verdict == VERDICT_FINISHED) TRY(run_confirm(run, &settled));
-  return settled ? 0 : keep_segment(run);
+  if (verdict == VERDICT_FINISHED) {
+    bool withdrawn = false;
+    TRY(run_confirm(run, &withdrawn));
+    if (!withdrawn) return 0;
+  }
+  return keep_segment(run);
 }
 
-/* Tells whether to leave this segment for a shorter one, or for partial detection. */
-static bool abandon(Run *run, long length, const Attempts *attempts) {
-  if (run_lose_patience(run, length, 1) || run_exhausted(run)) return true;
-  if (run->settings->persevere || attempts->count < MEMORY) return false;
-  /* Not even one iteration repeats its bits, so no attempt ever will. */
-  run->only = MODE_PARTIAL;
-  run->limit = 0;
-  run->lesson.suspicions = 0;
+/* Counts a failed attempt, and tells whether to give up this segment: for a shorter one, for
+   partial detection, or because the run is over. */
+static bool should_abandon(Run *run, long length, const Attempts *attempts) {
+  if (run->phase == PHASE_ENDED) return true;
+  if (backoff_count_failure(&run->backoff, length, 1) || run_exhausted(run)) return true;
+  if (run->settings->persevere || attempts->count < MAX_ATTEMPTS_KEPT) return false;
+  /* M can be halved no further, and still no bits repeat. The mismatches were not faults. */
+  run->forced_mode = MODE_PARTIAL;
+  run->backoff.segment_cap = 0;
+  run->observed.new_alarms = 0;
   return true;
 }
 
 int replicate_segment(Run *run, long length) {
-  /* An unverified checkpoint may hold a fault, which every attempt would then repeat. */
-  const Checkpoint *newest = &run->ring.entries[run->ring.count - 1];
-  if (!newest->verified || newest->position != run->position) TRY(run_recover(run));
-  TRY(double_lone_checkpoint(run));
-  run->suspect_count = 0;
-
+  TRY(begin_at_verified_checkpoint(run));
   const long start = run->position;
   const int64_t restarts = run->tally->restarts;
   Attempts attempts = {0};
-  for (bool leave = false; !leave;) {
+
+  /* A restart, or a fall back on an older checkpoint, leaves nothing to compare the attempts with.
+   */
+  while (run->position == start && run->tally->restarts == restarts) {
+    const bool first = attempts.count == 0;
     Result result = {0};
     Digest digest = {0};
-    TRY(run_segment(run, length, attempts.count == 0, &digest, &result));
+    TRY(run_attempt(run, length, first, &result, &digest));
     if (result.cut) length = run->position - start;
     const bool matched = matches_earlier(&attempts, digest);
-
-    if (attempts.count == 1) {
+    if (first) {
       TRY(run_recover(run));
-    } else {
-      bool damaged = false;
-      if (!matched) {
-        run->lesson.suspicions++;
-        TRY(run_alarm(run));
-      }
-      /* Damaged data gives the same wrong result every time. */
-      TRY(run_repair(run, &damaged));
-      if (matched && !damaged) {
-        run->lesson.faults += (int)attempts.count - 2;
-        run->fault_seen = run->fault_seen || attempts.count > 2;
-        return accept(run, result.verdict, digest);
-      }
-      if (!damaged) TRY(run_rollback(run));
-      leave = run->ended || abandon(run, length, &attempts);
+      continue;
     }
-    /* After a damaged checkpoint or a restart, the attempts so far began somewhere else. */
-    leave = leave || run->position != start || run->tally->restarts != restarts;
+
+    bool damaged = false;
+    if (!matched) TRY(run_raise_alarm(run));
+    /* Even after a match, since damaged data gives the same wrong result every time. */
+    TRY(run_audit(run, &damaged));
+    if (matched && !damaged) return accept(run, &attempts, result.verdict, digest);
+    if (!damaged) TRY(run_rollback(run));
+    if (should_abandon(run, length, &attempts)) break;
   }
-  if (run->only != MODE_PARTIAL) run->lesson.faults += (int)attempts.count - 1;
+  /* No result was accepted, so at most one attempt was sound. */
+  if (run->forced_mode != MODE_PARTIAL) run->observed.faults += (int)attempts.count - 1;
   return 0;
 }

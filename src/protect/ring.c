@@ -32,14 +32,28 @@ void ring_remove(Ring *ring, int index) {
   ring->entries[ring->count] = freed;
 }
 
+void ring_clear(Ring *ring) {
+  ring->count = 0;
+}
+
+const Checkpoint *ring_newest(const Ring *ring) {
+  assert(ring->count > 0);
+  return &ring->entries[ring->count - 1];
+}
+
 int ring_base(const Ring *ring) {
   int index = ring->count - 1;
   while (index > 0 && !ring->entries[index].verified) index--;
   return index;
 }
 
-/* A fault in a checkpoint's own iteration c shows at c − 1 + D at the latest. */
-bool ring_mature(Ring *ring, long position, int latency) {
+const Checkpoint *ring_base_entry(const Ring *ring) {
+  assert(ring->count > 0);
+  return &ring->entries[ring_base(ring)];
+}
+
+/* With a latency of D, a fault in a checkpoint's own iteration c shows by iteration c − 1 + D. */
+bool ring_mark_verified(Ring *ring, long position, int latency) {
   bool marked = false;
   for (int index = 0; index < ring->count; index++) {
     Checkpoint *entry = &ring->entries[index];

@@ -8,8 +8,8 @@
 typedef struct {
   int slot;
   long position;
-  bool verified;
-  bool fresh; /* the recurrence began here, so no older fault is in it */
+  bool verified;          /* any fault in it would have raised an alarm by now */
+  bool begins_recurrence; /* a start or a restart, so it holds no fault of earlier iterations */
 } Checkpoint;
 
 typedef struct {
@@ -23,10 +23,16 @@ void ring_destroy(Ring *ring);
 /* Appends an unverified entry, in the slot freed last. The ring must not be full. */
 Checkpoint *ring_push(Ring *ring, long position);
 void ring_remove(Ring *ring, int index);
-/* The entry to roll back to: the newest verified one, or failing that the oldest. */
+void ring_clear(Ring *ring);
+
+/* The rest need a ring that is not empty. */
+const Checkpoint *ring_newest(const Ring *ring);
+/* The base is the entry to roll back to: the newest verified one, or failing that the oldest. These
+   give its index, and itself. */
 int ring_base(const Ring *ring);
-/* After a quiet verification at `position`, marks the entries whose faults would all have shown by
-   then, and frees those that the newest of them supersedes. True if it marked any. */
-bool ring_mature(Ring *ring, long position, int latency);
+const Checkpoint *ring_base_entry(const Ring *ring);
+/* After a verification has passed at `position`, marks as verified the entries whose faults would
+   all have shown by then, and removes those before the base. True if it marked any. */
+bool ring_mark_verified(Ring *ring, long position, int latency);
 
 #endif

@@ -1,7 +1,11 @@
-/* One protected run, and the steps that both protocols take. Private to this folder. */
+/* The state of one protected run, and the steps that the protocols are made of. Private to this
+   folder. The files are listed from the bottom up: each calls only those before it. Functions that
+   return an int are collective, and pass on the computation's error code. */
 #ifndef RPCG_PROTECT_RUN_H
 #define RPCG_PROTECT_RUN_H
 
+#include "protect/alarm_log.h"
+#include "protect/backoff.h"
 #include "protect/protocol.h"
 #include "protect/ring.h"
 
@@ -11,19 +15,27 @@
     if (error_) return error_;                                                                     \
   } while (0)
 
-enum {
-  /* Failures from one checkpoint before M is halved. At f = 0.05 a segment of 139 iterations comes
-     through once in 1,250 tries; at the model's M, 8 failures in a row are rare. */
-  PATIENCE = 8,
-  /* Results that are remembered, to be recognised when they come again. */
-  MEMORY = 32
-};
+/* What the run does next. The two phases in the middle belong to partial detection, and each lasts
+   until its next segment. D is the latency: a fault shows within D iterations. */
+typedef enum {
+  /* Run a segment as the scheduler plans it. */
+  PHASE_ADVANCING,
+  /* An alarm went back to the newest checkpoint, which is not verified. Run D − 1 iterations from
+     it: if their verification passes, so has the checkpoint. */
+  PHASE_TRYING_NEWEST,
+  /* The computation cut a segment short, to have its checkpoint handed over once that is verified.
+     Run at most D − 1 iterations under the same plan, and verify without saving another. */
+  PHASE_AWAITING_VERIFICATION,
+  /* Nothing: `ending` says why. */
+  PHASE_ENDED
+} Phase;
 
-/* An alarm that no replay has judged yet. */
+/* The breakdowns that a replay has repeated. */
 typedef struct {
-  long position;
-  Digest digest;
-} Suspect;
+  int count;
+  long position; /* of the last */
+  Digest digest; /* likewise */
+} Breakdowns;
 
 typedef struct {
   const Computation *computation;
@@ -31,74 +43,81 @@ typedef struct {
   Scheduler *scheduler;
   const ProtocolSettings *settings;
   Tally *tally;
-  Ring ring;
+  int64_t earlier_work; /* the alarms and restarts that were in the tally before this run */
 
-  long position;     /* iteration of the state in hand */
-  long farthest;     /* the highest position so far */
-  long remaining;    /* the computation's estimate */
-  int64_t inherited; /* alarms and restarts that the tally came with */
-  bool ripening; /* the newest checkpoint is wanted, and waits for a verification to vouch for it */
-  bool ended;
+  Phase phase;
   Ending ending;
+  Ring ring;
+  long position;  /* the iteration of the state in hand */
+  long farthest;  /* the highest position so far */
+  long remaining; /* the computation's estimate of the iterations to come, or 0 */
 
   Plan plan;
-  Observation lesson;  /* gathers until the next plan */
-  Observation timings; /* this rank's, until the next agreement */
-  Mode only;           /* the one mode that has proved usable, or MODE_AUTO */
-  long limit;          /* on M, after it was halved; 0: none */
-  long trial;      /* the next segment's length, if it is to prove the newest checkpoint; else 0 */
-  int latency;     /* D, which is halved if no stretch of that length comes through */
-  int failures;    /* since the last checkpoint was verified */
-  int successes;   /* verified checkpoints since the last failure */
-  bool fault_seen; /* some replay came out differently */
+  Mode forced_mode; /* MODE_AUTO, until one protocol proves unusable: then the other */
+  Backoff backoff;
+  Observation observed;    /* since the scheduler was last told; the same on all ranks */
+  Observation local_times; /* this rank's, since the ranks last agreed */
 
-  Suspect suspects[MEMORY];
-  int suspect_count;
-  int unexcused;    /* restarts for returning alarms, since the last was excused */
-  int breakdowns;   /* that returned on replay */
-  Digest breakdown; /* the last of them */
-  long breakdown_position;
+  /* The evidence on which a repeated alarm is judged. */
+  AlarmLog alarms;
+  Breakdowns breakdowns;
+  bool fault_seen; /* a replay came out differently, or stored data was damaged */
+  /* Restarts for repeated alarms. If they do not stop the alarms, the test is at fault: it is
+     relaxed, and the count begins again. */
+  int restarts_since_relaxing;
 } Run;
 
-/* What all ranks know of a segment. */
+/* How a segment came out. The same on all ranks. */
 typedef struct {
   Verdict verdict;
-  bool alarm;
-  bool cut; /* the computation ended it early */
+  bool alarm; /* its verification failed */
+  bool cut;   /* the computation ended it early, for a hand-over */
 } Result;
 
-/* ---- steps.c ---- */
+/* ---- steps.c: single operations of the computation, counted and timed ---- */
 
 int run_notify(Run *run, Notice notice);
-/* Runs up to `length` iterations, then verifies if `digest` is NULL and digests if not. */
-int run_segment(Run *run, long length, bool may_cut, Digest *digest, Result *result);
+/* Both run up to `length` iterations; `may_cut` is passed on in Progress. The first then verifies
+   the state, and the second takes its digest. */
+int run_verified_segment(Run *run, long length, bool may_cut, Result *result);
+int run_attempt(Run *run, long length, bool may_cut, Result *result, Digest *digest);
 /* Saves the state in hand as the ring's newest checkpoint. The ring must not be full. */
 int run_checkpoint(Run *run);
-/* The ring has a newly verified checkpoint. */
-int run_verified(Run *run);
-int run_alarm(Run *run);
-/* Counts a failure, and halves M, down to `shortest`, when there are too many. True if it did. */
-bool run_lose_patience(Run *run, long length, long shortest);
+/* Counts an alarm that is not the repeat of an earlier one, for the tally and the scheduler. */
+int run_raise_alarm(Run *run);
 
-/* ---- recovery.c ---- */
+/* ---- recovery.c: going back, and ending. Any of these may end the run. ---- */
 
-/* Goes back to the newest verified checkpoint, or as near to it as damage allows. */
+/* Goes back to the newest verified checkpoint. If that is damaged it takes another, and if all are
+   it restarts. */
 int run_recover(Run *run);
+/* The same, counted and announced as a rollback. */
 int run_rollback(Run *run);
+/* Begins the recurrence anew, and replaces all checkpoints by the new state. */
 int run_restart(Run *run, Origin origin);
-/* Checks stored data. If it was damaged, `damaged` is set, and the state is taken back to one that
-   the run can go on from, or the run is ended. */
-int run_repair(Run *run, bool *damaged);
-/* Deals with a verdict of VERDICT_FINISHED. `settled` is set if the run ended or restarted. */
-int run_confirm(Run *run, bool *settled);
-/* Deals with a breakdown that has come twice with this digest. */
-int run_judge_breakdown(Run *run, Digest digest);
+/* To be called when a checkpoint has become verified. Hands it over. */
+int run_commit(Run *run);
+/* Audits stored data. If it was damaged, sets `damaged`, and either repairs it and goes back to a
+   state from which the run can go on, or ends the run. */
+int run_audit(Run *run, bool *damaged);
+/* Has the computation check its verdict. That ends or restarts the run, unless the verdict is
+   `withdrawn`: then the state in hand stays. */
+int run_confirm(Run *run, bool *withdrawn);
+/* Ends the run unconfirmed, with the newest verified checkpoint in hand if one is intact. */
 int run_give_up(Run *run, Ending ending);
-/* Whether re-execution has passed its bound. */
+/* Whether so much work was thrown away that the run should give up. */
 bool run_exhausted(const Run *run);
 
-/* ---- The protocols: each takes one segment to a checkpoint, a rollback or the end. ---- */
+/* ---- repeated_alarm.c ---- */
 
+/* Answers an alarm or a breakdown that a replay has repeated, with this digest, although an audit
+   found stored data sound. After a `false_alarm` the state in hand stays, and counts as having
+   passed its verification. Otherwise the run has gone back or ended. */
+int run_answer_repeated_alarm(Run *run, Verdict verdict, Digest digest, bool *false_alarm);
+
+/* ---- partial.c and replicate.c: the protocols ---- */
+
+/* Each takes one segment of up to `length` iterations to a checkpoint, a rollback or the end. */
 int partial_segment(Run *run, long length);
 int replicate_segment(Run *run, long length);
 

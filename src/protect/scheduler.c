@@ -18,14 +18,14 @@ static const double STALE_FACTOR = 1.2;
 static const double SWITCH_GAIN = 1.03;
 /* A segment grows by up to this factor to take in the rest of the solve. */
 static const double STRETCH = 1.5;
-/* No plan of replication is faster. */
+/* Replication runs every segment at least twice, so its slowdown is never below this. */
 static const double TWO_ATTEMPTS = 2;
 
 enum {
-  SAMPLES = 8,
-  /* Replication never verifies, so timings from a busy moment could rule partial detection out for
-     good. They lapse after this many replicated segments. */
-  SEGMENTS_TO_LAPSE = 64
+  SAMPLES = 8, /* timings that are kept of each operation */
+  /* Replication never verifies, so verifications timed at a busy moment could rule partial
+     detection out for good. Their timings are dropped after this many replicated segments. */
+  SEGMENTS_TO_EXPIRE = 64
 };
 
 /* The latest timings of one operation, in seconds. */
@@ -73,7 +73,8 @@ void scheduler_forget_costs(Scheduler *scheduler) {
 
 /* ---- Learning ---- */
 
-/* The least of them, since page faults, interrupts and other processes only ever add time. */
+/* An operation is taken to cost the least of its samples, since page faults, interrupts and other
+ * processes only ever add time. */
 static void timing_add(Timing *timing, double seconds) {
   if (!(seconds > 0) || isinf(seconds)) return;
   timing->samples[timing->count++ % SAMPLES] = seconds;
@@ -82,30 +83,31 @@ static void timing_add(Timing *timing, double seconds) {
     if (timing->samples[i] < timing->least) timing->least = timing->samples[i];
 }
 
-/* An alarm counts at once, so that its replay already runs in shorter segments. */
-static void learn_rate(Scheduler *scheduler, const Observation *lesson) {
+/* An alarm counts as a fault at once, so that its replay already runs in shorter segments. If the
+   replay repeats it, that is taken back. */
+static void learn_rate(Scheduler *scheduler, const Observation *observation) {
   const Profile *profile = &scheduler->settings.profile;
-  const bool replicated = lesson->mode == MODE_REPLICATE;
-  const int struck = replicated ? lesson->faults : lesson->suspicions;
+  const bool replicated = observation->mode == MODE_REPLICATE;
+  const int struck = replicated ? observation->faults : observation->new_alarms;
   const int clean = replicated ? 2 : !struck;
-  const double length = fmax(1, (double)lesson->executed / (clean + struck));
+  const double length = fmax(1, (double)observation->executed / (clean + struck));
 
-  if (lesson->acquittals) scheduler->belief = scheduler->belief_before_alarm;
-  if (lesson->suspicions) scheduler->belief_before_alarm = scheduler->belief;
+  if (observation->repeated_alarms) scheduler->belief = scheduler->belief_before_alarm;
+  if (observation->new_alarms) scheduler->belief_before_alarm = scheduler->belief;
   rate_observe(&scheduler->belief, length, clean, struck,
                replicated ? 1 - profile->masked_share : profile->detected_share);
 }
 
-void scheduler_learn(Scheduler *scheduler, const Observation *lesson) {
+void scheduler_learn(Scheduler *scheduler, const Observation *observation) {
   Timings *timings = &scheduler->timings;
-  if (scheduler->settings.error_rate < 0) learn_rate(scheduler, lesson);
-  timing_add(&timings->iteration, lesson->iteration_seconds);
+  if (scheduler->settings.error_rate < 0) learn_rate(scheduler, observation);
+  timing_add(&timings->iteration, observation->iteration_seconds);
   if (scheduler->settings.segment || scheduler->settings.costs_given) return;
-  timing_add(&timings->checkpoint, lesson->checkpoint_seconds);
-  timing_add(&timings->recovery, lesson->recovery_seconds);
-  timing_add(&timings->verification, lesson->verification_seconds);
-  timing_add(&timings->digest, lesson->digest_seconds);
-  if (lesson->digest_seconds > 0 && timings->digest.count % SEGMENTS_TO_LAPSE == 0)
+  timing_add(&timings->checkpoint, observation->checkpoint_seconds);
+  timing_add(&timings->recovery, observation->recovery_seconds);
+  timing_add(&timings->verification, observation->verification_seconds);
+  timing_add(&timings->digest, observation->digest_seconds);
+  if (observation->digest_seconds > 0 && timings->digest.count % SEGMENTS_TO_EXPIRE == 0)
     timings->verification = (Timing){0};
 }
 
@@ -178,12 +180,12 @@ static void replan(Scheduler *scheduler, Mode mode, const Model *model) {
   Mode chosen = MODE_PARTIAL;
   if (mode != MODE_REPLICATE) best = predict_partial(settings, *model, mode == MODE_PARTIAL);
 
-  double handicap = 1; /* of replication */
+  double bias = 1; /* on replication's slowdown, in favour of the mode in force */
   if (scheduler->planned)
-    handicap = scheduler->plan.mode == MODE_REPLICATE ? 1 / SWITCH_GAIN : SWITCH_GAIN;
-  if (!best.segment || (mode == MODE_AUTO && best.slowdown > TWO_ATTEMPTS * handicap)) {
+    bias = scheduler->plan.mode == MODE_REPLICATE ? 1 / SWITCH_GAIN : SWITCH_GAIN;
+  if (!best.segment || (mode == MODE_AUTO && best.slowdown > TWO_ATTEMPTS * bias)) {
     const Prediction replicated = model_replicate(model, settings->segment);
-    if (!best.segment || replicated.slowdown * handicap < best.slowdown) {
+    if (!best.segment || replicated.slowdown * bias < best.slowdown) {
       best = replicated;
       chosen = MODE_REPLICATE;
     }

@@ -12,8 +12,8 @@ typedef enum { MODE_AUTO, MODE_PARTIAL, MODE_REPLICATE } Mode;
 
 typedef struct {
   Mode mode;
-  long segment;                              /* 0: from the model */
-  double error_rate;                         /* negative: from mtbf, or else learnt */
+  long segment;                              /* M, in iterations; 0: from the model */
+  double error_rate;                         /* an iteration; negative: from mtbf, or learnt */
   double mtbf;                               /* seconds; 0: not given */
   Profile profile;                           /* borrowed for the solve */
   bool costs_given;                          /* else they are timed */
@@ -23,22 +23,22 @@ typedef struct {
 
 typedef struct {
   Mode mode;                                 /* never MODE_AUTO */
-  long segment;                              /* M ≥ 1 */
-  int checkpoints;                           /* k */
-  double error_rate;                         /* the f behind it */
-  double slowdown;                           /* predicted */
-  double checkpoint, recovery, verification; /* the costs behind it, in iterations */
+  long segment;                              /* M ≥ 1, in iterations */
+  int checkpoints;                           /* k, those that are kept at a time */
+  double error_rate;                         /* the faults an iteration that it assumes */
+  double slowdown;                           /* predicted, over an unprotected solve */
+  double checkpoint, recovery, verification; /* the costs it assumes, in iterations */
   bool tries_newest; /* an alarm may go back to the newest checkpoint, unlike in the paper */
 } Plan;
 
-/* What has happened since the last lesson. Times are seconds on the slowest rank, for the latest
-   such operation, and 0 if there was none. */
+/* What has happened since the scheduler was last told. Times are seconds on the slowest rank, for
+   the latest such operation, and 0 if there was none. */
 typedef struct {
-  Mode mode;
-  long executed;  /* iterations */
-  int faults;     /* alarms that a replay did not repeat; attempts that were outvoted */
-  int suspicions; /* alarms or mismatches just raised, which no replay has judged yet */
-  int acquittals; /* earlier suspicions that a replay repeated, so that no fault raised them */
+  Mode mode;           /* that it happened in */
+  long executed;       /* iterations */
+  int faults;          /* under replication: attempts that were outvoted, and damaged checkpoints */
+  int new_alarms;      /* alarms raised for the first time, and damaged checkpoints */
+  int repeated_alarms; /* earlier alarms that a replay repeated: no transient fault raised them */
   double iteration_seconds, checkpoint_seconds, recovery_seconds, verification_seconds,
       digest_seconds;
 } Observation;
@@ -48,14 +48,15 @@ typedef struct Scheduler Scheduler;
 /* NULL when memory is short. */
 Scheduler *scheduler_create(void);
 void scheduler_destroy(Scheduler *scheduler);
-/* Starts a solve. What earlier solves taught is kept. */
+/* Starts a solve. The rate and the costs learnt in earlier solves are kept. */
 void scheduler_begin(Scheduler *scheduler, const SchedulerSettings *settings);
 /* Forgets the timed costs, when the problem changes size. */
 void scheduler_forget_costs(Scheduler *scheduler);
-void scheduler_learn(Scheduler *scheduler, const Observation *lesson);
-/* Called before each segment, so it is cheap. `only` overrides the settings' mode unless it is
-   MODE_AUTO. `remaining` estimates the iterations to come, or is 0
-   if there is no estimate. */
+/* Updates the estimates of the fault rate and the costs. Called after each segment. */
+void scheduler_learn(Scheduler *scheduler, const Observation *observation);
+/* The plan for the next segment. It is cheap, since the model is solved again only when its inputs
+   have moved. `only` overrides the settings' mode unless it is MODE_AUTO. `remaining` estimates the
+   iterations to come, or is 0 if there is no estimate. */
 Plan scheduler_plan(Scheduler *scheduler, Mode only, long remaining);
 
 #endif

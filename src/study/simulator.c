@@ -16,7 +16,7 @@ const char *const simulator_mode_names[] = {
 typedef struct {
   long position;
   long shows_at;  /* the first iteration at which a verification sees some fault, or NEVER */
-  uint64_t taint; /* 0 if clean; else unlike that of any other run of these iterations */
+  uint64_t error; /* 0 if there is none; else a number that no other run of these iterations has */
 } State;
 
 typedef struct {
@@ -60,7 +60,7 @@ static void strike(Synthetic *synthetic) {
   State *state = &synthetic->state;
   const double severity = draw(synthetic);
   synthetic->faults++;
-  if (severity < 1 - profile->masked_share) state->taint = synthetic->draws;
+  if (severity < 1 - profile->masked_share) state->error = synthetic->draws;
   if (severity < profile->detected_share) {
     const long shows_at = state->position - 1 + simulator_draw_latency(profile, draw(synthetic));
     if (shows_at < state->shows_at) state->shows_at = shows_at;
@@ -110,7 +110,7 @@ static int verify(void *context, bool *alarm) {
   *alarm = state->shows_at <= (last ? NEVER - 1 : state->position) ||
            (false_alarm > 0 && draw(synthetic) < false_alarm);
   /* The model's false alarms are independent, so no replay may recognise one. */
-  if (*alarm) state->taint = ++synthetic->draws;
+  if (*alarm) state->error = ++synthetic->draws;
   synthetic->verified = true;
   synthetic->time += simulation->model.costs.verification;
   return 0;
@@ -137,7 +137,7 @@ static int restore(void *context, int slot, bool *intact) {
 static int digest(void *context, Digest *result) {
   Synthetic *synthetic = context;
   const Costs *costs = &synthetic->simulation->model.costs;
-  *result = (Digest){synthetic->state.taint, (uint64_t)synthetic->state.position};
+  *result = (Digest){synthetic->state.error, (uint64_t)synthetic->state.position};
   if (!synthetic->verified)
     synthetic->time += costs->digest < 0 ? costs->checkpoint : costs->digest;
   return 0;
@@ -167,7 +167,6 @@ static const Computation SYNTHETIC = {.advance = advance,
                                       .digest = digest,
                                       .confirm = confirm,
                                       .restart = restart,
-
                                       .clock = counted_clock};
 
 static bool run_once(Synthetic *synthetic, const ProtocolSettings *settings, Tally *tally,

@@ -36,17 +36,17 @@ static Plan begin(Scheduler *scheduler, SchedulerSettings settings) {
   return plan(scheduler);
 }
 
-static void teach(Scheduler *scheduler, int times, Observation lesson) {
-  if (lesson.mode == MODE_AUTO) lesson.mode = MODE_PARTIAL;
-  for (int i = 0; i < times; i++) scheduler_learn(scheduler, &lesson);
+static void observe(Scheduler *scheduler, int times, Observation observation) {
+  if (observation.mode == MODE_AUTO) observation.mode = MODE_PARTIAL;
+  for (int i = 0; i < times; i++) scheduler_learn(scheduler, &observation);
 }
 
 /* One alarm in every `quiet` + 1 segments of 10 iterations. */
-static void teach_alarms(Scheduler *scheduler, int alarms, int quiet) {
+static void observe_alarms(Scheduler *scheduler, int alarms, int quiet) {
   for (int i = 0; i < alarms; i++) {
-    teach(scheduler, quiet / 2, (Observation){.executed = 10});
-    teach(scheduler, 1, (Observation){.executed = 10, .suspicions = 1});
-    teach(scheduler, quiet - quiet / 2, (Observation){.executed = 10});
+    observe(scheduler, quiet / 2, (Observation){.executed = 10});
+    observe(scheduler, 1, (Observation){.executed = 10, .new_alarms = 1});
+    observe(scheduler, quiet - quiet / 2, (Observation){.executed = 10});
   }
 }
 
@@ -57,12 +57,14 @@ static const Observation TIMED = {.executed = 50,
                                   .verification_seconds = 2e-3};
 
 static void told_everything_it_follows_the_model(void **state) {
-  const Plan calm = begin(*state, papers(1e-3));
-  assert_int_equal(calm.mode, MODE_PARTIAL);
-  assert_true((calm.checkpoints - 1) * calm.segment >= 69 && calm.checkpoints <= 8);
-  teach(*state, 9, TIMED);
-  teach_alarms(*state, 20, 1);
-  assert_int_equal(scheduler_plan(*state, MODE_AUTO, calm.segment + 1).segment, calm.segment);
+  const Plan long_segment = begin(*state, papers(1e-3));
+  assert_int_equal(long_segment.mode, MODE_PARTIAL);
+  assert_true((long_segment.checkpoints - 1) * long_segment.segment >= 69 &&
+              long_segment.checkpoints <= 8);
+  observe(*state, 9, TIMED);
+  observe_alarms(*state, 20, 1);
+  assert_int_equal(scheduler_plan(*state, MODE_AUTO, long_segment.segment + 1).segment,
+                   long_segment.segment);
 
   const Plan storm = begin(*state, papers(0.02));
   assert_int_equal(storm.mode, MODE_REPLICATE);
@@ -91,8 +93,8 @@ static void rates_of_zero_and_one_still_give_a_plan(void **state) {
 
 static void costs_are_timed_past_an_outlier_kept_and_forgotten(void **state) {
   const double untimed = begin(*state, UNTOLD).checkpoint;
-  teach(*state, 3, TIMED);
-  teach(*state, 1, (Observation){.executed = 50, .checkpoint_seconds = 1});
+  observe(*state, 3, TIMED);
+  observe(*state, 1, (Observation){.executed = 50, .checkpoint_seconds = 1});
   assert_close(plan(*state).checkpoint, 7, 1e-12);
   assert_close(plan(*state).recovery, 5, 1e-12);
   assert_close(begin(*state, UNTOLD).verification, 2, 1e-12);
@@ -111,9 +113,10 @@ static void verifications_timed_in_a_busy_moment_are_tried_again(void **state) {
   busy.checkpoint_seconds = busy.recovery_seconds = 1e-3;
   busy.verification_seconds = 0.1;
   begin(*state, settings);
-  teach(*state, 10, busy);
+  observe(*state, 10, busy);
   assert_int_equal(plan(*state).mode, MODE_REPLICATE);
-  teach(*state, 100, (Observation){.mode = MODE_REPLICATE, .executed = 20, .digest_seconds = 1e-3});
+  observe(*state, 100,
+          (Observation){.mode = MODE_REPLICATE, .executed = 20, .digest_seconds = 1e-3});
   assert_int_equal(plan(*state).mode, MODE_PARTIAL);
 }
 
@@ -121,31 +124,31 @@ static void an_mtbf_becomes_a_rate_once_an_iteration_is_timed(void **state) {
   SchedulerSettings settings = UNTOLD;
   settings.mtbf = 100;
   begin(*state, settings);
-  teach(*state, 1, TIMED);
+  observe(*state, 1, TIMED);
   assert_close(plan(*state).error_rate, 1e-5, 1e-4);
 }
 
-static void segments_lengthen_in_calm_and_shrink_at_an_alarm(void **state) {
+static void segments_lengthen_without_alarms_and_shrink_at_an_alarm(void **state) {
   const long first = begin(*state, UNTOLD).segment;
   assert_true(10 <= first && first <= 60);
-  teach(*state, 20, (Observation){.executed = 100});
-  const long calm = plan(*state).segment;
-  assert_true(calm > 4 * first);
-  assert_int_equal(begin(*state, UNTOLD).segment, calm);
+  observe(*state, 20, (Observation){.executed = 100});
+  const long long_segment = plan(*state).segment;
+  assert_true(long_segment > 4 * first);
+  assert_int_equal(begin(*state, UNTOLD).segment, long_segment);
 
-  teach(*state, 1, (Observation){.executed = calm, .suspicions = 1});
-  assert_true(plan(*state).segment < calm / 2);
-  teach(*state, 1, (Observation){.executed = calm, .acquittals = 1});
-  assert_true(plan(*state).segment >= calm);
+  observe(*state, 1, (Observation){.executed = long_segment, .new_alarms = 1});
+  assert_true(plan(*state).segment < long_segment / 2);
+  observe(*state, 1, (Observation){.executed = long_segment, .repeated_alarms = 1});
+  assert_true(plan(*state).segment >= long_segment);
 }
 
 static void the_estimate_follows_the_rate_up_and_down(void **state) {
   begin(*state, UNTOLD);
-  teach_alarms(*state, 20, 99);
+  observe_alarms(*state, 20, 99);
   assert_close(plan(*state).error_rate, 1e-3, 0.5);
-  teach_alarms(*state, 30, 3);
+  observe_alarms(*state, 30, 3);
   assert_close(plan(*state).error_rate, -log(0.75) / 10, 0.5);
-  teach_alarms(*state, 5, 299);
+  observe_alarms(*state, 5, 299);
   assert_true(plan(*state).error_rate < 1e-3);
 }
 
@@ -153,11 +156,11 @@ static void each_mode_sees_its_share_of_the_faults(void **state) {
   SchedulerSettings settings = UNTOLD;
   settings.profile.detected_share = 0.25;
   begin(*state, settings);
-  teach_alarms(*state, 40, 19);
+  observe_alarms(*state, 40, 19);
   assert_close(plan(*state).error_rate, 4 / 200.0, 0.4);
   for (int i = 0; i < 100; i++) {
-    teach(*state, 1, (Observation){.mode = MODE_REPLICATE, .executed = 30, .faults = 1});
-    teach(*state, 9, (Observation){.mode = MODE_REPLICATE, .executed = 20});
+    observe(*state, 1, (Observation){.mode = MODE_REPLICATE, .executed = 30, .faults = 1});
+    observe(*state, 9, (Observation){.mode = MODE_REPLICATE, .executed = 20});
   }
   assert_close(plan(*state).error_rate, 1 / 210.0, 0.4);
 }
@@ -177,7 +180,7 @@ int main(void) {
                                      TEST(costs_are_timed_past_an_outlier_kept_and_forgotten),
                                      TEST(verifications_timed_in_a_busy_moment_are_tried_again),
                                      TEST(an_mtbf_becomes_a_rate_once_an_iteration_is_timed),
-                                     TEST(segments_lengthen_in_calm_and_shrink_at_an_alarm),
+                                     TEST(segments_lengthen_without_alarms_and_shrink_at_an_alarm),
                                      TEST(the_estimate_follows_the_rate_up_and_down),
                                      TEST(each_mode_sees_its_share_of_the_faults),
                                      TEST(the_last_segment_takes_in_a_short_rest)};

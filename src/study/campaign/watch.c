@@ -5,13 +5,14 @@
 #include "compat/petsc.h"
 #include "store/file.h"
 
-/* After a false alarm the solver wants this many times the value that raised it. So does a trial,
-   or a detector that cries wolf would be credited with every flip. */
+/* After a false alarm from rounding, the solver raises that test's threshold to this many times the
+   value that failed. Trials do the same, or a detector that also alarms without a fault would be
+   credited with every flip. */
 #define FALSE_ALARM_MARGIN 30.0
 
 /* What the fault-free solves showed of a detector. */
 typedef struct {
-  double excused[RPCG_MAX_TESTS]; /* values up to these are no detection */
+  double relaxed[RPCG_MAX_TESTS]; /* each test's threshold after its false alarms, or 0 */
   json_t *scores;                 /* one a verification */
   long false_alarms;
   double seconds; /* of its fastest verification */
@@ -26,9 +27,9 @@ struct Watch {
   double iteration_seconds; /* of the fastest fault-free one */
 
   /* Of the solve under way. */
-  long *first_alarms; /* latencies, if only at a peek */
+  long *first_alarms; /* each detector's latency to its first alarm, peeks included; or 0 */
   bool peeking, is_reference;
-  int turn; /* whose verification comes next */
+  int turn; /* the detector whose verification comes next */
   double last_event, shared_seconds;
 };
 
@@ -45,7 +46,7 @@ static void note_fault_free(Watch *watch, const RpcgEvent *event, double seconds
     const double value = event->values[test], own = score_of(value, event->thresholds[test]);
     score = fmax(score, own);
     if (own > 1 && watch->is_reference)
-      baseline->excused[test] = fmax(baseline->excused[test], FALSE_ALARM_MARGIN * value);
+      baseline->relaxed[test] = fmax(baseline->relaxed[test], FALSE_ALARM_MARGIN * value);
   }
   json_array_append_new(baseline->scores, json_real(fmin(score, DBL_MAX)));
   baseline->false_alarms += event->alarm;
@@ -56,7 +57,7 @@ static void note_fault_free(Watch *watch, const RpcgEvent *event, double seconds
 
 static void note_in_trial(Watch *watch, const RpcgEvent *event) {
   Finding *finding = &watch->trial->findings[watch->turn];
-  const double *excused = watch->baselines[watch->turn].excused;
+  const double *relaxed = watch->baselines[watch->turn].relaxed;
   const long latency = (long)event->iteration - watch->trial->iteration + 1;
   long *first_alarm = &watch->first_alarms[watch->turn];
   double score = 0;
@@ -67,7 +68,7 @@ static void note_in_trial(Watch *watch, const RpcgEvent *event) {
   }
   for (int test = 0; test < event->tests; test++)
     score =
-        fmax(score, score_of(event->values[test], fmax(event->thresholds[test], excused[test])));
+        fmax(score, score_of(event->values[test], fmax(event->thresholds[test], relaxed[test])));
   if (score > 1 && !*first_alarm) *first_alarm = latency;
   if (watch->peeking) return;
 
