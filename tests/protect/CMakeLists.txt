@@ -1,1 +1,1 @@
-rpcg_c_test(protocols LINK rpcg_plain)
+rpcg_c_test(protocols LINK rpcg_plain SOURCES toy.c)
