@@ -83,6 +83,7 @@ int run_audit(Run *run, bool *damaged) {
   run->fault_seen = true;
   if (repair == REPAIR_IMPOSSIBLE) return run_give_up(run, ENDING_DAMAGED);
   TRY(run_rollback(run));
+  if (run->phase == PHASE_ENDED) return 0;
   /* The first state of a recurrence passed no verification, and may have been computed from the
      damaged data. */
   const bool restart = repair == REPAIR_RENEWED || ring_base_entry(&run->ring)->begins_recurrence;

@@ -70,7 +70,7 @@ int run_answer_repeated_alarm(Run *run, Verdict verdict, Digest digest, bool *fa
   case CAUSE_OLD_FAULT:
     run->tally->alarm_restarts++;
     TRY(run_rollback(run));
-    return run_restart(run, RESTART_HERE);
+    return run->phase == PHASE_ENDED ? 0 : run_restart(run, RESTART_HERE);
   case CAUSE_UNPROVEN_BREAKDOWN:
     return run_restart(run, RESTART_FROM_GUESS);
   case CAUSE_TRUE_BREAKDOWN:

@@ -26,6 +26,7 @@ static int begin_at_verified_checkpoint(Run *run) {
   /* What partial detection left unverified may hold a fault, which every attempt would repeat. */
   if (!ring_newest(ring)->verified || ring_newest(ring)->position != run->position)
     TRY(run_recover(run));
+  if (run->phase == PHASE_ENDED) return 0;
   alarm_log_clear(&run->alarms);
 
   /* Damage to a lone checkpoint would force a restart, so it is saved a second time. */
@@ -81,6 +82,7 @@ static bool should_abandon(Run *run, long length, const Attempts *attempts) {
 
 int replicate_segment(Run *run, long length) {
   TRY(begin_at_verified_checkpoint(run));
+  if (run->phase == PHASE_ENDED) return 0;
   const long start = run->position;
   const int64_t restarts = run->tally->restarts;
   Attempts attempts = {0};

@@ -235,6 +235,27 @@ static void a_true_breakdown_is_confirmed_after_one_more_run_from_the_guess(void
   }
 }
 
+/* ---- The hand-over ---- */
+
+static void a_stop_ends_the_run_even_in_the_middle_of_a_recovery(void **state) {
+  long stopped = 0;
+  (void)state;
+  for (uint64_t seed = 0; seed < CASES; seed++) {
+    Toy toy;
+    Ending ending;
+    const ProtocolSettings settings = toy_draw(&toy, seed);
+    toy.stop_rate = 0.2;
+    toy.checkpoint_damage_rate = 0.4;
+    toy.data_damage_rate = 0.01;
+    toy.repair = REPAIR_RESTORED;
+    toy.strict_tests = (int)toy_between(&toy, 0, 1);
+    toy.strict_from = toy.length / 4;
+    toy_run(&toy, &settings, &ending);
+    stopped += ending == ENDING_STOPPED;
+  }
+  assert_true(stopped > CASES / 2);
+}
+
 /* ---- Several ranks ---- */
 
 /* A run that sees what any rank sees records the maxima. Each rank then runs alone, with its own
@@ -284,6 +305,7 @@ int main(void) {
       cmocka_unit_test(faults_among_false_alarms_still_end_soundly),
       cmocka_unit_test(with_no_test_left_only_a_caller_who_chose_the_mode_keeps_it),
       cmocka_unit_test(a_true_breakdown_is_confirmed_after_one_more_run_from_the_guess),
+      cmocka_unit_test(a_stop_ends_the_run_even_in_the_middle_of_a_recovery),
       cmocka_unit_test(ranks_that_disagree_make_the_same_collective_calls)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

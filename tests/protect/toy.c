@@ -26,6 +26,8 @@ typedef enum {
 
 static Toy *enter(void *context, Call call, long argument) {
   Toy *toy = context;
+  /* After a stop, all that is left is to take up the checkpoint. */
+  assert_true(!toy->stopped || call == RESTORE || call == NOTIFY);
   toy->calls = random_bits(toy->calls, call, (uint64_t)argument);
   return toy;
 }
@@ -194,7 +196,7 @@ static int hand_over(void *context, int slot, bool *stop) {
   Toy *toy = enter(context, HAND_OVER, slot);
   toy->unsound_hand_overs += toy->slots[slot].error != 0;
   *stop = uniform(toy) < toy->stop_rate;
-  toy->stopped = toy->stopped || *stop;
+  toy->stopped = *stop;
   return 0;
 }
 
