@@ -1,0 +1,83 @@
+/* The sweeps in AVX2 with FMA. */
+#include "kernels/sweep.h"
+
+#ifdef __x86_64__
+#include <immintrin.h>
+
+#define KERNEL static __attribute__((target("avx2,fma")))
+#define INLINE KERNEL inline __attribute__((always_inline))
+
+typedef __m256d Quad;
+
+INLINE Quad quad_load(const double *from) {
+  return _mm256_loadu_pd(from);
+}
+
+INLINE Quad quad_widen(const float *from) {
+  return _mm256_cvtps_pd(_mm_loadu_ps(from));
+}
+
+INLINE void quad_store(double *to, Quad a) {
+  _mm256_storeu_pd(to, a);
+}
+
+INLINE Quad quad_repeat(double a) {
+  return _mm256_set1_pd(a);
+}
+
+INLINE double quad_lane(Quad a, size_t lane) {
+  return a[lane];
+}
+
+INLINE Quad quad_gather(const double *from, size_t a, size_t b, size_t c, size_t d) {
+  const Quad low = _mm256_blend_pd(quad_repeat(from[a]), quad_repeat(from[b]), 0x2);
+  const Quad high = _mm256_blend_pd(quad_repeat(from[c]), quad_repeat(from[d]), 0x8);
+  return _mm256_blend_pd(low, high, 0xc);
+}
+
+INLINE Quad quad_add(Quad a, Quad b) {
+  return _mm256_add_pd(a, b);
+}
+
+INLINE Quad quad_multiply(Quad a, Quad b) {
+  return _mm256_mul_pd(a, b);
+}
+
+INLINE Quad quad_multiply_add(Quad a, Quad b, Quad c) {
+  return _mm256_fmadd_pd(a, b, c);
+}
+
+INLINE double multiply_add(double a, double b, double c) {
+  return __builtin_fma(a, b, c);
+}
+
+/* In the lanes that come second in their pair, the first's entry; `other` in the rest. */
+INLINE Quad from_first_of_pair(bool backward, Quad a, Quad other) {
+  return backward ? _mm256_unpackhi_pd(a, other) : _mm256_unpacklo_pd(other, a);
+}
+
+/* In the pair that comes second, the last entry of the first; `other` in the rest. */
+INLINE Quad from_first_pair(bool backward, Quad a, Quad other) {
+  return backward ? _mm256_blend_pd(other, _mm256_permute4x64_pd(a, 0xaa), 0x3)
+                  : _mm256_blend_pd(other, _mm256_permute4x64_pd(a, 0x55), 0xc);
+}
+
+/* xₖ = sumₖ + linkₖ·xₖ₋₁ by recursive doubling, so that only the last step waits for `previous`. */
+INLINE Quad quad_chain(bool backward, Quad sum, Quad link, Quad *previous) {
+  const Quad zero = quad_repeat(0), one = quad_repeat(1);
+  sum = quad_multiply_add(link, from_first_of_pair(backward, sum, zero), sum);
+  link = quad_multiply(link, from_first_of_pair(backward, link, one));
+  sum = quad_multiply_add(link, from_first_pair(backward, sum, zero), sum);
+  link = quad_multiply(link, from_first_pair(backward, link, one));
+  const Quad x = quad_multiply_add(link, *previous, sum);
+  *previous = backward ? _mm256_permute4x64_pd(x, 0) : _mm256_permute4x64_pd(x, 0xff);
+  return x;
+}
+
+#include "kernels/sweep.inc"
+
+void sweep_run_avx2(const Sweep *sweep, const SweepData *data) {
+  run(sweep, data);
+}
+
+#endif
