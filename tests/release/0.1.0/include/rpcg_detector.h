@@ -1,0 +1,82 @@
+/* Detectors of silent errors, and how to add one. A detector is a few tests, each of which gives a
+   value and a threshold. The solver raises an alarm unless every value is at most its threshold,
+   so NaN always raises one. */
+#ifndef RPCG_DETECTOR_H
+#define RPCG_DETECTOR_H
+
+#include <rpcg.h>
+
+#define RPCG_MAX_TESTS 8
+
+/* The solve as a detector sees it, to be read only. Later versions may add fields at the end. */
+typedef struct {
+  Mat A;
+  PC pc;
+  Vec b, x, r, p;
+  Vec q; /* A times the direction before p, once steps > 0 */
+  PetscInt iteration;
+  PetscInt steps;                /* iterations since the recurrence last began */
+  PetscReal alpha, rho, rho_old; /* this rank's copies; ρ = rᵀM⁻¹r */
+
+  /* The rest holds in verify() only. It is computed once, with one product and one reduction. */
+  Vec gap; /* b − Ax − r */
+  PetscReal gap_norm, b_norm;
+  PetscReal p_dot_q, r_dot_p, p_norm, q_norm; /* 0 while steps = 0 */
+  PetscReal rounding_scale; /* RPCG_NEEDS_ROUNDING_SCALE: about the largest ‖ |A||x| + |b| ‖ yet */
+  PetscReal operator_norm; /* RPCG_NEEDS_OPERATOR_NORM: about ‖A‖ */
+  PetscReal lambda_max;    /* RPCG_NEEDS_LAMBDA_MAX: |λ|max of M⁻¹A, from below, to about 1% */
+} RpcgState;
+
+enum { RPCG_NEEDS_ROUNDING_SCALE = 1, RPCG_NEEDS_OPERATOR_NORM = 2, RPCG_NEEDS_LAMBDA_MAX = 4 };
+
+typedef struct {
+  const char *name;
+  /* An alarm that returns on replay with a value up to this is rounding: the threshold is relaxed.
+     Above it, an old fault is suspected first. */
+  PetscReal rounding_limit;
+} RpcgTest;
+
+/* `memory` is the detector's own: `memory_size` bytes that are zero when a solve begins, and that a
+   rollback takes back with the rest of the state. The functions are called on every rank, and may
+   communicate. Fields that are left out, now or in later versions, are 0. */
+typedef struct {
+  const char *name;
+  RpcgTest tests[RPCG_MAX_TESTS]; /* up to the first without a name */
+  int needs;                      /* a sum of RPCG_NEEDS_... */
+  size_t memory_size;
+
+  /* Optional. The recurrence begins, at the start or after a restart. */
+  PetscErrorCode (*begin)(const RpcgState *state, void *memory);
+  /* Optional. After each iteration. */
+  PetscErrorCode (*step)(const RpcgState *state, void *memory);
+  /* Fills one value and one threshold a test. `threshold` is the user's, or 0. */
+  PetscErrorCode (*verify)(const RpcgState *state, void *memory, PetscReal threshold,
+                           PetscReal values[], PetscReal thresholds[]);
+
+  /* How the scheduler sees it unless told otherwise. With a recall of 0 it assumes a weak one. */
+  PetscReal recall;
+  PetscInt latency;
+  PetscReal detected_share; /* of all faults, those that ever raise an alarm */
+} RpcgDetector;
+
+/* Makes a detector available by its name, until PetscFinalize(), in place of any other of that
+   name. The structure is copied, but its strings must last. Not collective. */
+#define RpcgDetectorRegister(detector) RpcgDetectorRegisterSized(detector, sizeof(RpcgDetector))
+RPCG_EXTERN PetscErrorCode RpcgDetectorRegisterSized(const RpcgDetector *detector, size_t size);
+/* Fails with the list of known names if there is no such detector. */
+RPCG_EXTERN PetscErrorCode RpcgDetectorFind(const char name[], const RpcgDetector **detector);
+/* The detectors in the order of their registration, built-in ones first; NULL past the last. */
+RPCG_EXTERN PetscErrorCode RpcgDetectorGet(PetscInt index, const RpcgDetector **detector);
+
+/* ---- Comparing detectors on one solve ---- */
+
+/* Lets a detector watch the solves of mode "none", whose bits it leaves as they are. Watchers share
+   one product a verification: after every segment (20 iterations unless given), and at the end.
+   Observers get an RPCG_EVENT_VERIFICATION from each, in the order they were added. The KSP's
+   threshold applies to the watcher that is also its detector. Logically collective. */
+RPCG_EXTERN PetscErrorCode KSPRpcgAddWatcher(KSP ksp, const char name[]);
+/* For an observer, at an RPCG_EVENT_ITERATION: the events that the watchers would send if the
+   segment ended here. They remember nothing of it. Collective. */
+RPCG_EXTERN PetscErrorCode KSPRpcgPeek(KSP ksp);
+
+#endif

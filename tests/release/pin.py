@@ -1,0 +1,190 @@
+"""Stores what later versions must stay compatible with. See README.md beside this file."""
+
+import json
+import os
+import re
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
+
+from support import BUILD, launch, rpcg
+from survey import enter, names_in, plot, run, succeed, symbols
+
+
+def solver(**options):
+    return " ".join(f"-ksp_rpcg_{name} {value}".strip() for name, value in options.items())
+
+
+MODEL = "-recall 0.5 -false_alarm 0.01 -costs 1,1,2 -digest_cost 0.5 -max_checkpoints 8"
+BY_TIME = "-mtbf 100 -iteration_seconds 1"
+PROFILE = "-error_rate 0.01 -profile profile.json"
+NEVER = "-kill_at 0:1000000 -kill_mtbf 1e12 -kill_shape 1 -kill_seed 2"
+TARGETS = "x,r,p,z,spmv_out,spmv_in,scalar,matrix,rhs,pc,checkpoint,verify"
+
+# Between them these give every option, and every word that an option takes, and reach every key.
+# A command refuses an option that it does not read, so success shows that it knows them all.
+RUNS = [
+    "solve springs8.mtx -rhs b.mtx -guess b.mtx -solution x.mtx -report report.json "
+    + solver(mode="partial", detector="scaled", threshold=1e-6, segment=2, max_checkpoints=4)
+    + " " + solver(path="general", error_rate=0.01, recall=0.5, latency=3, costs="1,1,2")
+    + " " + solver(monitor="", trace="trace.csv", report="library.json", inject_at="1:x:0:62"),
+    "solve poisson2d:8 " + solver(mode="replicate", detector="chen", path="tuned", mtbf=100)
+    + " " + solver(spare_copy="", accept_rounding_floor="", profile="profile.json")
+    + " " + solver(inject_rate=1e-9, inject_targets=TARGETS, inject_bits="0-10", inject_width=2)
+    + " " + solver(inject_seed=2),
+    f"solve poisson3d:4 {NEVER} " + solver(mode="auto", detector="gap_alpha", path="auto")
+    + " " + solver(inject_targets="all", restart_file="new.restart", restart_seconds=60, resume=""),
+    "solve stencil27:4 " + solver(mode="none"),
+    "solve poisson2d:8 -ksp_type cg -report report.json",
+    "inspect poisson2d:8 -pc_type jacobi -eps_tol 1e-4 -eps_max_it 100 -report report.json",
+    f"plan -error_rate 0.01 {MODEL} -latency 4 -segment 10 -unknowns 1000 -report report.json",
+    f"plan {BY_TIME} -recall 0.5 -risk 1e-6",
+    f"plan {PROFILE}",
+    f"simulate -error_rate 0.01 {MODEL} -latency 4 -segment 10 -mode partial -iterations 100"
+    " -runs 3 -seed 2 -report report.json",
+    f"simulate {BY_TIME} -recall 0.5 -risk 1e-6 -mode replicate -iterations 100",
+    f"simulate {PROFILE} -mode auto -iterations 100 -report report.json",
+    "campaign poisson2d:8 -out new_campaign -trials 100 -seed 2 -segment 4 -follow 2 -fault_free 3"
+    " -report report.json " + solver(inject_bits="58-61"),
+    "campaign springs8.mtx -rhs b.mtx -out given_rhs -trials 0",
+    "validate poisson2d:12 -out new_validation -series scaled,held_back,chen,replicate,auto,jump"
+    " -rates 2e-2 -scales 1 -recall 0.4 -latency 10 -seeds 2 -seed 2 -trials 30 -costs 1,1,1.5"
+    " -digest_cost 0.5 -report report.json",
+    "validate poisson2d:12 -out by_precision -series replicate -rates 2e-2 -precision 0.5"
+    " -budget 100 -trials 30",
+    "mlmc -sigma 0.5 -field kl -modes 4 -levels 2 -cells 4 -samples 4,2 -seed 2 -split 1000"
+    " -save late -out new_mlmc -report report.json",
+    "mlmc -field constant -levels 2 -cells 4 -tolerance 1e-2 -save intermediate"
+    " -report report.json",
+]  # fmt: skip
+# These need ULFM. A lone process is told so, which it would not be of an unknown option.
+NEED_ULFM = [
+    "solve poisson2d:4 -spares 0",
+    "solve poisson2d:4 -process_mtbf 100",
+    "solve poisson2d:4 -recovery_timeout 10",
+    "mlmc -kill_at 0:1000000",
+    "mlmc -kill_mtbf 1e12 -kill_seed 2",
+    "mlmc -recovery_timeout 10",
+]
+# PETSc reads these; a command's help only points to them.
+PETSC_OPTIONS = r"-(ksp|pc|log|options|dll)_.*"
+
+# The command lines that write the stored files. The tests repeat them with more options.
+CAMPAIGN = "-out campaign -rhs b.mtx -segment 2 " + solver(inject_targets="x", inject_bits="61-61")
+STORED = {
+    "restart": "solve poisson2d:6 " + solver(restart_file="solve.restart", segment=1),
+    "campaign": f"campaign {{matrices}} {CAMPAIGN}",
+    "profile": f"plan {PROFILE}",
+}
+
+
+def write_json(path, value):
+    path.write_text(json.dumps(value, indent=1) + "\n")
+
+
+def write_inputs(source, files):
+    shutil.copy(source / "matrices/samples/springs8.mtx", files)
+    shutil.copy(source / "matrices/samples/springs8_b.mtx", files / "b.mtx")
+    # A campaign goes on with a matrix only if its solve repeats to the bit. With powers of 4 on the
+    # diagonal and ones in b, nothing is rounded, so that holds on any build.
+    entries = "".join(f"{row} {row} {4**row}\n" for row in range(1, 9))
+    header = "%%MatrixMarket matrix coordinate real symmetric\n8 8 8\n"
+    (files / "diagonal.mtx").write_text(header + entries)
+
+
+def keep_report(line, name, files, scratch, status=0):
+    """Stores a report without its versions, which describe the machine."""
+    result = run(f"{line} -report {scratch}/report.json", files)
+    assert result.returncode == status, result.stderr
+    report = json.loads((scratch / "report.json").read_text())
+    write_json(
+        files / name, {k: v for k, v in report.items() if k not in ("versions", "command_options")}
+    )
+
+
+def write_files(source, files, scratch):
+    interrupted = f"{STORED['restart']} -ksp_max_it 3 -solution restart_x.mtx"
+    keep_report(f"{interrupted} {solver(inject_at='2:r:5:61')}", "restart.json", files, scratch, 1)
+
+    succeed(run("campaign poisson2d:16 -out measured -trials 200", scratch))
+    shutil.copy(scratch / "measured/chen.profile.json", files / "profile.json")
+    keep_report(STORED["profile"], "plan.json", files, scratch)
+
+    both = STORED["campaign"].format(matrices="diagonal.mtx springs8.mtx")
+    succeed(run(f"{both} -trials 5", files))
+
+    faults = solver(segment=5, inject_at="7:r:5:61", trace="tables/trace.csv")
+    (files / "tables").mkdir()
+    succeed(run(f"solve poisson2d:8 {faults}", files))
+    sweep = "-rates 5e-3,2e-2 -scales 1,2 -seeds 3 -trials 30 -costs 1,1,1.5"
+    succeed(run(f"validate poisson2d:12 -out . {sweep}", scratch))
+    succeed(run("mlmc -levels 2 -cells 4 -samples 4,2 -out .", scratch))
+    deaths = ["--runs", "2", "--ranks", "2", "--samples", "40,8,4", "--mtbf", "1e6", "1e7"]
+    for words in ["saving", scratch], ["deaths", scratch, *deaths]:
+        succeed(launch(sys.executable, source / "bench/mlmc.py", *words, timeout=600))
+    for name in "validation", "mlmc_field", "mlmc_saving", "mlmc_deaths":
+        shutil.copy(scratch / f"{name}.csv", files / "tables")
+
+
+def survey_run(release, line):
+    """The JSON and CSV files that a command line writes, each with the names in it."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        enter(release, folder)
+        before = set(folder.rglob("*"))
+        succeed(run(line, folder))
+        written = sorted(set(folder.rglob("*")) - before)
+        return {
+            str(path.relative_to(folder)): names_in(path)
+            for path in written
+            if path.suffix in (".json", ".csv")
+        }
+
+
+def check_runs_are_complete():
+    """Every command, and every option that -help names, has to be in some command line."""
+    lines = [line.split() for line in RUNS + NEED_ULFM]
+    listed = succeed(launch(BUILD / "bin/linked", "-help"))
+    missing = set(re.findall(r"-ksp_rpcg_\w+", listed)).difference(*lines)
+    for command in re.findall(r"^  (\w+)  ", succeed(rpcg("--help")), re.MULTILINE):
+        named = re.findall(r"(?<![\w-])-[a-z]\w+(?![\w(])", succeed(rpcg(command, "--help")))
+        given = {word for words in lines if words[0] == command for word in words}
+        own = {option for option in named if not re.fullmatch(PETSC_OPTIONS, option)}
+        missing |= {f"{command} {option}" for option in own - given}
+    if missing:
+        sys.exit(f"pin.py: add these to RUNS: {', '.join(sorted(missing))}")
+
+
+def main():
+    if len(sys.argv) != 3:
+        sys.exit("usage: CHECKOUT/run exec python3 pin.py CHECKOUT VERSION")
+    source, release = Path(sys.argv[1]).resolve(), Path(__file__).resolve().parent / sys.argv[2]
+    if not BUILD.is_relative_to(source):
+        sys.exit(f"pin.py: start it with {source}/run exec, so that it finds that build")
+    if release.exists():
+        sys.exit(f"pin.py: {release} exists, and a pinned release never changes")
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    check_runs_are_complete()
+
+    files = release / "files"
+    files.mkdir(parents=True)
+    shutil.copytree(source / "include", release / "include")
+    for name in "detector.c", "linked.c", "survive.c":
+        shutil.copy(source / "examples" / name, release)
+    (release / "symbols.txt").write_text("\n".join(symbols()) + "\n")
+    write_inputs(source, files)
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        write_files(source, files, scratch)
+        pictures = {kind: plot(files / kind, scratch / kind) for kind in ("campaign", "tables")}
+    runs = {line: survey_run(release, line) for line in RUNS}
+    write_json(
+        release / "runs.json",
+        {"stored": STORED, "pictures": pictures, "need_ulfm": NEED_ULFM, "runs": runs},
+    )
+
+
+main()
