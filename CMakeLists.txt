@@ -49,7 +49,7 @@ add_library(rpcg_plain STATIC ${plain})
 target_link_libraries(rpcg_plain PUBLIC rpcg_options)
 
 # The library's objects, which unit tests link to reach what librpcg hides.
-rpcg_sources(solver kernels linear pcg detect inject ksp survive)
+rpcg_sources(solver kernels linear pcg detect inject solve ksp survive)
 add_library(rpcg_solver OBJECT ${solver})
 target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc rt ${CMAKE_DL_LIBS})
 

@@ -1,7 +1,5 @@
 #include "detect/detector.h"
 
-#include <petsc/private/kspimpl.h>
-
 /* A threshold gives way by this much over the value that failed, so that it has to do so rarely. */
 #define ROUNDING_MARGIN 30.0
 #define UNSOUND_MARGIN 100.0
@@ -25,8 +23,8 @@ PetscErrorCode detector_close(Detector *detector) {
 
 /* The part of the state that costs nothing. */
 static RpcgState detector_state(const Pcg *pcg) {
-  return (RpcgState){.A = pcg->system->A,
-                     .pc = pcg->system->ksp->pc,
+  return (RpcgState){.A = pcg->system->source.A,
+                     .pc = pcg->system->source.pc,
                      .b = pcg->system->b,
                      .x = pcg->x,
                      .r = pcg->r,
@@ -109,7 +107,7 @@ static void relax(Detector *detector, int test, double value) {
 PetscErrorCode detector_relax(Detector *detector, const System *system, bool certain,
                               Relaxation *relaxation) {
   double failing[RPCG_MAX_TESTS];
-  bool excusable = true, blind = true;
+  bool allowed = true, blind = true;
 
   PetscFunctionBegin;
   /* The ranks' values differ if one holds a flipped scalar. −1 stands for a test that passed. */
@@ -122,10 +120,10 @@ PetscErrorCode detector_relax(Detector *detector, const System *system, bool cer
   for (int test = 0; test < detector->tests; test++) {
     const bool is_rounding = failing[test] <= detector->type->tests[test].rounding_limit;
     const bool known_unsound = detector->unsound[test] > 0 && isfinite(failing[test]);
-    excusable = excusable && (is_rounding || known_unsound || certain);
+    allowed = allowed && (is_rounding || known_unsound || certain);
   }
   *relaxation = RELAXATION_REFUSED;
-  if (!excusable) PetscFunctionReturn(PETSC_SUCCESS);
+  if (!allowed) PetscFunctionReturn(PETSC_SUCCESS);
 
   for (int test = 0; test < detector->tests; test++) {
     if (failing[test] >= 0) relax(detector, test, failing[test]);

@@ -12,11 +12,11 @@ enum { NORM_BASIS = 8, LAMBDA_BASIS = 16, MAX_RESTARTS = 50 };
 typedef struct {
   const System *system;
   Vec between; /* NULL for A alone */
-} Operator;
+} Operation;
 
 /* Until two results agree: one flip could blind a test for good, or stop SLEPc with a NaN. */
 static PetscErrorCode apply(Mat shell, Vec x, Vec y) {
-  Operator *operation;
+  Operation *operation;
   Vote vote = {0};
   Digest digest;
 
@@ -39,7 +39,7 @@ static PetscErrorCode apply(Mat shell, Vec x, Vec y) {
 }
 
 static PetscErrorCode largest_eigenvalue(const System *system, bool preconditioned, double *value) {
-  Operator operation = {system, NULL};
+  Operation operation = {system, NULL};
   PetscInt rows, converged;
   PetscBool initialized;
   VecType type;
@@ -53,7 +53,7 @@ static PetscErrorCode largest_eigenvalue(const System *system, bool precondition
   PetscCall(VecGetSize(system->b, &rows));
   PetscCall(MatCreateShell(system->comm, (PetscInt)system->n, (PetscInt)system->n, rows, rows,
                            &operation, &shell));
-  PetscCall(MatGetVecType(system->A, &type));
+  PetscCall(MatGetVecType(system->source.A, &type));
   PetscCall(MatShellSetVecType(shell, type));
   PetscCall(MatShellSetOperation(shell, MATOP_MULT, (void (*)(void))apply));
 

@@ -8,8 +8,19 @@
 
 #include "model/random.h"
 
-const char *const target_names[TARGETS] = {"x",      "r",      "p",   "z",  "spmv_out",   "spmv_in",
-                                           "scalar", "matrix", "rhs", "pc", "checkpoint", "verify"};
+const TargetInfo target_table[TARGETS] = {
+    [TARGET_X] = {"x", .site = SITE_X},
+    [TARGET_R] = {"r", .site = SITE_R},
+    [TARGET_P] = {"p", .site = SITE_P},
+    [TARGET_Z] = {"z", .site = SITE_Z},
+    [TARGET_SPMV_OUT] = {"spmv_out", .site = SITE_PRODUCT_OUTPUT},
+    [TARGET_SPMV_IN] = {"spmv_in", .site = SITE_PRODUCT_INPUT},
+    [TARGET_SCALAR] = {"scalar", .site = SITE_CURVATURE},
+    [TARGET_MATRIX] = {"matrix", .lasting = true, .at_start = true},
+    [TARGET_RHS] = {"rhs", .lasting = true, .at_start = true},
+    [TARGET_PC] = {"pc", .lasting = true, .at_start = true},
+    [TARGET_CHECKPOINT] = {"checkpoint", .lasting = true},
+    [TARGET_VERIFY] = {"verify", .at_start = true, .site = SITE_CHECK_PRODUCT}};
 
 #define BLANKS " \t"
 
@@ -51,9 +62,9 @@ static PetscErrorCode read_target(MPI_Comm comm, Word word, Target *target) {
 
   PetscFunctionBegin;
   for (*target = 0; *target < TARGETS; ++*target) {
-    if (spells(word, target_names[*target])) PetscFunctionReturn(PETSC_SUCCESS);
+    if (spells(word, target_table[*target].name)) PetscFunctionReturn(PETSC_SUCCESS);
     PetscCall(PetscStrlcat(known, *target ? ", " : "", sizeof known));
-    PetscCall(PetscStrlcat(known, target_names[*target], sizeof known));
+    PetscCall(PetscStrlcat(known, target_table[*target].name, sizeof known));
   }
   SETERRQ(comm, PETSC_ERR_USER_INPUT, "unknown fault target '%.*s': choose from %s", word.length,
           word.text, known);
@@ -91,9 +102,7 @@ static PetscErrorCode read_fault(MPI_Comm comm, Word item, Fault *fault) {
              "the fault '%.*s' is not ITER:TARGET:INDEX:BIT, with whole numbers and a BIT up to 63",
              item.length, item.text);
   PetscCall(read_target(comm, target, &fault->target));
-  const bool stands_at_start = fault->target == TARGET_MATRIX || fault->target == TARGET_RHS ||
-                               fault->target == TARGET_PC || fault->target == TARGET_VERIFY;
-  PetscCheck(iteration > 0 || stands_at_start, comm, PETSC_ERR_USER_INPUT,
+  PetscCheck(iteration > 0 || target_table[fault->target].at_start, comm, PETSC_ERR_USER_INPUT,
              "the fault '%.*s' cannot strike: iterations count from 1, and 0 is the start of the "
              "solve, for matrix, rhs, pc and verify",
              item.length, item.text);
@@ -146,7 +155,7 @@ bool faults_involve(const FaultSettings *settings, Target target) {
   return settings->targets >> target & 1;
 }
 
-void faults_flip(double *value, int bit, int width) {
+void faults_flip(void *value, int bit, int width) {
   uint64_t word;
   memcpy(&word, value, sizeof word);
   word ^= UINT64_MAX >> (64 - width) << (bit + width > 64 ? 64 - width : bit);
@@ -155,5 +164,5 @@ void faults_flip(double *value, int bit, int width) {
 
 void faults_format(const Fault *fault, char *text, size_t size) {
   snprintf(text, size, "%" PRId64 ":%s:%" PRIu64 ":%d", (int64_t)fault->iteration,
-           target_names[fault->target], fault->index, fault->bit);
+           target_table[fault->target].name, fault->index, fault->bit);
 }

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "compat/petsc.h"
+#include "pcg/probe.h"
 
 /* A seed's faults depend on this order, so new targets go at the end. */
 typedef enum {
@@ -24,7 +24,14 @@ typedef enum {
   TARGETS
 } Target;
 
-extern const char *const target_names[TARGETS];
+typedef struct {
+  const char *name;
+  bool lasting;  /* the flip stays in stored data; else it strikes a number as that is computed */
+  bool at_start; /* it can strike before the first iteration */
+  Site site;     /* of a flip that does not last */
+} TargetInfo;
+
+extern const TargetInfo target_table[TARGETS];
 
 typedef struct {
   PetscInt64 iteration; /* kept; 0 is the start of the solve */
@@ -54,8 +61,9 @@ typedef enum { DRAW_ITERATION, DRAW_CHECK } Draw;
 bool faults_draw(const FaultSettings *settings, Draw draw, uint64_t counter, Fault *fault);
 /* Whether a target can be struck at all. */
 bool faults_involve(const FaultSettings *settings, Target target);
-/* Flips `width` neighbouring bits from `bit` up, or the top ones if there is no room. */
-void faults_flip(double *value, int bit, int width);
+/* Flips `width` neighbouring bits of eight bytes from `bit` up, or the top ones if there is no
+ * room. */
+void faults_flip(void *value, int bit, int width);
 /* As ITER:TARGET:INDEX:BIT. */
 void faults_format(const Fault *fault, char *text, size_t size);
 

@@ -5,13 +5,9 @@
 
 enum { SCALARS = SITE_NORM - SITE_CURVATURE + 1 };
 
-static bool is_lasting(Target target) {
-  return target >= TARGET_MATRIX && target <= TARGET_CHECKPOINT;
-}
-
 static uint64_t target_size(const Injector *injector, Target target) {
   const Stored *stored = &injector->stored;
-  if (is_lasting(target)) return stored_size(stored, target);
+  if (target_table[target].lasting) return stored_size(stored, target);
   if (target == TARGET_SCALAR) return SCALARS * (uint64_t)stored->system->ranks;
   return stored->rows.total * (target == TARGET_VERIFY ? 2 : 1);
 }
@@ -29,19 +25,20 @@ static PetscErrorCode append(Strikes *strikes, Strike strike) {
 /* Lasting faults strike at once. Others wait for their site in the coming iteration or check. */
 static PetscErrorCode launch(Injector *injector, Fault fault) {
   Strike strike = {.fault = fault};
-  double *value;
+  void *value;
 
   PetscFunctionBegin;
   if (fault.target == TARGET_CHECKPOINT && injector->stored.checkpoints->used == 0)
     PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(append(&injector->news, strike));
-  if (!is_lasting(fault.target)) PetscFunctionReturn(append(&injector->transient, strike));
+  if (!target_table[fault.target].lasting)
+    PetscFunctionReturn(append(&injector->transient, strike));
 
   PetscCall(stored_locate(&injector->stored, &fault, &value));
   if (!value) PetscFunctionReturn(PETSC_SUCCESS);
-  strike.before = *value;
+  memcpy(&strike.before, value, sizeof strike.before);
   faults_flip(value, fault.bit, injector->settings->width);
-  strike.after = *value;
+  memcpy(&strike.after, value, sizeof strike.after);
   if (fault.target != TARGET_CHECKPOINT) PetscCall(append(&injector->lasting, strike));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -77,7 +74,8 @@ static PetscErrorCode before_iteration(void *context, PetscInt kept, PetscInt64 
   if (draw(injector, DRAW_ITERATION, (uint64_t)executed, kept, &fault)) {
     /* Random faults do not queue up for the checks, or a long segment would doom the next few. */
     const bool queues = fault.target == TARGET_VERIFY && injector->waiting.count > 0;
-    if (!queues && (kept > 0 || is_lasting(fault.target))) PetscCall(schedule(injector, fault));
+    if (!queues && (kept > 0 || target_table[fault.target].lasting))
+      PetscCall(schedule(injector, fault));
   }
   *visit = injector->transient.count > 0;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -106,25 +104,19 @@ static PetscErrorCode before_check(void *context, Check check, PetscInt kept) {
 /* The number at this site that the fault names, or NULL. */
 static double *aim(const Injector *injector, const Fault *fault, Site site, double *values,
                    size_t count) {
-  static const Site vector_sites[TARGETS] = {[TARGET_X] = SITE_X,
-                                             [TARGET_R] = SITE_R,
-                                             [TARGET_P] = SITE_P,
-                                             [TARGET_Z] = SITE_Z,
-                                             [TARGET_SPMV_OUT] = SITE_PRODUCT_OUTPUT,
-                                             [TARGET_SPMV_IN] = SITE_PRODUCT_INPUT,
-                                             [TARGET_VERIFY] = SITE_CHECK_PRODUCT};
+  const Site wanted = target_table[fault->target].site;
   const Share rows = injector->stored.rows;
   const uint64_t index = fault->index;
 
   if (fault->target == TARGET_SCALAR) {
-    const bool here = site == SITE_CURVATURE + index % SCALARS;
+    const bool here = site == wanted + index % SCALARS;
     return here && index / SCALARS == (uint64_t)injector->rank ? values : NULL;
   }
   if (!share_holds(rows, index % rows.total)) return NULL;
   if (index >= rows.total)
     return site == SITE_CHECK_SUMS ? values + (index - rows.total) % count : NULL;
   if (site == SITE_PRODUCT_INPUT_DONE) site = SITE_PRODUCT_INPUT; /* flips it back */
-  return site == vector_sites[fault->target] ? values + (index - rows.first) : NULL;
+  return site == wanted ? values + (index - rows.first) : NULL;
 }
 
 static void visit_site(void *context, Site site, double *values, size_t count) {
@@ -154,7 +146,7 @@ static PetscErrorCode check_exact(const Injector *injector, const Fault *fault) 
       text);
   PetscCheck(fault->index < size, comm, PETSC_ERR_USER_INPUT,
              "the fault '%s' cannot strike: the indices of %s run from 0 to %" PRIu64, text,
-             target_names[fault->target], size - 1);
+             target_table[fault->target].name, size - 1);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -174,20 +166,14 @@ PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings,
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static bool same_bits(double a, double b) {
-  uint64_t words[2];
-  memcpy(&words[0], &a, sizeof a);
-  memcpy(&words[1], &b, sizeof b);
-  return words[0] == words[1];
-}
-
 PetscErrorCode injector_end(Injector *injector) {
   PetscFunctionBegin;
   while (injector->lasting.count > 0) {
     const Strike *strike = &injector->lasting.items[--injector->lasting.count];
-    double *value;
+    void *value;
     PetscCall(stored_locate(&injector->stored, &strike->fault, &value));
-    if (value && same_bits(*value, strike->after)) *value = strike->before;
+    if (value && memcmp(value, &strike->after, sizeof strike->after) == 0)
+      memcpy(value, &strike->before, sizeof strike->before);
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -7,7 +7,7 @@
 
 typedef struct {
   Fault fault;
-  double before, after; /* of a lasting flip */
+  uint64_t before, after; /* of a lasting flip */
 } Strike;
 
 typedef struct {

@@ -21,9 +21,9 @@ PetscErrorCode stored_begin(Stored *stored, const System *system, const Checkpoi
                             const FaultSettings *settings);
 /* The number of indices that a lasting target has; 0 if its data is out of reach. */
 uint64_t stored_size(const Stored *stored, Target target);
-/* The number that a lasting fault names, or NULL if another rank holds it. The pointer holds until
-   the next repair. */
-PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, double **value);
+/* The eight bytes that a lasting fault names, or NULL if another rank holds them. The pointer holds
+   until the next repair. */
+PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, void **value);
 
 static inline bool share_holds(Share share, uint64_t index) {
   return index >= share.first && index - share.first < share.count;

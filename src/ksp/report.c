@@ -1,17 +1,9 @@
-/* The results of a solve: its cause and the JSON report. */
+/* The JSON report on a solve. */
 #include "compat/versions.h"
 #include "ksp/solver.h"
+#include "solve/first_rank.h"
 
 enum { REPORT_VERSION = 1 };
-
-PetscErrorCode KSPRpcgGetCause(KSP ksp, const char *cause[]) {
-  Solver *solver;
-
-  PetscFunctionBegin;
-  PetscCall(solver_required(ksp, &solver));
-  *cause = solver->outcome.cause;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
 
 static json_t *number_if(bool given, double value) {
   return given ? json_number_or_null(value) : json_null();
@@ -31,7 +23,7 @@ static json_t *describe_injection(const FaultSettings *faults) {
   char text[FAULT_TEXT_SIZE];
   for (Target target = 0; target < TARGETS; target++)
     if (faults->targets >> target & 1)
-      json_array_append_new(targets, json_string(target_names[target]));
+      json_array_append_new(targets, json_string(target_table[target].name));
   for (size_t i = 0; i < faults->exact_count; i++) {
     faults_format(&faults->exact[i], text, sizeof text);
     json_array_append_new(exact, json_string(text));
@@ -42,9 +34,7 @@ static json_t *describe_injection(const FaultSettings *faults) {
 }
 
 /* Null stands for what the solver was left to choose. */
-static json_t *describe_options(const Solver *solver, const char *preconditioner) {
-  const KSP ksp = solver->ksp;
-  const Settings *settings = &solver->settings;
+static json_t *describe_options(KSP ksp, const Settings *settings, const char *preconditioner) {
   const SchedulerSettings schedule = settings_schedule(settings);
   json_t *options = json_pack(
       "{ss ss so so so so so sf si so si sb sb ss so ss so so sI}",                        //
@@ -79,10 +69,10 @@ static json_t *describe_options(const Solver *solver, const char *preconditioner
   return options;
 }
 
-static json_t *describe_plans(const Solver *solver) {
+static json_t *describe_plans(const Outcome *outcome) {
   json_t *plans = json_array();
-  for (PetscInt64 i = 0; i < solver->outcome.plans && i < MAX_RECORDED_PLANS; i++) {
-    const RecordedPlan *recorded = &solver->plans[i];
+  for (PetscInt64 i = 0; i < outcome->plan_count && i < MAX_RECORDED_PLANS; i++) {
+    const RecordedPlan *recorded = &outcome->plans[i];
     const Plan *plan = &recorded->plan;
     json_array_append_new(
         plans,
@@ -99,38 +89,39 @@ static json_t *describe_plans(const Solver *solver) {
   return plans;
 }
 
-/* ‖b − Ax‖ / ‖b‖, or ‖Ax‖ if b = 0. */
-static PetscErrorCode true_relative_residual(const Solver *solver, double *relative) {
-  const KSP ksp = solver->ksp;
-  System system = solver->system;
-  Pcg pcg = solver->pcg;
-  Residual residual;
-  double b_norm;
+/* ‖b − Ax‖ / ‖b‖, or ‖Ax‖ if b = 0. Since the solve, PETSc may have put back the caller's own
+   operator and vectors. */
+static PetscErrorCode true_relative_residual(KSP ksp, double *relative) {
+  const Vec residual = ksp->work[0];
+  double norm, b_norm;
+  Vote vote = {0};
+  Digest digest;
+  Mat A;
 
   PetscFunctionBegin;
-  /* Since the solve, PETSc may have put back the caller's own operator and vectors. */
-  PetscCall(KSPGetOperators(ksp, &system.A, NULL));
-  system.b = ksp->vec_rhs;
-  pcg.system = &system;
-  pcg.x = ksp->vec_sol;
-  pcg.probe = NULL;
-  pcg.norm_type = KSP_NORM_UNPRECONDITIONED;
-  PetscCall(check_residual(&pcg, (ResidualRequest){.twice = true}, pcg.work, NULL, &residual));
-  PetscCall(VecNorm(system.b, NORM_2, &b_norm));
-  *relative = b_norm > 0 ? residual.norm / b_norm : residual.norm;
+  PetscCall(KSPGetOperators(ksp, &A, NULL));
+  do {
+    PetscCall(KSP_MatMult(ksp, A, ksp->vec_sol, residual));
+    PetscCall(VecAYPX(residual, -1, ksp->vec_rhs));
+    PetscCall(VecNorm(residual, NORM_2, &norm));
+    digest = digest_of(&norm, sizeof norm);
+    PetscCall(digest_combine(PetscObjectComm((PetscObject)ksp), &digest));
+  } while (vote_again(&vote, digest));
+  PetscCall(VecNorm(ksp->vec_rhs, NORM_2, &b_norm));
+  *relative = b_norm > 0 ? norm / b_norm : norm;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode describe(const Solver *solver, json_t **report) {
-  const KSP ksp = solver->ksp;
-  const Outcome *outcome = &solver->outcome;
+static PetscErrorCode describe(KSP ksp, json_t **report) {
+  const Solver *solver = ksp->data;
+  const Outcome *outcome = &solver->run.outcome;
   const Tally *tally = &outcome->tally;
   const char *reason;
   PCType preconditioner;
-  double residual;
+  double residual = 0;
 
   PetscFunctionBegin;
-  PetscCall(true_relative_residual(solver, &residual));
+  PetscCall(true_relative_residual(ksp, &residual));
   PetscCall(KSPGetConvergedReasonString(ksp, &reason));
   PetscCall(PCGetType(ksp->pc, &preconditioner));
   *report = json_pack(
@@ -140,7 +131,7 @@ static PetscErrorCode describe(const Solver *solver, json_t **report) {
       "reason", reason,                                                                           //
       "cause", outcome->cause,                                                                    //
       "iterations", (json_int_t)ksp->its,                                                         //
-      "executed_iterations", (json_int_t)solver->pcg.executed,                                    //
+      "executed_iterations", (json_int_t)outcome->executed,                                       //
       "true_relative_residual", json_number_or_null(residual),                                    //
       "faults_injected", (json_int_t)outcome->faults,                                             //
       "alarms", (json_int_t)tally->alarms,                                                        //
@@ -157,12 +148,12 @@ static PetscErrorCode describe(const Solver *solver, json_t **report) {
       "process_failures", (json_int_t)outcome->process_failures,                                  //
       "resumed_from_iteration", (json_int_t)outcome->resumed_from,                                //
       "solve_seconds", outcome->seconds,                                                          //
-      "ranks", solver->system.ranks,                                                              //
-      "path", solver->system.packed ? "tuned" : "general",                                        //
+      "ranks", solver->run.system.ranks,                                                          //
+      "path", solver->run.system.copy ? "tuned" : "general",                                      //
       "seed", (json_int_t)solver->settings.faults.seed,                                           //
       "versions", describe_versions(),                                                            //
-      "options", describe_options(solver, preconditioner),                                        //
-      "plans", describe_plans(solver));
+      "options", describe_options(ksp, &solver->settings, preconditioner),                        //
+      "plans", describe_plans(outcome));
   PetscCheck(*report, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for the report");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -173,9 +164,9 @@ PetscErrorCode KSPRpcgGetReport(KSP ksp, char *json[]) {
 
   PetscFunctionBegin;
   PetscCall(solver_required(ksp, &solver));
-  PetscCheck(solver->outcome.finished, PetscObjectComm((PetscObject)ksp), PETSC_ERR_ORDER,
+  PetscCheck(solver->run.outcome.finished, PetscObjectComm((PetscObject)ksp), PETSC_ERR_ORDER,
              "there is no report before a solve has finished");
-  PetscCall(describe(solver, &report));
+  PetscCall(describe(ksp, &report));
   const size_t length = json_dumpb(report, NULL, 0, JSON_INDENT(2));
   PetscCall(PetscCalloc1(length + 1, json));
   json_dumpb(report, *json, length, JSON_INDENT(2));
@@ -183,14 +174,15 @@ PetscErrorCode KSPRpcgGetReport(KSP ksp, char *json[]) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode report_save(Solver *solver) {
+PetscErrorCode report_save(KSP ksp) {
+  const Solver *solver = ksp->data;
   const char *path = solver->settings.report_path;
   json_t *report;
 
   PetscFunctionBegin;
-  PetscCall(describe(solver, &report));
-  const int error = first_rank_is_here(solver->system.comm) ? output_json(path, report) : 0;
+  PetscCall(describe(ksp, &report));
+  const int error = first_rank_is_here(solver->run.system.comm) ? output_json(path, report) : 0;
   json_decref(report);
-  PetscCall(first_rank_wrote(solver->system.comm, path, error));
+  PetscCall(first_rank_wrote(solver->run.system.comm, path, error));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -3,65 +3,48 @@
 #include "ksp/petsc_version.h"
 #include "ksp/solver.h"
 
-PetscLogEvent event_checkpoint, event_verify, event_recover;
-
-PetscErrorCode solver_of(KSP ksp, Solver **solver) {
-  PetscFunctionBegin;
-  PetscValidHeaderSpecific(ksp, KSP_CLASSID, 1);
-  *solver = ksp->ops->solve == solver_solve ? ksp->data : NULL;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode solver_required(KSP ksp, Solver **solver) {
-  PetscFunctionBegin;
-  PetscCall(solver_of(ksp, solver));
-  PetscCheck(*solver, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG, "the KSP is not of type " KSPRPCG);
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* r, p, q, z and one for checks. */
 static PetscErrorCode set_up(KSP ksp) {
+  const Settings *settings = &((Solver *)ksp->data)->settings;
+
   PetscFunctionBegin;
-  PetscCall(KSPSetWorkVecs(ksp, 5));
+  PetscCall(KSPSetWorkVecs(ksp, settings->recurrence->vectors - 1 + SCRATCH_VECTORS));
   for (PetscInt i = 0; i < ksp->nwork; i++) PetscCall(memory_move_to_huge_pages(ksp->work[i]));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode reset(KSP ksp) {
+static PetscErrorCode solve(KSP ksp) {
   Solver *solver = ksp->data;
+  const Outcome *outcome = &solver->run.outcome;
+  Caller caller;
 
   PetscFunctionBegin;
-  PetscCall(system_reset(&solver->system));
-  PetscCall(checkpoints_reset(&solver->checkpoints));
-  PetscCall(detector_close(&solver->detector));
-  PetscCall(injector_reset(&solver->injector));
-  PetscCall(VecDestroy(&solver->guess));
-  PetscCall(VecDestroy(&solver->refinement.best));
-  PetscCall(PetscFree(solver->lanczos.steps));
-  solver->lanczos = (Lanczos){0};
-  audit_end(&solver->audit);
-  output_discard(&solver->trace);
-  scheduler_forget_costs(solver->scheduler);
-  solver->outcome.finished = false;
+  PetscCall(caller_of(ksp, &caller));
+  const PetscErrorCode error = solve_system(&solver->settings, &solver->run, &caller);
+  if (outcome->started) solver->settings.resume = false; /* the file is that solve's from here on */
+  if (outcome->finished) ksp->reason = outcome->reason;
+  PetscCall(error);
+  if (outcome->cause[0]) PetscCall(PetscInfo(ksp, "%s\n", outcome->cause));
+  if (solver->settings.report_path) PetscCall(report_save(ksp));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode reset(KSP ksp) {
+  return run_reset(&((Solver *)ksp->data)->run);
 }
 
 static PetscErrorCode destroy(KSP ksp) {
   Solver *solver = ksp->data;
 
   PetscFunctionBegin;
-  PetscCall(reset(ksp));
-  scheduler_destroy(solver->scheduler);
+  PetscCall(run_destroy(&solver->run));
   PetscCall(settings_destroy(&solver->settings));
-  PetscCall(watch_destroy(solver));
-  PetscCall(PetscFree(solver->plans));
   PetscCall(PetscFree(ksp->data));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* An iteration that broke down has α = 0, and tells nothing. */
 static PetscInt recorded_steps(KSP ksp) {
-  const Lanczos *lanczos = &((Solver *)ksp->data)->lanczos;
+  const Lanczos *lanczos = &((Solver *)ksp->data)->run.lanczos;
   const PetscInt n = lanczos->steps ? PetscMax(ksp->its - lanczos->first, 0) : 0;
   return n > 0 && lanczos->steps[n - 1].alpha == 0 ? n - 1 : n;
 }
@@ -69,8 +52,8 @@ static PetscInt recorded_steps(KSP ksp) {
 static PetscErrorCode extreme_singular_values(KSP ksp, PetscReal *largest, PetscReal *smallest) {
   const Solver *solver = ksp->data;
   const PetscInt n = recorded_steps(ksp);
-  *largest = n ? lanczos_eigenvalue(&solver->lanczos, n, n - 1) : 1;
-  *smallest = n ? lanczos_eigenvalue(&solver->lanczos, n, 0) : 1;
+  *largest = n ? lanczos_eigenvalue(&solver->run.lanczos, n, n - 1) : 1;
+  *smallest = n ? lanczos_eigenvalue(&solver->run.lanczos, n, 0) : 1;
   return PETSC_SUCCESS;
 }
 
@@ -83,7 +66,7 @@ static PetscErrorCode eigenvalues(KSP ksp, PetscInt room, PetscReal *real, Petsc
   PetscCheck(room >= *count, PetscObjectComm((PetscObject)ksp), PETSC_ERR_ARG_SIZ,
              "there are %" PetscInt_FMT " eigenvalues, and room for %" PetscInt_FMT, *count, room);
   for (PetscInt k = 0; k < *count; k++) {
-    real[k] = lanczos_eigenvalue(&solver->lanczos, *count, k);
+    real[k] = lanczos_eigenvalue(&solver->run.lanczos, *count, k);
     imaginary[k] = 0;
   }
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -94,9 +77,7 @@ static PetscErrorCode create(KSP ksp) {
 
   PetscFunctionBegin;
   PetscCall(PetscNew(&solver));
-  solver->ksp = ksp;
-  solver->scheduler = scheduler_create();
-  PetscCheck(solver->scheduler, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for the scheduler");
+  PetscCall(run_create(&solver->run));
   PetscCall(settings_default(&solver->settings));
   ksp->data = solver;
 
@@ -107,7 +88,7 @@ static PetscErrorCode create(KSP ksp) {
   PetscCall(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_LEFT, 1));
 
   ksp->ops->setup = set_up;
-  ksp->ops->solve = solver_solve;
+  ksp->ops->solve = solve;
   ksp->ops->reset = reset;
   ksp->ops->destroy = destroy;
   ksp->ops->view = solver_view;
@@ -119,14 +100,12 @@ static PetscErrorCode create(KSP ksp) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* PETSc replaces a type, and finds an event, that is registered twice. */
+/* PETSc replaces a type that is registered twice. */
 PetscErrorCode RpcgInitializePackage(void) {
   PetscFunctionBegin;
   PetscCall(petsc_version_check());
   PetscCall(KSPRegister(KSPRPCG, create));
-  PetscCall(PetscLogEventRegister("RpcgCheckpoint", KSP_CLASSID, &event_checkpoint));
-  PetscCall(PetscLogEventRegister("RpcgVerify", KSP_CLASSID, &event_verify));
-  PetscCall(PetscLogEventRegister("RpcgRecover", KSP_CLASSID, &event_recover));
+  PetscCall(solve_register_events());
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

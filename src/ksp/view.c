@@ -20,24 +20,24 @@ static PetscErrorCode view_settings(const Settings *settings, PetscViewer viewer
 }
 
 static PetscErrorCode view_outcome(const Solver *solver, PetscViewer viewer) {
-  const System *system = &solver->system;
-  const Outcome *outcome = &solver->outcome;
+  const System *system = &solver->run.system;
+  const Outcome *outcome = &solver->run.outcome;
 
   PetscFunctionBegin;
-  PetscCall(PetscViewerASCIIPrintf(viewer, "  path: %s (%s)%s\n",
-                                   system->packed ? "tuned" : "general",
-                                   system->packed ? packed_name(system->packed) : "PETSc's product",
-                                   system->fused ? ", preconditioner fused in" : ""));
-  if (solver->protected)
+  PetscCall(PetscViewerASCIIPrintf(
+      viewer, "  path: %s (%s)%s\n", system->copy ? "tuned" : "general",
+      (system->copy ? system->copy : system->matrix)->name,
+      system->preconditioner->ops->update_residual ? ", preconditioner fused in" : ""));
+  if (settings_protect(&solver->settings))
     PetscCall(PetscViewerASCIIPrintf(viewer, "  last plan: %s, segments of %ld, %d checkpoints\n",
-                                     mode_names[plan_mode(&solver->plan)], solver->plan.segment,
-                                     solver->plan.checkpoints));
+                                     mode_names[plan_mode(&outcome->plan)], outcome->plan.segment,
+                                     outcome->plan.checkpoints));
   PetscCall(PetscViewerASCIIPrintf(
       viewer,
       "  last solve: %" PetscInt64_FMT " iterations executed, %" PetscInt64_FMT
       " faults injected, %" PetscInt64_FMT " alarms (%" PetscInt64_FMT " false), %" PetscInt64_FMT
       " rollbacks, %" PetscInt64_FMT " restarts\n",
-      solver->pcg.executed, outcome->faults, outcome->tally.alarms, outcome->tally.false_alarms,
+      outcome->executed, outcome->faults, outcome->tally.alarms, outcome->tally.false_alarms,
       outcome->tally.rollbacks, outcome->tally.restarts));
   if (outcome->cause[0]) PetscCall(PetscViewerASCIIPrintf(viewer, "  cause: %s\n", outcome->cause));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -50,6 +50,6 @@ PetscErrorCode solver_view(KSP ksp, PetscViewer viewer) {
   PetscFunctionBegin;
   PetscCall(PetscObjectTypeCompare((PetscObject)viewer, PETSCVIEWERASCII, &ascii));
   if (ascii) PetscCall(view_settings(&solver->settings, viewer));
-  if (ascii && solver->outcome.finished) PetscCall(view_outcome(solver, viewer));
+  if (ascii && solver->run.outcome.finished) PetscCall(view_outcome(solver, viewer));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -16,6 +16,7 @@ typedef struct {
   Vec model;        /* has the layout of the vectors to come */
   bool insist;      /* make the operator even where it is unlikely to be faster than PETSc's */
   bool keep_double; /* store no value in single precision */
+  bool transposed;  /* the solve is with Aᵀ and M⁻ᵀ */
 } Source;
 
 /* Sets `*result`, or else sets it to NULL, on all ranks alike. It then sets `*refusal` to a
@@ -42,6 +43,17 @@ typedef struct {
   PetscErrorCode (*apply_and_dot)(Operator *self, Vec in, Vec out, double *dot);
   /* That sum alone, with the same bits. Needed with apply_and_dot(). */
   PetscErrorCode (*dot)(const Operator *self, Vec in, Vec out, double *dot);
+  /* Both or neither, of a preconditioner that is cheaper to apply twice than to store z = Br. See
+     operator_update_residual() and operator_update_direction(), whose bits they give. */
+  PetscErrorCode (*update_residual)(Operator *self, double alpha, Vec q, Vec r,
+                                    double sums[RESIDUAL_SUMS]);
+  PetscErrorCode (*update_direction)(Operator *self, double alpha, double beta, Vec r, Vec x,
+                                     Vec p);
+  /* Σⱼ|bᵢⱼ| for each of this rank's rows. Not collective. */
+  PetscErrorCode (*row_sums)(const Operator *self, double *sums);
+  /* Where this rank's k-th entry stands among the values of the regions, when entries are counted
+     row by row and by global column. Without it, that is the k-th place. Not collective. */
+  PetscErrorCode (*place_of_entry)(const Operator *self, size_t k, size_t *place);
 } OperatorOps;
 
 /* The first member of each kind's own struct. */
@@ -52,5 +64,25 @@ struct Operator {
      stored. A probe that finds it further off rejects the operator. 0: it is not probed. */
   double tolerance;
 };
+
+/* Takes NULL too. */
+PetscErrorCode operator_destroy(Operator **self);
+PetscErrorCode operator_list_regions(const Operator *self, Regions *regions);
+static inline PetscErrorCode operator_apply(Operator *self, Vec in, Vec out) {
+  return self->ops->apply(self, in, out);
+}
+
+/* The steps of a recurrence, which an operator may fuse. Sums are this rank's parts. */
+
+/* out ← B·in, and inᵀout */
+PetscErrorCode operator_apply_and_dot(Operator *self, Vec in, Vec out, double *dot);
+/* inᵀout, with the bits of the above */
+PetscErrorCode operator_dot(const Operator *self, Vec in, Vec out, double *dot);
+/* r ← r − αq, z ← Br, and their sums. `z` means something only to the next function. */
+PetscErrorCode operator_update_residual(Operator *self, double alpha, Vec q, Vec r, Vec z,
+                                        double sums[RESIDUAL_SUMS]);
+/* x ← x + αp, p ← z + βp */
+PetscErrorCode operator_update_direction(Operator *self, double alpha, double beta, Vec r, Vec z,
+                                         Vec x, Vec p);
 
 #endif

@@ -1,5 +1,7 @@
 #include "pcg/check.h"
 
+#include "pcg/probed.h"
+
 static PetscErrorCode multiply_x(const Pcg *pcg, Check check, bool x_is_zero, Vec product) {
   PetscFunctionBegin;
   if (pcg->probe)
@@ -8,7 +10,7 @@ static PetscErrorCode multiply_x(const Pcg *pcg, Check check, bool x_is_zero, Ve
     PetscCall(VecSet(product, 0));
   else
     PetscCall(system_multiply(pcg->system, pcg->x, product));
-  PetscCall(pcg_show(pcg, SITE_CHECK_PRODUCT, product));
+  PetscCall(probe_show(pcg->probe, SITE_CHECK_PRODUCT, product));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -23,7 +25,7 @@ static PetscErrorCode evaluate_residual(const Pcg *pcg, bool x_is_zero, Vec r, V
   PetscCall(multiply_x(pcg, CHECK_RESIDUAL, x_is_zero, r));
   PetscCall(VecAYPX(r, -1, pcg->system->b));
   if (z) PetscCall(system_precondition(pcg->system, r, z));
-  PetscCall(pcg_local_sums(pcg, r, z ? z : r, residual->sums));
+  PetscCall(vector_sums(r, z ? z : r, residual->sums));
   PetscCall(reduce_sums(pcg, residual->sums, RESIDUAL_SUMS));
   residual->norm = pcg_norm(pcg, residual->sums);
   PetscFunctionReturn(PETSC_SUCCESS);

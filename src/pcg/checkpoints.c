@@ -8,7 +8,7 @@
 enum { PIECE = 8192 };
 
 static void *attachment_of(const Checkpoints *checkpoints, const Snapshot *snapshot) {
-  return snapshot->vectors + CHECKPOINT_VECTORS * checkpoints->n;
+  return snapshot->vectors + checkpoints->vectors * checkpoints->n;
 }
 
 /* Digests one stored vector, after copying it from `source` unless that is NULL. */
@@ -26,11 +26,16 @@ static void digest_rest(const Checkpoints *checkpoints, const Snapshot *snapshot
   digest_add(digest, attachment_of(checkpoints, snapshot), checkpoints->attachment_bytes);
 }
 
-PetscErrorCode checkpoints_begin(Checkpoints *checkpoints, size_t n, size_t attachment_bytes) {
+PetscErrorCode checkpoints_begin(Checkpoints *checkpoints, const Pcg *pcg,
+                                 size_t attachment_bytes) {
+  const size_t n = pcg->system->n, vectors = (size_t)pcg->recurrence->vectors;
+
   PetscFunctionBegin;
-  if (n != checkpoints->n || attachment_bytes != checkpoints->attachment_bytes)
+  if (n != checkpoints->n || vectors != checkpoints->vectors ||
+      attachment_bytes != checkpoints->attachment_bytes)
     PetscCall(checkpoints_reset(checkpoints));
   checkpoints->n = n;
+  checkpoints->vectors = vectors;
   checkpoints->attachment_bytes = attachment_bytes;
   checkpoints->used = 0;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -50,7 +55,7 @@ static PetscErrorCode add_slot(Checkpoints *checkpoints) {
 
   PetscFunctionBegin;
   PetscCall(PetscRealloc((count + 1) * sizeof(Snapshot), &checkpoints->slots));
-  PetscCall(memory_allocate((CHECKPOINT_VECTORS * checkpoints->n + 1) * sizeof(double) +
+  PetscCall(memory_allocate((checkpoints->vectors * checkpoints->n + 1) * sizeof(double) +
                                 checkpoints->attachment_bytes,
                             &checkpoints->slots[count].vectors));
   checkpoints->allocated++;
@@ -67,7 +72,6 @@ PetscErrorCode checkpoints_lend(Checkpoints *checkpoints, double **vectors) {
 
 PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *pcg,
                                 const void *attachment) {
-  const Vec vectors[] = {pcg->x, pcg->r, pcg->p};
   const size_t n = checkpoints->n;
 
   PetscFunctionBegin;
@@ -75,11 +79,11 @@ PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *p
   if (slot >= checkpoints->used) checkpoints->used = slot + 1;
   Snapshot *snapshot = &checkpoints->slots[slot];
   snapshot->digest = (Digest){0};
-  for (size_t i = 0; i < CHECKPOINT_VECTORS; i++) {
+  for (size_t i = 0; i < checkpoints->vectors; i++) {
     const double *values;
-    PetscCall(VecGetArrayRead(vectors[i], &values));
+    PetscCall(VecGetArrayRead(pcg->state[i], &values));
     pass_vector(n, values, snapshot->vectors + i * n, &snapshot->digest);
-    PetscCall(VecRestoreArrayRead(vectors[i], &values));
+    PetscCall(VecRestoreArrayRead(pcg->state[i], &values));
   }
   snapshot->scalars = pcg->scalars;
   snapshot->scale = pcg->scale;
@@ -95,7 +99,7 @@ PetscErrorCode checkpoints_check(const Checkpoints *checkpoints, int slot, const
   Digest digest = {0};
 
   PetscFunctionBegin;
-  for (size_t i = 0; i < CHECKPOINT_VECTORS; i++)
+  for (size_t i = 0; i < checkpoints->vectors; i++)
     pass_vector(checkpoints->n, NULL, snapshot->vectors + i * checkpoints->n, &digest);
   digest_rest(checkpoints, snapshot, &digest);
   double damaged = !digest_equal(digest, snapshot->digest);
@@ -107,15 +111,10 @@ PetscErrorCode checkpoints_check(const Checkpoints *checkpoints, int slot, const
 PetscErrorCode checkpoints_restore(const Checkpoints *checkpoints, int slot, Pcg *pcg,
                                    void *attachment) {
   const Snapshot *snapshot = &checkpoints->slots[slot];
-  const Vec vectors[] = {pcg->x, pcg->r, pcg->p};
 
   PetscFunctionBegin;
-  for (size_t i = 0; i < CHECKPOINT_VECTORS; i++) {
-    double *values;
-    PetscCall(VecGetArrayWrite(vectors[i], &values));
-    PetscCall(PetscArraycpy(values, snapshot->vectors + i * checkpoints->n, checkpoints->n));
-    PetscCall(VecRestoreArrayWrite(vectors[i], &values));
-  }
+  for (size_t i = 0; i < checkpoints->vectors; i++)
+    PetscCall(vector_load(pcg->state[i], snapshot->vectors + i * checkpoints->n));
   pcg->scalars = snapshot->scalars;
   pcg->scale = snapshot->scale;
   PetscCall(

@@ -1,14 +1,12 @@
-/* The contents of checkpoints: x, r, p, the scalars and a caller's attachment, under a digest. */
+/* The contents of checkpoints: the recurrence's state and a caller's attachment, under a digest. */
 #ifndef RPCG_PCG_CHECKPOINTS_H
 #define RPCG_PCG_CHECKPOINTS_H
 
 #include "pcg/pcg.h"
 
-enum { CHECKPOINT_VECTORS = 3 };
-
 /* This rank's part of a state. */
 typedef struct {
-  double *vectors; /* x, r and p, one after the other */
+  double *vectors; /* one after the other */
   Scalars scalars;
   double scale;
   Digest digest;
@@ -18,13 +16,14 @@ typedef struct {
 typedef struct {
   Snapshot *slots;
   int allocated, used;
-  size_t n, attachment_bytes;
+  size_t n, vectors, attachment_bytes; /* n is the length of a vector */
 } Checkpoints;
 
 /* Starts a solve with no slot in use. */
-PetscErrorCode checkpoints_begin(Checkpoints *checkpoints, size_t n, size_t attachment_bytes);
+PetscErrorCode checkpoints_begin(Checkpoints *checkpoints, const Pcg *pcg, size_t attachment_bytes);
 PetscErrorCode checkpoints_reset(Checkpoints *checkpoints);
-/* Room for x, r and p until the solve's first save, which then finds the pages in place. */
+/* Room for the state's vectors until the solve's first save, which then finds the pages in place.
+ */
 PetscErrorCode checkpoints_lend(Checkpoints *checkpoints, double **vectors);
 PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *pcg,
                                 const void *attachment);

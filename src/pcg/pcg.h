@@ -2,9 +2,8 @@
 #ifndef RPCG_PCG_PCG_H
 #define RPCG_PCG_PCG_H
 
-#include "kernels/kernels.h"
+#include "linear/system.h"
 #include "pcg/probe.h"
-#include "pcg/system.h"
 
 /* Each rank has its own copy. Every field has eight bytes, so there is no padding to digest. */
 typedef struct {
@@ -15,30 +14,66 @@ typedef struct {
   double norm;                                 /* of the residual, in the KSP's norm */
 } Scalars;
 
+enum { MAX_STATE_VECTORS = 6, SCRATCH_VECTORS = 3 };
+
+typedef struct Recurrence Recurrence;
+
+/* All pointers and vectors are borrowed. */
 typedef struct {
+  const Recurrence *recurrence;
   System *system;
   const Probe *probe; /* optional */
   KSPNormType norm_type;
-  Vec x, r, p; /* with `scalars` and `scale`, the state. All vectors are borrowed. */
+
+  /* The state: as many vectors as the recurrence declares, the scalars and the scale. */
+  union {
+    Vec state[MAX_STATE_VECTORS];
+    struct {
+      Vec x, r, p;
+    };
+  };
   Scalars scalars;
   double scale; /* the largest Measures.scale since the recurrence began */
-  Vec q;        /* A times the direction before p, after an iteration */
-  Vec z, work;  /* hold nothing between calls */
-  int64_t executed;
+
+  Vec q;       /* A times the direction before p, after an iteration */
+  Vec z, work; /* hold nothing between calls */
 } Pcg;
 
-/* Runs one iteration, unless some rank wants to stop: then no rank does, and `done` is false. A
-   breakdown leaves x as it was and sets the reason. Two reductions. Collective. */
-PetscErrorCode pcg_iterate(Pcg *pcg, bool *done);
-/* Begins the recurrence from x, with r = b − Ax and p = M⁻¹r in place and `sums` taken of them. */
-void pcg_begin(Pcg *pcg, const double sums[RESIDUAL_SUMS]);
+/* What one iteration works with. Where the probe has asked to see it, these are operators that show
+   it their vectors; elsewhere `probe` is NULL. */
+typedef struct {
+  Operator *A, *M;
+  const Probe *probe;
+} Operands;
+
+/* A way to compute the iterates of PCG. Each is one file, and a row of the table in recurrences.c.
+   Checkpoints, digests, buddy copies and restart files hold the vectors that it declares. */
+struct Recurrence {
+  const char *name;
+  int vectors; /* of the state, of which the first three are x, r and p */
+  /* Optional. Fills the further vectors, once x, r = b − Ax and p = M⁻¹r are in place. */
+  PetscErrorCode (*begin)(Pcg *pcg);
+  /* One iteration, unless some rank has a reason to stop: then `done` is false on all, and the
+     state is as it was. A breakdown leaves x as it was, and sets the reason. Collective. */
+  PetscErrorCode (*step)(Pcg *pcg, const Operands *with, bool *done);
+};
+
+/* Takes x, and `recurrence->vectors - 1 + SCRATCH_VECTORS` vectors for the rest. */
+void pcg_place_vectors(Pcg *pcg, Vec x, const Vec *others);
+/* Begins the recurrence from x, with r = b − Ax and p = M⁻¹r in place and `sums` taken of them.
+   Collective. */
+PetscErrorCode pcg_begin(Pcg *pcg, const double sums[RESIDUAL_SUMS]);
+/* The recurrence's step, which is the `executed`-th of the solve, counted from 1. Collective. */
+PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done);
+/* Extends a digest by this rank's part of the state, without the scale. */
+PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest);
+
 double pcg_norm(const Pcg *pcg, const double sums[RESIDUAL_SUMS]);
 static inline bool pcg_norm_needs_preconditioner(const Pcg *pcg) {
   return pcg->norm_type == KSP_NORM_PRECONDITIONED || pcg->norm_type == KSP_NORM_NATURAL;
 }
-/* This rank's rᵀz, rᵀr and zᵀz. */
-PetscErrorCode pcg_local_sums(const Pcg *pcg, Vec r, Vec z, double sums[RESIDUAL_SUMS]);
-/* Shows a vector to the probe, if there is one. */
-PetscErrorCode pcg_show(const Pcg *pcg, Site site, Vec vector);
+/* Why the recurrence cannot go on, as KSPCG sees it; or KSP_CONVERGED_ITERATING. */
+KSPConvergedReason pcg_judge_curvature(double old, double curvature);
+KSPConvergedReason pcg_judge_residual(const Scalars *scalars);
 
 #endif

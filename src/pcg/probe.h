@@ -37,4 +37,10 @@ typedef struct {
   void *context;
 } Probe;
 
+/* The value, after the probe has seen it, if there is one. */
+static inline double probe_scalar(const Probe *probe, Site site, double value) {
+  if (probe) probe->visit(probe->context, site, &value, 1);
+  return value;
+}
+
 #endif

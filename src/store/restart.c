@@ -61,7 +61,7 @@ static uint64_t digest_preamble(const Preamble *preamble) {
 
 uint64_t restart_digest(RowRange share, const double *values) {
   uint64_t sum = 0;
-  for (int64_t vector = 0; vector < STATE_VECTORS; vector++)
+  for (int64_t vector = 0; vector < share.vectors; vector++)
     for (int64_t row = share.first; row < share.first + share.count; row++)
       sum += XXH3_64bits_withSeed(values++, sizeof *values, (uint64_t)(vector * share.rows + row));
   return sum;
@@ -94,7 +94,7 @@ static int transfer_share(const char *path, bool writing, RowRange share, const 
   const int file = open(path, writing ? O_WRONLY : O_RDONLY);
   int error = 0;
   if (file < 0) return errno;
-  for (int64_t vector = 0; vector < STATE_VECTORS && !error; vector++)
+  for (int64_t vector = 0; vector < share.vectors && !error; vector++)
     error =
         transfer(file, writing, values + vector * share.count, (size_t)share.count * sizeof *values,
                  offset_of(vector * share.rows + share.first));
@@ -147,7 +147,7 @@ void restart_discard(const char *path) {
   (void)unlink(names.draft);
 }
 
-int restart_read_header(const char *path, StateHeader *header, uint64_t *digest) {
+int restart_read_header(const char *path, int64_t vectors, StateHeader *header, uint64_t *digest) {
   Preamble preamble = {0};
   struct stat status;
 
@@ -163,7 +163,7 @@ int restart_read_header(const char *path, StateHeader *header, uint64_t *digest)
   if (preamble.own_digest != digest_preamble(&preamble)) return RESTART_DAMAGED;
   if (preamble.version != VERSION) return RESTART_NEWER;
   if (preamble.header.rows < 0 || preamble.header.rows > status.st_size ||
-      status.st_size != offset_of(STATE_VECTORS * preamble.header.rows))
+      status.st_size != offset_of(vectors * preamble.header.rows))
     return RESTART_TRUNCATED;
   *header = preamble.header;
   *digest = preamble.vectors_digest;
@@ -177,7 +177,7 @@ int restart_read_share(const char *path, RowRange share, double *values) {
 int restart_check_writable(const char *path) {
   StateHeader header;
   uint64_t digest;
-  int error = restart_read_header(path, &header, &digest);
+  int error = restart_read_header(path, 0, &header, &digest);
   if (error == RESTART_FOREIGN || (error > 0 && error != ENOENT)) return error;
   if (error != ENOENT && access(path, W_OK) != 0) return errno;
   error = restart_create(path);

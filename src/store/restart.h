@@ -1,13 +1,14 @@
-/* Restart files. A file is a preamble, then x, r and p whole, so its bytes do not depend on how
-   many processes wrote it; each reads and writes only its own rows. Nothing here communicates: the
-   caller orders the steps. Functions return 0, an errno value or a RestartFault. */
+/* Restart files. A file is a preamble, then each vector of the state whole, so its bytes do not
+   depend on how many processes wrote it; each reads and writes only its own rows. Nothing here
+   communicates: the caller orders the steps. Functions return 0, an errno value or a RestartFault.
+ */
 #ifndef RPCG_STORE_RESTART_H
 #define RPCG_STORE_RESTART_H
 
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STATE_VECTORS = 3, STATE_COUNTS = 16 };
+enum { STATE_COUNTS = 16 };
 
 /* Tells systems apart, up to the rounding that another number of processes brings. v and w are
    fixed pseudo-random vectors. */
@@ -29,9 +30,10 @@ typedef struct {
   int64_t counts[STATE_COUNTS];
 } StateHeader;
 
-/* `count` rows from `first` on, of `rows`. Their values are x, r and p, one after the other. */
+/* `count` rows from `first` on, of `rows`. Their values are those of each vector in turn. */
 typedef struct {
   int64_t rows, first, count;
+  int64_t vectors; /* as the recurrence declares them; the first three are x, r and p */
 } RowRange;
 
 typedef enum {
@@ -57,8 +59,8 @@ int restart_write_share(const char *path, RowRange share, const double *values);
 int restart_commit(const char *path, const StateHeader *header, uint64_t digest);
 void restart_discard(const char *path);
 
-/* ENOENT if there is no file, or an empty one. */
-int restart_read_header(const char *path, StateHeader *header, uint64_t *digest);
+/* Of a file that is to hold so many vectors. ENOENT if there is no file, or an empty one. */
+int restart_read_header(const char *path, int64_t vectors, StateHeader *header, uint64_t *digest);
 int restart_read_share(const char *path, RowRange share, double *values);
 /* Whether the state belongs to the system with these rows and this fingerprint. */
 int restart_check_system(const StateHeader *header, int64_t rows, Fingerprint system);

@@ -28,34 +28,35 @@ void copies_destroy(Copies *copies) {
   *copies = (Copies){0};
 }
 
-static size_t bytes_of(int64_t rows) {
-  return STATE_VECTORS * (size_t)rows * sizeof(double);
+static size_t bytes_of(RowRange share) {
+  return (size_t)share.vectors * (size_t)share.count * sizeof(double);
 }
 
-static Digest digest_of(const Piece *piece) {
+static Digest digest_of_piece(const Piece *piece) {
   Digest digest = {0};
   digest_add(&digest, &piece->head, sizeof piece->head);
-  digest_add(&digest, piece->values, bytes_of(piece->head.label.share.count));
+  digest_add(&digest, piece->values, bytes_of(piece->head.label.share));
   return digest;
 }
 
 /* A transfer that a death cut short leaves a piece that fails this too. */
 static bool is_intact(const Piece *piece) {
   const Label *label = &piece->head.label;
-  return label->generation && label->share.count >= 0 && label->share.count <= piece->capacity &&
-         digest_equal(piece->digest, digest_of(piece));
+  return label->generation && label->share.count >= 0 &&
+         bytes_of(label->share) <= piece->capacity &&
+         digest_equal(piece->digest, digest_of_piece(piece));
 }
 
 static PetscErrorCode make_room(Piece *piece) {
-  const int64_t rows = PetscMax(piece->head.label.share.count, 1);
+  const size_t bytes = PetscMax(bytes_of(piece->head.label.share), 1);
 
   PetscFunctionBegin;
-  if (rows <= piece->capacity) PetscFunctionReturn(PETSC_SUCCESS);
+  if (bytes <= piece->capacity) PetscFunctionReturn(PETSC_SUCCESS);
   memory_free(piece->values);
   piece->values = NULL;
   piece->capacity = 0;
-  PetscCall(memory_allocate(bytes_of(rows), &piece->values));
-  piece->capacity = rows;
+  PetscCall(memory_allocate(bytes, &piece->values));
+  piece->capacity = bytes;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -68,7 +69,7 @@ static PetscErrorCode pass_on(const Copies *copies, MPI_Comm comm, int tag, Piec
                             MPI_BYTE, from, tag, comm, MPI_STATUS_IGNORE));
   PetscCall(make_room(&pair[WARD]));
   const int64_t out = pair[OWN].head.label.share.count, in = pair[WARD].head.label.share.count;
-  for (int64_t i = 0; i < STATE_VECTORS; i++)
+  for (int64_t i = 0; i < pair[OWN].head.label.share.vectors; i++)
     PetscCallMPI(MPI_Sendrecv(pair[OWN].values + i * out, (int)out, MPI_DOUBLE, to, tag,
                               pair[WARD].values + i * in, (int)in, MPI_DOUBLE, from, tag, comm,
                               MPI_STATUS_IGNORE));
@@ -89,8 +90,8 @@ PetscErrorCode copies_keep(Copies *copies, MPI_Comm comm, const State *state) {
   own->head.label = (Label){++copies->newest, rank, ranks, state->share};
   own->head.header = state->header;
   PetscCall(make_room(own));
-  PetscCall(PetscMemcpy(own->values, state->values, bytes_of(state->share.count)));
-  own->digest = digest_of(own);
+  PetscCall(PetscMemcpy(own->values, state->values, bytes_of(state->share)));
+  own->digest = digest_of_piece(own);
   PetscCall(pass_on(copies, comm, tag, pair));
   /* Only when all have the new generation may the next one overwrite the old. */
   PetscCallMPI(MPI_Barrier(comm));
@@ -149,7 +150,7 @@ static PetscErrorCode post(Census *census, MPI_Comm comm, int tag, bool sending,
   const int count = (int)(PetscMin(here.first + here.count, there.first + there.count) - first);
 
   PetscFunctionBegin;
-  for (int64_t i = 0; i < STATE_VECTORS && count > 0; i++) {
+  for (int64_t i = 0; i < here.vectors && count > 0; i++) {
     double *start = values + i * here.count + (first - here.first);
     MPI_Request *request = &census->requests[census->request_count++];
     PetscCallMPI(sending ? MPI_Isend(start, count, MPI_DOUBLE, peer, tag, comm, request)
@@ -203,7 +204,7 @@ PetscErrorCode copies_fetch(Copies *copies, MPI_Comm comm, State *state, bool *f
   PetscCallMPI(MPI_Comm_size(comm, &census.ranks));
   /* A rank receives from each owner at most, and sends each of its two pieces to each rank. */
   PetscCall(PetscMalloc3(census.ranks, &census.stocks, PAIR * census.ranks, &census.sources,
-                         2 * PAIR * STATE_VECTORS * census.ranks, &census.requests));
+                         2 * PAIR * state->share.vectors * census.ranks, &census.requests));
   const PetscErrorCode error = fetch(copies, comm, &census, state, found);
   PetscCall(PetscFree3(census.stocks, census.sources, census.requests));
   PetscCall(error);

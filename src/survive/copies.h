@@ -3,7 +3,8 @@
 #ifndef RPCG_SURVIVE_COPIES_H
 #define RPCG_SURVIVE_COPIES_H
 
-#include "ksp/hand_over.h"
+#include "guard/digest.h"
+#include "solve/keeper.h"
 #include "survive/pairing.h"
 
 /* Says which share a piece holds. */
@@ -20,7 +21,7 @@ typedef struct {
   } head;
   Digest digest; /* of the head and the values */
   double *values;
-  int64_t capacity; /* in rows */
+  size_t capacity; /* in bytes */
 } Piece;
 
 /* A new generation goes into one pair while the other keeps the last that is known to be whole. */

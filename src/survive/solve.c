@@ -1,6 +1,9 @@
 /* A solve that outlives its ranks: build, resume from the buddies' copies, solve and finish, as
    often as it takes. */
-#include "ksp/solver.h"
+#include <rpcg_survive.h>
+
+#include "ksp/hand_over.h"
+#include "solve/first_rank.h"
 #include "survive/copies.h"
 #include "survive/try.h"
 #include "survive/watchdog.h"
@@ -16,87 +19,78 @@ typedef struct {
   void *context;
   double process_mtbf; /* 0: not given */
   double begun;
-  int deaths;
+  int ranks, deaths; /* the first is of the try in progress */
   Totals totals;
   Copies copies;
   double copy_seconds; /* of the last; 0 before the first */
   RpcgProblem problem; /* of the try in progress */
 } Job;
 
-static double job_mtbf(const Job *job, int ranks) {
-  if (job->process_mtbf > 0) return job->process_mtbf / ranks;
+static double job_mtbf(const Job *job) {
+  if (job->process_mtbf > 0) return job->process_mtbf / job->ranks;
   return job->deaths ? (MPI_Wtime() - job->begun) / job->deaths : UNKNOWN_MTBF;
 }
 
-/* A copy also cuts a segment short, and takes a second verification to vouch for the checkpoint. */
-static double interval(const Solver *solver, double iteration_seconds, void *context) {
+static double interval(void *context, Pace pace) {
   const Job *job = context;
-  const double cut = solver->plan.checkpoint + 2 * solver->plan.verification;
   const double copy =
-      job->copy_seconds > 0 ? job->copy_seconds : GUESSED_COPY_COST * iteration_seconds;
-  return pairing_interval(copy + cut * iteration_seconds, job_mtbf(job, solver->system.ranks));
+      job->copy_seconds > 0 ? job->copy_seconds : GUESSED_COPY_COST * pace.iteration;
+  return pairing_interval(copy + pace.cut, job_mtbf(job));
 }
 
-/* With no MTBF to go by, a copy each time the iterations have doubled bounds the loss too. */
-static void welcome_after(const Job *job, Solver *solver, PetscInt64 iteration) {
-  solver->hand_over.keepers[KEEPER_BUDDY].welcome = job->process_mtbf > 0 ? 0 : 2 * iteration + 1;
-}
-
-static PetscErrorCode keep(Solver *solver, const State *state, void *context) {
+static PetscErrorCode keep(void *context, MPI_Comm comm, const State *state) {
   Job *job = context;
   const double begun = MPI_Wtime();
 
   PetscFunctionBegin;
-  PetscCall(copies_keep(&job->copies, solver->system.comm, state));
+  PetscCall(copies_keep(&job->copies, comm, state));
   job->copy_seconds = MPI_Wtime() - begun;
-  welcome_after(job, solver, solver->pcg.scalars.iteration);
-  PetscCall(PetscInfo(solver->ksp, "copied iteration %lld to the buddies in %.6f s\n",
+  PetscCall(PetscInfo(job->problem.ksp, "copied iteration %lld to the buddies in %.6f s\n",
                       (long long)state->header.iteration, job->copy_seconds));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode fetch(Solver *solver, State *state, bool *found, void *context) {
+static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *found) {
   Job *job = context;
   bool lost;
 
   PetscFunctionBegin;
-  PetscCall(copies_fetch(&job->copies, solver->system.comm, state, found, &lost));
+  PetscCall(copies_fetch(&job->copies, comm, state, found, &lost));
   if (lost)
     first_rank_says(
-        solver->system.comm,
-        "the copies in memory are incomplete, as when a rank and its buddy die together");
+        comm, "the copies in memory are incomplete, as when a rank and its buddy die together");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* A spare knows nothing of the work so far, and the others stopped at different moments. */
-static PetscErrorCode attach(Job *job, MPI_Comm comm, Solver *solver) {
-  HandOver *hand_over = &solver->hand_over;
+static PetscErrorCode attach(Job *job, MPI_Comm comm) {
   Totals *totals = &job->totals;
-  int ranks;
 
   PetscFunctionBegin;
-  PetscCallMPI(MPI_Comm_size(comm, &ranks));
+  PetscCallMPI(MPI_Comm_size(comm, &job->ranks));
   PetscCall(copies_join(&job->copies, comm));
   PetscCallMPI(
       MPI_Allreduce(MPI_IN_PLACE, totals->counts, STATE_COUNTS, MPI_INT64_T, MPI_MAX, comm));
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, &totals->seconds, 1, MPI_DOUBLE, MPI_MAX, comm));
-  hand_over->earlier = *totals;
-  hand_over->recovering = job->deaths > 0;
-  hand_over->keepers[KEEPER_BUDDY] = (Keeper){.interval = interval,
-                                              .keep = ranks > 1 ? keep : NULL,
-                                              .fetch = fetch,
-                                              .context = job,
-                                              .name = "the copies in memory"};
-  if (ranks > 1) welcome_after(job, solver, 0);
+  /* With no MTBF to go by, a copy each time the iterations have doubled bounds the loss too. */
+  const Keeper buddies = {.interval = interval,
+                          .keep = job->ranks > 1 ? keep : NULL,
+                          .fetch = fetch,
+                          .context = job,
+                          .name = "the copies in memory",
+                          .at_doublings = job->ranks > 1 && job->process_mtbf == 0};
+  PetscCall(hand_over_attach(job->problem.ksp, &(Survival){buddies, job->deaths > 0, *totals}));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode warn_of_hypre(KSP ksp) {
   PetscBool hypre;
+  PC pc;
 
   PetscFunctionBegin;
-  PetscCall(PetscObjectTypeCompareAny((PetscObject)ksp->pc, &hypre, PCHYPRE, PCPFMG, PCSYSPFMG,
-                                      PCSMG, ""));
+  PetscCall(KSPGetPC(ksp, &pc));
+  PetscCall(
+      PetscObjectTypeCompareAny((PetscObject)pc, &hypre, PCHYPRE, PCPFMG, PCSYSPFMG, PCSMG, ""));
   if (hypre)
     first_rank_says(PetscObjectComm((PetscObject)ksp),
                     "warning: hypre does not stop at an MPI error, so this solve is unlikely to "
@@ -120,32 +114,17 @@ static PetscErrorCode complete_problem(MPI_Comm comm, RpcgProblem *problem) {
 static PetscErrorCode solve(MPI_Comm comm, void *context) {
   Job *job = context;
   RpcgProblem *problem = &job->problem;
-  Solver *solver;
 
   PetscFunctionBegin;
   PetscCall(job->build(comm, problem, job->context));
   PetscCall(complete_problem(comm, problem));
-  PetscCall(solver_of(problem->ksp, &solver));
   if (!RpcgSurviveMissing() && !job->deaths) PetscCall(warn_of_hypre(problem->ksp));
-  if (!RpcgSurviveMissing() && solver) PetscCall(attach(job, comm, solver));
+  if (!RpcgSurviveMissing()) PetscCall(attach(job, comm));
   PetscCall(KSPSolve(problem->ksp, problem->b, problem->x));
   PetscCall(job->finish(comm, problem, job->context));
   /* The agreement that follows asks only the living, and the dead may have had the result to write.
    */
   PetscCallMPI(MPI_Barrier(comm));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode note_totals(Job *job) {
-  Solver *solver = NULL;
-
-  PetscFunctionBegin;
-  if (job->problem.ksp) PetscCall(solver_of(job->problem.ksp, &solver));
-  if (!solver) PetscFunctionReturn(PETSC_SUCCESS);
-  const Totals totals = counts_totals(solver);
-  for (int i = 0; i < STATE_COUNTS; i++)
-    job->totals.counts[i] = PetscMax(job->totals.counts[i], totals.counts[i]);
-  job->totals.seconds = fmax(job->totals.seconds, totals.seconds);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -186,7 +165,7 @@ static PetscErrorCode persist(Job *job, MPI_Comm *living, int workers) {
   for (;;) {
     MPI_Comm survivors = MPI_COMM_NULL;
     const PetscErrorCode error = try_with_spares(*living, workers, solve, job, &survivors);
-    PetscCall(note_totals(job));
+    PetscCall(hand_over_add_totals(job->problem.ksp, &job->totals));
     PetscCall(discard_problem(&job->problem));
     PetscCall(error);
     if (survivors == MPI_COMM_NULL) PetscFunctionReturn(PETSC_SUCCESS);

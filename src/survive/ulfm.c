@@ -45,15 +45,6 @@ void ulfm_revoke(MPI_Comm comm) {
   (void)MPIX_Comm_revoke(comm);
 }
 
-bool ulfm_is_last(void) {
-  MPI_Group failed;
-  int dead = 0, ranks = 0;
-  if (MPIX_Comm_get_failed(MPI_COMM_WORLD, &failed) != MPI_SUCCESS) return false;
-  (void)MPI_Group_size(failed, &dead);
-  (void)MPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  return dead == ranks - 1;
-}
-
 /* The agreement's error only says that some rank is dead, and its result holds all the same. */
 int ulfm_agree(MPI_Comm comm, int bits) {
   const struct timespec nap = {.tv_nsec = NAP_NANOSECONDS};
@@ -88,10 +79,6 @@ static const char *find_missing(void) {
 }
 
 void ulfm_revoke(PETSC_UNUSED MPI_Comm comm) {
-}
-
-bool ulfm_is_last(void) {
-  return false;
 }
 
 int ulfm_agree(PETSC_UNUSED MPI_Comm comm, int bits) {

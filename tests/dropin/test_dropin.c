@@ -81,7 +81,9 @@ static const Case CASES[] = {
     CASE("on an inexact Schur complement", inside_fieldsplit, SCHUR "-fieldsplit_0_ksp_rtol 1e-12",
          .prefix = "fieldsplit_1_", .inexact = true),
     CASE("as a multigrid smoother", inside_multigrid, FLEXIBLE GAMG, .prefix = "mg_levels_"),
-    CASE("as a coarse solver", system_solve, FLEXIBLE GAMG "-mg_coarse_pc_type jacobi",
+    CASE("as a coarse solver", system_solve,
+         FLEXIBLE GAMG "-mg_coarse_pc_type jacobi -mg_coarse_ksp_norm_type unpreconditioned "
+                       "-mg_coarse_ksp_rtol 1e-10",
          .prefix = "mg_coarse_", .unseen_faults = true),
     CASE("estimating for Chebyshev", system_solve,
          JACOBI "-ksp_type chebyshev -ksp_chebyshev_esteig 0.9,0,0,1.1 -esteig_ksp_max_it 40",

@@ -2,7 +2,9 @@
 #include "kernels/kernels_table.h"
 #include "kernels/memory.h"
 #include "model/random.h"
-#include "pcg/digest.h"
+#include <xxhash.h>
+
+#include "guard/digest.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -117,15 +119,11 @@ static void an_entry_that_is_not_finite_shows_in_every_sum(void **unused) {
 /* A restart file may be read on another processor than wrote it. */
 static void a_digest_is_the_same_in_every_instruction_set(void **unused) {
   (void)unused;
-  const KernelTable *table = kernel_table();
   for (size_t n = 0; n < 3000; n = 2 * n + 1) {
     State state = state_create(n, 0, false);
-    Digest own = {0}, portable = {0};
-    digest_add(&own, state.v[X], n * sizeof(double));
-    kernel_table_choose(kernel_table_portable());
-    digest_add(&portable, state.v[X], n * sizeof(double));
-    kernel_table_choose(table);
-    assert_true(digest_equal(own, portable));
+    const XXH128_hash_t portable = XXH3_128bits(state.v[X], n * sizeof(double));
+    assert_true(digest_equal(digest_of(state.v[X], n * sizeof(double)),
+                             (Digest){portable.low64, portable.high64}));
     state_free(&state);
   }
 }

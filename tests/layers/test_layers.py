@@ -1,18 +1,39 @@
 """The sources keep to the layers that docs/architecture.md lists."""
 
+import graphlib
 import re
+import subprocess
 import unittest
 
-from support import ROOT, main
+from support import BUILD, ROOT, main
 
 LAYERS = re.findall(r"^\| `(\w+)/` \|", (ROOT / "docs/architecture.md").read_text(), re.M)
-LIBRARY = {"kernels", "linear", "pcg", "detect", "inject", "ksp", "survive"}
+LIBRARY = LAYERS[LAYERS.index("kernels") : LAYERS.index("problems")]
 
 
-def includes(layer):
-    for source in (ROOT / "src" / layer).rglob("*.[chi]*"):
+def sources(*layers):
+    for layer in layers:
+        yield from (ROOT / "src" / layer).rglob("*.[chi]*")
+
+
+def includes(*layers):
+    for source in sources(*layers):
         for header in re.findall(r'^#include "(\w+/.+)"', source.read_text(), re.M):
             yield source.name, header
+
+
+def layers_that_mention(pattern, layers):
+    return {
+        layer
+        for layer in layers
+        if any(re.search(pattern, source.read_text()) for source in sources(layer))
+    }
+
+
+def symbols(source, *options):
+    (compiled,) = BUILD.glob(f"CMakeFiles/rpcg_*.dir/{source.relative_to(ROOT)}.o")
+    command = ["nm", "--extern-only", "--format=just-symbols", *options, compiled]
+    return subprocess.run(command, check=True, capture_output=True, text=True).stdout.split()
 
 
 class Layers(unittest.TestCase):
@@ -25,9 +46,35 @@ class Layers(unittest.TestCase):
                 self.assertIn(header.split("/")[0], LAYERS[: place + 1], source)
 
     def test_the_command_uses_the_library_through_its_public_headers(self):
-        for layer in LAYERS[LAYERS.index("problems") :]:
-            for source, header in includes(layer):
-                self.assertNotIn(header.split("/")[0], LIBRARY, source)
+        for source, header in includes(*LAYERS[LAYERS.index("problems") :]):
+            self.assertNotIn(header.split("/")[0], LIBRARY, source)
+
+    def test_only_the_glue_sees_inside_a_ksp(self):
+        self.assertEqual(layers_that_mention("kspimpl", LAYERS), {"ksp"})
+
+    def test_only_solve_sees_inside_a_solve(self):
+        self.assertEqual(layers_that_mention("solve/steps.h", LAYERS), {"solve"})
+
+    def test_no_layer_above_the_recurrences_touches_a_vectors_array(self):
+        above = LIBRARY[LIBRARY.index("pcg") + 1 :]
+        self.assertEqual(layers_that_mention("VecGetArray", above), set())
+
+    def test_survival_reaches_a_solve_only_through_the_hand_over(self):
+        used = {header for _, header in includes("survive") if re.match("ksp/|solve/", header)}
+        self.assertEqual(used, {"ksp/hand_over.h", "solve/keeper.h", "solve/first_rank.h"})
+
+    def test_no_files_call_each_other_in_a_circle(self):
+        files = [source for source in sources(*LAYERS) if source.suffix == ".c"]
+        homes = {name: file for file in files for name in symbols(file, "--defined-only")}
+        calls = {
+            file: {homes[name] for name in symbols(file, "--undefined-only") if name in homes}
+            for file in files
+        }
+        self.assertTrue(calls[ROOT / "src/solve/solve.c"])
+        try:
+            graphlib.TopologicalSorter(calls).prepare()
+        except graphlib.CycleError as error:
+            self.fail(" -> ".join(str(file.relative_to(ROOT)) for file in error.args[1]))
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@
 
 #define OK(call) assert_int_equal((call), 0)
 
-enum { RANKS = 4, ROWS = 23, ALL = 0xF, NOTHING = 0 };
+enum { RANKS = 4, ROWS = 23, VECTORS = 4, ALL = 0xF, NOTHING = 0 };
 
 static double entry(int64_t iteration, int64_t vector, int64_t row) {
   return (double)(1000 * iteration + 100 * vector + row);
@@ -21,7 +21,7 @@ static double entry(int64_t iteration, int64_t vector, int64_t row) {
 typedef struct {
   MPI_Comm outer, comm; /* MPI_COMM_NULL on the others */
   State state;
-  double values[STATE_VECTORS * ROWS];
+  double values[VECTORS * ROWS];
 } Team;
 
 static bool join(Team *team, Copies *copies, int members) {
@@ -34,7 +34,7 @@ static bool join(Team *team, Copies *copies, int members) {
   OK(MPI_Comm_size(team->comm, &ranks));
   const int first = ROWS * rank * rank * rank / (ranks * ranks * ranks);
   const int end = ROWS * (rank + 1) * (rank + 1) * (rank + 1) / (ranks * ranks * ranks);
-  team->state = (State){.share = {ROWS, first, end - first}, .values = team->values};
+  team->state = (State){.share = {ROWS, first, end - first, VECTORS}, .values = team->values};
   OK(copies_join(copies, team->comm));
   return true;
 }
@@ -49,7 +49,7 @@ static void keep(Copies *copies, int members, int64_t iteration) {
   if (!join(&team, copies, members)) return;
   const RowRange share = team.state.share;
   team.state.header = (StateHeader){.rows = ROWS, .iteration = iteration};
-  for (int64_t i = 0; i < STATE_VECTORS * share.count; i++)
+  for (int64_t i = 0; i < VECTORS * share.count; i++)
     team.values[i] = entry(iteration, i / share.count, share.first + i % share.count);
   OK(copies_keep(copies, team.comm, &team.state));
   leave(&team);
@@ -66,7 +66,7 @@ static void expect(Copies *copies, int members, int64_t iteration) {
   assert_int_equal(lost, !found);
   if (!found) return;
   assert_int_equal(team.state.header.iteration, iteration);
-  for (int64_t i = 0; i < STATE_VECTORS * share.count; i++)
+  for (int64_t i = 0; i < VECTORS * share.count; i++)
     assert_true(team.values[i] == entry(iteration, i / share.count, share.first + i % share.count));
 }
 

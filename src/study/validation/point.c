@@ -1,6 +1,10 @@
 #include "study/validation/point.h"
 
 #include "study/simulator.h"
+#include "study/validation/held_back.h"
+
+const char *const validation_series_names[SERIES_COUNT] = {"scaled",    HELD_BACK, "chen",
+                                                           "replicate", "auto",    "jump"};
 
 enum {
   MAX_CHECKPOINTS = 8, /* the solver's default */

@@ -6,9 +6,6 @@
 #include "study/validation/measure.h"
 #include "study/validation/point.h"
 
-const char *const validation_series_names[SERIES_COUNT] = {"scaled",    HELD_BACK, "chen",
-                                                           "replicate", "auto",    "jump"};
-
 enum {
   JUMP = 100, /* the factor by which a rate jumps */
   /* Costs are timed between the iterations of several segments. */

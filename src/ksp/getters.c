@@ -1,0 +1,34 @@
+/* The public functions that ask about a solve, but for its report. */
+#include "ksp/solver.h"
+
+PetscErrorCode KSPRpcgGetCount(KSP ksp, RpcgCount which, PetscInt64 *count) {
+  Solver *solver;
+
+  PetscFunctionBegin;
+  PetscCall(solver_required(ksp, &solver));
+  PetscCheck((unsigned)which <= RPCG_COUNT_PROCESS_FAILURES, PETSC_COMM_SELF,
+             PETSC_ERR_ARG_OUTOFRANGE, "there is no count %d", (int)which);
+  *count = outcome_totals(&solver->run.outcome).counts[which];
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgGetCause(KSP ksp, const char *cause[]) {
+  Solver *solver;
+
+  PetscFunctionBegin;
+  PetscCall(solver_required(ksp, &solver));
+  *cause = solver->run.outcome.cause;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgPeek(KSP ksp) {
+  Solver *solver;
+
+  PetscFunctionBegin;
+  PetscCall(solver_of(ksp, &solver));
+  PetscCheck(solver && solver->run.watched, PetscObjectComm((PetscObject)ksp),
+             PETSC_ERR_ARG_WRONGSTATE,
+             "only an observer can peek, during a solve of mode none that has watchers");
+  PetscCall(solve_peek(solver->run.watched));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

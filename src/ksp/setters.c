@@ -1,0 +1,268 @@
+/* The public setters, which check their arguments. */
+#include <string.h>
+
+#include "ksp/solver.h"
+#include "model/model.h"
+#include "store/profile.h"
+
+/* Opens a setter: declares `settings`, and returns at once on a KSP of another type. */
+#define BEGIN_SETTER(ksp)                                                                          \
+  Solver *solver;                                                                                  \
+  PetscFunctionBegin;                                                                              \
+  PetscCall(solver_of(ksp, &solver));                                                              \
+  if (!solver) PetscFunctionReturn(PETSC_SUCCESS);                                                 \
+  Settings *settings = &solver->settings
+
+/* The message names the option, for those who did not call the setter themselves. */
+#define REQUIRE(option, condition, format, ...)                                                    \
+  PetscCheck(condition, PetscObjectComm((PetscObject)ksp), PETSC_ERR_USER_INPUT,                   \
+             "-%sksp_rpcg_" option ": " format,                                                    \
+             ((PetscObject)ksp)->prefix ? ((PetscObject)ksp)->prefix : "", __VA_ARGS__)
+
+static PetscErrorCode replace_text(char **text, const char value[]) {
+  PetscFunctionBegin;
+  PetscCall(PetscFree(*text));
+  PetscCall(PetscStrallocpy(value, text));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMode(KSP ksp, RpcgMode mode) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("mode", (unsigned)mode <= RPCG_MODE_NONE, "there is no mode %d", (int)mode);
+  settings->mode = mode;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetPath(KSP ksp, RpcgPath path) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("path", (unsigned)path <= RPCG_PATH_TUNED, "there is no path %d", (int)path);
+  settings->path = path;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]) {
+  const RpcgDetector *detector;
+  BEGIN_SETTER(ksp);
+  PetscCall(RpcgDetectorFind(name, &detector));
+  settings->detector = detector;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetThreshold(KSP ksp, PetscReal threshold) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("threshold", threshold >= 0 && isfinite(threshold),
+          "the threshold must be positive, or 0 for the detector's own, not %g", threshold);
+  settings->threshold = threshold;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetSegment(KSP ksp, PetscInt iterations) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("segment", iterations >= 0 && iterations <= MODEL_MAX_SEGMENT,
+          "a segment must have 1 to %ld iterations, or 0 for the scheduler's choice, not "
+          "%" PetscInt_FMT,
+          MODEL_MAX_SEGMENT, iterations);
+  settings->schedule.segment = (long)iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMaxCheckpoints(KSP ksp, PetscInt count) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("max_checkpoints", count >= 1, "the cap must be at least 1, not %" PetscInt_FMT, count);
+  settings->schedule.max_checkpoints = (int)PetscMin(count, MODEL_MAX_LATENCY);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetAcceptRoundingFloor(KSP ksp, PetscBool accept) {
+  BEGIN_SETTER(ksp);
+  settings->accept_rounding_floor = accept;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep) {
+  BEGIN_SETTER(ksp);
+  settings->spare_copy = keep;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetErrorRate(KSP ksp, PetscReal rate) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("error_rate", rate >= 0 && rate < 1,
+          "the error rate must be at least 0 and below 1, not %g", rate);
+  settings->schedule.error_rate = rate;
+  settings->schedule.mtbf = 0;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("mtbf", seconds > 0 && isfinite(seconds), "the MTBF must be a positive time, not %g",
+          seconds);
+  settings->schedule.error_rate = -1;
+  settings->schedule.mtbf = seconds;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRecall(KSP ksp, PetscReal recall) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("recall", recall > 0 && recall <= 1, "the recall must be above 0 and at most 1, not %g",
+          recall);
+  settings->recall = recall;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetLatency(KSP ksp, PetscInt iterations) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("latency", iterations >= 1 && iterations <= MODEL_MAX_LATENCY,
+          "the latency must be 1 to %d iterations, not %" PetscInt_FMT, MODEL_MAX_LATENCY,
+          iterations);
+  settings->latency = (int)iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Rank 0 reads, so that all ranks plan from one profile even without a shared file system. */
+static PetscErrorCode read_profile(MPI_Comm comm, const char path[], Profile *profile) {
+  struct {
+    Profile profile;
+    int failed;
+    char cause[256];
+  } read = {0};
+  PetscMPIInt rank;
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Comm_rank(comm, &rank));
+  if (rank == 0) read.failed = profile_read(path, &read.profile, read.cause, sizeof read.cause);
+  PetscCallMPI(MPI_Bcast(&read, (int)sizeof read, MPI_BYTE, 0, comm));
+  PetscCheck(!read.failed, comm, PETSC_ERR_USER_INPUT, "%s: %s", path, read.cause);
+  profile_free(profile);
+  *profile = read.profile;
+  if (!profile->survival) PetscFunctionReturn(PETSC_SUCCESS);
+  if (rank != 0) profile->survival = malloc((size_t)profile->latency * sizeof(double));
+  PetscCheck(profile->survival, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for a profile");
+  PetscCallMPI(MPI_Bcast(profile->survival, profile->latency, MPI_DOUBLE, 0, comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  if (path) PetscCall(read_profile(PetscObjectComm((PetscObject)ksp), path, &settings->profile));
+  PetscCall(replace_text(&settings->profile_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery,
+                               PetscReal verification) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("costs",
+          checkpoint >= 0 && recovery >= 0 && verification >= 0 &&
+              isfinite(checkpoint + recovery + verification),
+          "the costs must be finite and not negative, not %g,%g,%g", checkpoint, recovery,
+          verification);
+  settings->schedule.costs_given = true;
+  settings->schedule.checkpoint = checkpoint;
+  settings->schedule.recovery = recovery;
+  settings->schedule.verification = verification;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("restart_file", !path || path[0], "the restart file needs a name, not '%s'", path);
+  PetscCall(replace_text(&settings->restart_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("restart_seconds", seconds >= 0, "the time must be 0 or more, not %.6g", seconds);
+  settings->restart_seconds = seconds;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume) {
+  BEGIN_SETTER(ksp);
+  settings->resume = resume;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectRate(KSP ksp, PetscReal rate) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("inject_rate", rate >= 0 && rate <= 1, "the injection rate must be from 0 to 1, not %g",
+          rate);
+  settings->faults.rate = rate;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectTargets(KSP ksp, const char list[]) {
+  BEGIN_SETTER(ksp);
+  PetscCall(faults_parse_targets(PetscObjectComm((PetscObject)ksp), list, &settings->faults));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectBits(KSP ksp, PetscInt low, PetscInt high) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("inject_bits", 0 <= low && low <= high && high <= 63,
+          "the bits must be a rising range within 0-63, not %" PetscInt_FMT "-%" PetscInt_FMT, low,
+          high);
+  settings->faults.low_bit = (int)low;
+  settings->faults.high_bit = (int)high;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectWidth(KSP ksp, PetscInt bits) {
+  BEGIN_SETTER(ksp);
+  REQUIRE("inject_width", bits >= 1 && bits <= 64,
+          "a fault must be 1 to 64 bits wide, not %" PetscInt_FMT, bits);
+  settings->faults.width = (int)bits;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectSeed(KSP ksp, PetscInt64 seed) {
+  BEGIN_SETTER(ksp);
+  settings->faults.seed = seed;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectAt(KSP ksp, const char list[]) {
+  BEGIN_SETTER(ksp);
+  PetscCall(
+      faults_parse_exact(PetscObjectComm((PetscObject)ksp), list ? list : "", &settings->faults));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMonitor(KSP ksp, PetscBool on) {
+  BEGIN_SETTER(ksp);
+  settings->monitor = on;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetTrace(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscCall(replace_text(&settings->trace_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetReport(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscCall(replace_text(&settings->report_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgAddObserver(KSP ksp, RpcgObserver observer, void *context) {
+  BEGIN_SETTER(ksp);
+  PetscCheck(observer && settings->observer_count < MAX_OBSERVERS,
+             PetscObjectComm((PetscObject)ksp), PETSC_ERR_ARG_OUTOFRANGE,
+             "a KSP takes up to %d observers, none of them NULL", MAX_OBSERVERS);
+  settings->observers[settings->observer_count].function = observer;
+  settings->observers[settings->observer_count++].context = context;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgAddWatcher(KSP ksp, const char name[]) {
+  const RpcgDetector *type;
+  BEGIN_SETTER(ksp);
+  PetscCall(RpcgDetectorFind(name, &type));
+  PetscCall(PetscRealloc((size_t)(settings->watcher_count + 1) * sizeof type, &settings->watchers));
+  settings->watchers[settings->watcher_count++] = type;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,18 @@
+#include "ksp/solver.h"
+
+PetscErrorCode solver_of(KSP ksp, Solver **solver) {
+  PetscBool ours;
+
+  PetscFunctionBegin;
+  PetscValidHeaderSpecific(ksp, KSP_CLASSID, 1);
+  PetscCall(PetscObjectTypeCompare((PetscObject)ksp, KSPRPCG, &ours));
+  *solver = ours ? ksp->data : NULL;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode solver_required(KSP ksp, Solver **solver) {
+  PetscFunctionBegin;
+  PetscCall(solver_of(ksp, solver));
+  PetscCheck(*solver, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG, "the KSP is not of type " KSPRPCG);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

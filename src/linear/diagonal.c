@@ -1,0 +1,109 @@
+/* Jacobi, and no preconditioner at all. Both are fused into the passes before and after them, so
+   that z is never stored. */
+#include "kernels/memory.h"
+#include "linear/formats.h"
+#include "linear/vectors.h"
+
+typedef struct {
+  Operator base;
+  Vec entries; /* NULL for the identity */
+} Diagonal;
+
+static Vec entries_of(const Operator *self) {
+  return ((const Diagonal *)self)->entries;
+}
+
+static PetscErrorCode apply(Operator *self, Vec in, Vec out) {
+  return entries_of(self) ? VecPointwiseMult(out, entries_of(self), in) : VecCopy(in, out);
+}
+
+static PetscErrorCode update_residual(Operator *self, double alpha, Vec q, Vec r,
+                                      double sums[RESIDUAL_SUMS]) {
+  const Vec entries = entries_of(self);
+  const double *q_values, *diagonal = NULL;
+  double *r_values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(r, &n));
+  PetscCall(VecGetArrayRead(q, &q_values));
+  PetscCall(VecGetArray(r, &r_values));
+  if (entries) PetscCall(VecGetArrayRead(entries, &diagonal));
+  kernel_residual_sums((size_t)n, alpha, q_values, diagonal, r_values, sums);
+  if (entries) PetscCall(VecRestoreArrayRead(entries, &diagonal));
+  PetscCall(VecRestoreArray(r, &r_values));
+  PetscCall(VecRestoreArrayRead(q, &q_values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode update_direction(Operator *self, double alpha, double beta, Vec r, Vec x,
+                                       Vec p) {
+  const Vec entries = entries_of(self);
+  const double *diagonal = NULL;
+
+  PetscFunctionBegin;
+  if (entries) PetscCall(VecGetArrayRead(entries, &diagonal));
+  PetscCall(vector_update_direction(alpha, beta, diagonal, r, x, p));
+  if (entries) PetscCall(VecRestoreArrayRead(entries, &diagonal));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
+  PetscBool plain = PETSC_FALSE;
+  Region region;
+
+  PetscFunctionBegin;
+  PetscCall(PetscObjectTypeCompareAny((PetscObject)entries_of(self), &plain, VECSEQ, VECMPI, ""));
+  if (!plain) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(vector_region(entries_of(self), "the preconditioner's diagonal", &region));
+  regions_add(regions, region.name, region.content, region.address, region.bytes);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Applying it to ones serves every variant of Jacobi, in every version of PETSc. */
+static PetscErrorCode refill(Operator *self, const Source *source, bool *done) {
+  Vec ones;
+
+  PetscFunctionBegin;
+  *done = true;
+  if (!entries_of(self)) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(VecDuplicate(source->model, &ones));
+  PetscCall(VecSet(ones, 1));
+  PetscCall(PCApply(source->pc, ones, entries_of(self)));
+  PetscCall(VecDestroy(&ones));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode destroy(Operator *self) {
+  PetscFunctionBegin;
+  PetscCall(VecDestroy(&((Diagonal *)self)->entries));
+  PetscCall(PetscFree(self));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode diagonal_create(const Source *source, Operator **result,
+                               PETSC_UNUSED const char **refusal) {
+  static const OperatorOps ops = {.apply = apply,
+                                  .list_regions = list_regions,
+                                  .destroy = destroy,
+                                  .refill = refill,
+                                  .update_residual = update_residual,
+                                  .update_direction = update_direction};
+  PetscBool jacobi, none;
+  Diagonal *diagonal;
+  bool done;
+
+  PetscFunctionBegin;
+  *result = NULL;
+  PetscCall(PetscObjectTypeCompare((PetscObject)source->pc, PCJACOBI, &jacobi));
+  PetscCall(PetscObjectTypeCompare((PetscObject)source->pc, PCNONE, &none));
+  if (!jacobi && !none) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(PetscNew(&diagonal));
+  diagonal->base = (Operator){&ops, jacobi ? "a diagonal" : "the identity", 0};
+  *result = &diagonal->base;
+  if (none) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(VecDuplicate(source->model, &diagonal->entries));
+  PetscCall(memory_move_to_huge_pages(diagonal->entries));
+  PetscCall(refill(*result, source, &done));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,56 @@
+#include "linear/operator.h"
+
+#include "linear/vectors.h"
+
+PetscErrorCode operator_destroy(Operator **self) {
+  PetscFunctionBegin;
+  if (*self) PetscCall((*self)->ops->destroy(*self));
+  *self = NULL;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode operator_list_regions(const Operator *self, Regions *regions) {
+  PetscFunctionBegin;
+  if (self) PetscCall(self->ops->list_regions(self, regions));
+  PetscCheck(!regions->incomplete, PETSC_COMM_SELF, PETSC_ERR_MEM,
+             "no memory for the list of an operator's data");
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode operator_apply_and_dot(Operator *self, Vec in, Vec out, double *dot) {
+  PetscFunctionBegin;
+  if (self->ops->apply_and_dot) PetscFunctionReturn(self->ops->apply_and_dot(self, in, out, dot));
+  PetscCall(operator_apply(self, in, out));
+  PetscCall(vector_dot(in, out, dot));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode operator_dot(const Operator *self, Vec in, Vec out, double *dot) {
+  return self->ops->dot ? self->ops->dot(self, in, out, dot) : vector_dot(in, out, dot);
+}
+
+PetscErrorCode operator_update_residual(Operator *self, double alpha, Vec q, Vec r, Vec z,
+                                        double sums[RESIDUAL_SUMS]) {
+  const double *q_values;
+  double *r_values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  if (self->ops->update_residual)
+    PetscFunctionReturn(self->ops->update_residual(self, alpha, q, r, sums));
+  PetscCall(VecGetLocalSize(r, &n));
+  PetscCall(VecGetArrayRead(q, &q_values));
+  PetscCall(VecGetArray(r, &r_values));
+  kernel_residual((size_t)n, alpha, q_values, r_values);
+  PetscCall(VecRestoreArray(r, &r_values));
+  PetscCall(VecRestoreArrayRead(q, &q_values));
+  PetscCall(operator_apply(self, r, z));
+  PetscCall(vector_sums(r, z, sums));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode operator_update_direction(Operator *self, double alpha, double beta, Vec r, Vec z,
+                                         Vec x, Vec p) {
+  if (self->ops->update_direction) return self->ops->update_direction(self, alpha, beta, r, x, p);
+  return vector_update_direction(alpha, beta, NULL, z, x, p);
+}

@@ -1,0 +1,128 @@
+#include "linear/vectors.h"
+
+#include "model/random.h"
+
+PetscErrorCode vector_region(Vec vector, const char *name, Region *region) {
+  const double *values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(vector, &n));
+  PetscCall(VecGetArrayRead(vector, &values));
+  *region = (Region){(void *)values, (size_t)n * sizeof *values, name, CONTENT_DOUBLES};
+  PetscCall(VecRestoreArrayRead(vector, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode vector_load(Vec vector, const double *values) {
+  double *array;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(vector, &n));
+  PetscCall(VecGetArrayWrite(vector, &array));
+  PetscCall(PetscArraycpy(array, values, n));
+  PetscCall(VecRestoreArrayWrite(vector, &array));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode vector_dot(Vec a, Vec b, double *dot) {
+  const double *left, *right;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(a, &n));
+  PetscCall(VecGetArrayRead(a, &left));
+  PetscCall(VecGetArrayRead(b, &right));
+  *dot = kernel_dot((size_t)n, left, right);
+  PetscCall(VecRestoreArrayRead(a, &left));
+  PetscCall(VecRestoreArrayRead(b, &right));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode vector_sums(Vec r, Vec z, double sums[RESIDUAL_SUMS]) {
+  const double *r_values, *z_values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(r, &n));
+  PetscCall(VecGetArrayRead(r, &r_values));
+  PetscCall(VecGetArrayRead(z, &z_values));
+  kernel_sums((size_t)n, r_values, z_values, sums);
+  PetscCall(VecRestoreArrayRead(r, &r_values));
+  PetscCall(VecRestoreArrayRead(z, &z_values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode vector_update_direction(double alpha, double beta, const double *diagonal, Vec z,
+                                       Vec x, Vec p) {
+  const double *z_values;
+  double *x_values, *p_values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(z, &n));
+  PetscCall(VecGetArrayRead(z, &z_values));
+  PetscCall(VecGetArray(x, &x_values));
+  PetscCall(VecGetArray(p, &p_values));
+  kernel_direction((size_t)n, alpha, beta, diagonal, z_values, x_values, p_values);
+  PetscCall(VecRestoreArray(p, &p_values));
+  PetscCall(VecRestoreArray(x, &x_values));
+  PetscCall(VecRestoreArrayRead(z, &z_values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A Weyl sequence. */
+PetscErrorCode vector_fill_fixed(Vec vector) {
+  PetscInt first, end;
+  double *values;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetOwnershipRange(vector, &first, &end));
+  PetscCall(VecGetArrayWrite(vector, &values));
+  for (PetscInt i = first; i < end; i++) {
+    const uint32_t turn = (uint32_t)i * UINT32_C(0x9E3779B9); /* 2³² over the golden ratio */
+    const double centred = (double)turn * 0x1p-31 - 1;
+    values[i - first] = centred + copysign(1, centred);
+  }
+  PetscCall(VecRestoreArrayWrite(vector, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode vector_fill_random(Vec vector, uint64_t stream) {
+  PetscInt first, end;
+  double *values;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetOwnershipRange(vector, &first, &end));
+  PetscCall(VecGetArrayWrite(vector, &values));
+  for (PetscInt i = first; i < end; i++)
+    values[i - first] = 2 * random_uniform(0, stream, (uint64_t)i) - 1;
+  PetscCall(VecRestoreArrayWrite(vector, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode digest_add_vector(Digest *digest, Vec vector) {
+  const double *values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(vector, &n));
+  PetscCall(VecGetArrayRead(vector, &values));
+  digest_add(digest, values, (size_t)n * sizeof *values);
+  PetscCall(VecRestoreArrayRead(vector, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode digest_combine(MPI_Comm comm, Digest *digest) {
+  PetscMPIInt rank;
+
+  PetscFunctionBegin;
+  /* Without the rank, equal parts would cancel. */
+  PetscCallMPI(MPI_Comm_rank(comm, &rank));
+  digest_add(digest, &rank, sizeof rank);
+  uint64_t words[] = {digest->low, digest->high};
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, words, 2, MPI_UINT64_T, MPI_BXOR, comm));
+  *digest = (Digest){words[0], words[1]};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

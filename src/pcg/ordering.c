@@ -1,0 +1,76 @@
+#include "pcg/ordering.h"
+
+#include <petscdmda.h>
+
+/* NULL if the system is not on such a grid. */
+static PetscErrorCode find_grid(const Pcg *pcg, DM *grid) {
+  PetscBool structured;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetDM(pcg->x, grid));
+  if (!*grid) PetscCall(MatGetDM(pcg->system->source.A, grid));
+  PetscCall(PetscObjectTypeCompare((PetscObject)*grid, DMDA, &structured));
+  if (!structured) *grid = NULL;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode ordering_share(const Pcg *pcg, RowRange *share) {
+  PetscInt rows, first;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetSize(pcg->x, &rows));
+  PetscCall(VecGetOwnershipRange(pcg->x, &first, NULL));
+  *share = (RowRange){rows, first, (int64_t)pcg->system->n, pcg->recurrence->vectors};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode ordering_differs(const Pcg *pcg, bool *differs) {
+  DM grid;
+
+  PetscFunctionBegin;
+  PetscCall(find_grid(pcg, &grid));
+  *differs = grid != NULL;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode reorder(DM grid, Direction direction, Vec from, Vec to) {
+  PetscFunctionBegin;
+  if (direction == TO_STATE) {
+    PetscCall(DMDAGlobalToNaturalBegin(grid, from, INSERT_VALUES, to));
+    PetscCall(DMDAGlobalToNaturalEnd(grid, from, INSERT_VALUES, to));
+  } else {
+    PetscCall(DMDANaturalToGlobalBegin(grid, from, INSERT_VALUES, to));
+    PetscCall(DMDANaturalToGlobalEnd(grid, from, INSERT_VALUES, to));
+  }
+  PetscCall(VecCopy(to, from));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode ordering_apply(const Pcg *pcg, Direction direction, int count, double *values) {
+  DM grid;
+  Vec window, result;
+
+  PetscFunctionBegin;
+  PetscCall(find_grid(pcg, &grid));
+  if (!grid) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(DMDACreateNaturalVector(grid, &result));
+  PetscCall(VecDuplicate(result, &window));
+  for (int i = 0; i < count; i++) {
+    PetscCall(VecPlaceArray(window, values + (size_t)i * pcg->system->n));
+    PetscCall(reorder(grid, direction, window, result));
+    PetscCall(VecResetArray(window));
+  }
+  PetscCall(VecDestroy(&window));
+  PetscCall(VecDestroy(&result));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode ordering_apply_to_vector(const Pcg *pcg, Vec vector) {
+  double *values;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetArray(vector, &values));
+  PetscCall(ordering_apply(pcg, TO_SOLVE, 1, values));
+  PetscCall(VecRestoreArray(vector, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

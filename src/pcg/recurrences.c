@@ -1,0 +1,3 @@
+#include "pcg/recurrences.h"
+
+const Recurrence *const recurrences[] = {&recurrence_standard, NULL};

@@ -1,0 +1,12 @@
+/* The recurrences. */
+#ifndef RPCG_PCG_RECURRENCES_H
+#define RPCG_PCG_RECURRENCES_H
+
+#include "pcg/pcg.h"
+
+extern const Recurrence recurrence_standard;
+
+/* Ended by NULL. The first is the default. */
+extern const Recurrence *const recurrences[];
+
+#endif

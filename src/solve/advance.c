@@ -1,0 +1,51 @@
+/* A run of iterations, with all that hangs on each. */
+#include "solve/steps.h"
+
+static Verdict verdict_of(PetscInt64 reason) {
+  switch (reason) {
+  case KSP_CONVERGED_ITERATING:
+    return VERDICT_NONE;
+  case KSP_DIVERGED_NANORINF:
+  case KSP_DIVERGED_DTOL:
+  case KSP_DIVERGED_INDEFINITE_MAT:
+  case KSP_DIVERGED_INDEFINITE_PC:
+    return VERDICT_BREAKDOWN;
+  default:
+    return VERDICT_FINISHED;
+  }
+}
+
+/* If the residual goes on falling as it has on average. 0 if it has not fallen. */
+static long iterations_to_come(const Solve *solve) {
+  const Limits limits = solve_limits(solve);
+  const double done = (double)solve->pcg.scalars.iteration, norm = solve->pcg.scalars.norm;
+  const double most = (double)limits.max_iterations - done;
+  if (solve->fixed_count) return (long)most;
+  const double estimate = done * log(norm / limits.tolerance) / log(limits.reference / norm);
+  return norm < limits.reference && estimate > 0 ? (long)ceil(fmin(estimate, most)) : 0;
+}
+
+PetscErrorCode solve_advance(Solve *solve, long count, Progress *progress) {
+  Pcg *pcg = &solve->pcg;
+
+  PetscFunctionBegin;
+  solve->evidence = (Digest){0};
+  for (progress->done = 0; progress->done < count && !progress->cut; progress->done++) {
+    bool done;
+    PetscCall(pcg_iterate(pcg, solve->outcome->executed + 1, &done));
+    if (!done) break;
+    solve->outcome->executed++;
+    if (settings_protect(solve->settings)) PetscCall(detector_step(&solve->detector, pcg));
+    if (settings_watch(solve->settings)) PetscCall(watchers_step(solve));
+    if (solve->caller->wants_eigenvalues)
+      PetscCall(lanczos_record(&solve->run->lanczos, &pcg->scalars));
+    PetscCall(convergence_announce(solve));
+    PetscCall(events_faults(solve));
+    PetscCall(events_emit(solve, RPCG_EVENT_ITERATION, ""));
+    if (solve->outcome->executed >= solve->hand_over.next_poll)
+      PetscCall(hand_over_poll(solve, progress));
+  }
+  progress->verdict = verdict_of(pcg->scalars.reason);
+  progress->remaining = iterations_to_come(solve);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,135 @@
+/* PCG as the protocols see it. */
+#include "solve/steps.h"
+
+static PetscLogEvent event_checkpoint, event_verify, event_recover;
+
+/* PETSc finds an event that is registered twice. */
+PetscErrorCode solve_register_events(void) {
+  PetscFunctionBegin;
+  PetscCall(PetscLogEventRegister("RpcgCheckpoint", KSP_CLASSID, &event_checkpoint));
+  PetscCall(PetscLogEventRegister("RpcgVerify", KSP_CLASSID, &event_verify));
+  PetscCall(PetscLogEventRegister("RpcgRecover", KSP_CLASSID, &event_recover));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static int advance(void *context, long count, Progress *progress) {
+  return solve_advance(context, count, progress);
+}
+
+static int verify(void *context, bool *alarm) {
+  Solve *solve = context;
+  Detector *detector = &solve->detector;
+  RpcgState state;
+
+  PetscFunctionBegin;
+  PetscCall(PetscLogEventBegin(event_verify, solve->caller->ksp, 0, 0, 0));
+  PetscCall(detector_measure(&solve->pcg, &solve->run->spectrum, detector->type->needs, &state));
+  PetscCall(detector_verify(detector, &state, alarm));
+  PetscCall(PetscLogEventEnd(event_verify, solve->caller->ksp, 0, 0, 0));
+
+  /* Two flips in the verification itself raise two alarms on one state, which must differ. */
+  const double seen[] = {state.gap_norm, state.b_norm, state.p_dot_q,       state.r_dot_p,
+                         state.p_norm,   state.q_norm, state.rounding_scale};
+  digest_add(&solve->evidence, seen, sizeof seen);
+  PetscCall(events_faults(solve));
+  PetscCall(events_verification(solve, detector, *alarm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static int save(void *context, int slot) {
+  Solve *solve = context;
+
+  PetscFunctionBegin;
+  PetscCall(PetscLogEventBegin(event_checkpoint, solve->caller->ksp, 0, 0, 0));
+  PetscCall(checkpoints_save(&solve->run->checkpoints, slot, &solve->pcg, solve->detector.memory));
+  PetscCall(PetscLogEventEnd(event_checkpoint, solve->caller->ksp, 0, 0, 0));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static int restore(void *context, int slot, bool *intact) {
+  Solve *solve = context;
+
+  PetscFunctionBegin;
+  PetscCall(PetscLogEventBegin(event_recover, solve->caller->ksp, 0, 0, 0));
+  PetscCall(checkpoints_check(&solve->run->checkpoints, slot, solve->system, intact));
+  if (*intact) {
+    PetscCall(
+        checkpoints_restore(&solve->run->checkpoints, slot, &solve->pcg, solve->detector.memory));
+    convergence_rewind(solve);
+    /* A NaN that reached an inner solve leaves its mark on the preconditioner. */
+    if (!solve->pcg.scalars.reason) PetscCall(PCSetFailedReason(solve->caller->pc, PC_NOERROR));
+  }
+  PetscCall(PetscLogEventEnd(event_recover, solve->caller->ksp, 0, 0, 0));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* The scalars are in it, since two different flips can stop at the same vectors. */
+static int digest(void *context, Digest *result) {
+  const Solve *solve = context;
+
+  PetscFunctionBegin;
+  *result = solve->evidence;
+  PetscCall(pcg_digest(&solve->pcg, result));
+  PetscCall(digest_combine(solve->system->comm, result));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static int confirm(void *context, Confirmation *confirmation) {
+  return solve_confirm(context, confirmation);
+}
+
+static int restart(void *context, Origin origin, long *position) {
+  Solve *solve = context;
+
+  PetscFunctionBegin;
+  PetscCall(PCSetFailedReason(solve->caller->pc, PC_NOERROR));
+  PetscCall(solve_restart(solve, origin));
+  *position = (long)solve->pcg.scalars.iteration;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static int repair(void *context, Repair *result) {
+  return solve_repair(context, AUDIT_ALL, result);
+}
+
+static int relax(void *context, bool certain, Relaxation *result) {
+  Solve *solve = context;
+  return detector_relax(&solve->detector, solve->system, certain, result);
+}
+
+static int agree(void *context, double *values, int count) {
+  const Solve *solve = context;
+  return system_reduce(solve->system, MPI_MAX, values, count);
+}
+
+static double seconds(PETSC_UNUSED void *context) {
+  return MPI_Wtime();
+}
+
+static int notify(void *context, Notice notice, const Plan *plan) {
+  static const RpcgEventKind kinds[] = {[NOTICE_SEGMENT] = RPCG_EVENT_SEGMENT,
+                                        [NOTICE_ALARM] = RPCG_EVENT_ALARM,
+                                        [NOTICE_FALSE_ALARM] = RPCG_EVENT_FALSE_ALARM,
+                                        [NOTICE_ROLLBACK] = RPCG_EVENT_ROLLBACK,
+                                        [NOTICE_RESTART] = RPCG_EVENT_RESTART};
+  return notice == NOTICE_PLAN ? events_plan(context, plan)
+                               : events_emit(context, kinds[notice], "");
+}
+
+static int hand_over(void *context, int slot, bool *stop) {
+  return hand_over_checkpoint(context, slot, stop);
+}
+
+const Computation pcg_computation = {.advance = advance,
+                                     .verify = verify,
+                                     .save = save,
+                                     .restore = restore,
+                                     .digest = digest,
+                                     .confirm = confirm,
+                                     .restart = restart,
+                                     .repair = repair,
+                                     .relax = relax,
+                                     .agree = agree,
+                                     .clock = seconds,
+                                     .notify = notify,
+                                     .hand_over = hand_over};

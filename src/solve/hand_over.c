@@ -1,0 +1,184 @@
+/* When states are handed over, and what goes with them. */
+#include <signal.h>
+
+#include "pcg/ordering.h"
+#include "solve/steps.h"
+
+/* One more reduction this often costs nothing that can be measured, and answers a signal well
+   within the quarter of a second that mpirun may allow between SIGTERM and SIGKILL. */
+#define POLL_SECONDS 0.02
+/* The time of a few iterations says little about that of many. */
+enum { POLL_GROWTH = 4 };
+
+static volatile sig_atomic_t interrupt;
+
+void RpcgInterrupt(void) {
+  interrupt = 1;
+}
+
+void hand_over_poll_soon(Solve *solve) {
+  HandOver *hand_over = &solve->hand_over;
+  const bool wanted =
+      hand_over->keepings[KEEPER_BUDDY].keeper.keep || hand_over->keepings[KEEPER_FILE].keeper.keep;
+  hand_over->last_poll = solve->outcome->executed;
+  hand_over->next_poll = wanted ? hand_over->last_poll + 1 : INT64_MAX;
+}
+
+PetscErrorCode hand_over_begin(Solve *solve) {
+  const Survival *survival = &solve->run->survival;
+  HandOver *hand_over = &solve->hand_over;
+
+  PetscFunctionBegin;
+  hand_over->keepings[KEEPER_BUDDY].keeper = survival->buddies;
+  PetscCall(restart_file_open(&hand_over->file, solve->settings, &solve->pcg, survival->recovering,
+                              &hand_over->keepings[KEEPER_FILE].keeper));
+  hand_over->polled_at = MPI_Wtime();
+  for (int i = 0; i < KEEPERS; i++) {
+    hand_over->keepings[i].kept_at = hand_over->polled_at;
+    hand_over->keepings[i].next_doubling = 1;
+  }
+  outcome_carry(solve->outcome, survival->earlier.counts, survival->earlier.seconds);
+  hand_over_poll_soon(solve);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode hand_over_poll(Solve *solve, Progress *progress) {
+  enum { INTERRUPT = KEEPERS, PACE, COUNT }; /* after the seconds by which each keeper is late */
+  HandOver *hand_over = &solve->hand_over;
+  const double now = MPI_Wtime(),
+               iterations = (double)(solve->outcome->executed - hand_over->last_poll);
+  double values[COUNT] = {[INTERRUPT] = interrupt && hand_over->keepings[KEEPER_FILE].keeper.keep,
+                          [PACE] = (now - hand_over->polled_at) / iterations};
+  double wait = POLL_SECONDS;
+
+  PetscFunctionBegin;
+  /* A cut costs a checkpoint, its verification, and another once the latency has passed. */
+  const Plan *plan = &solve->outcome->plan;
+  const Pace pace = {values[PACE], (plan->checkpoint + 2 * plan->verification) * values[PACE]};
+  for (int i = 0; i < KEEPERS; i++) {
+    const Keeping *keeping = &hand_over->keepings[i];
+    const Keeper *keeper = &keeping->keeper;
+    values[i] =
+        keeper->keep ? now - keeping->kept_at - keeper->interval(keeper->context, pace) : -INFINITY;
+  }
+  PetscCall(system_reduce(solve->system, MPI_MAX, values, COUNT));
+  if (values[INTERRUPT] != 0) hand_over->interrupted = hand_over->keepings[KEEPER_FILE].due = true;
+  for (int i = 0; i < KEEPERS; i++) {
+    Keeping *keeping = &hand_over->keepings[i];
+    keeping->due = keeping->due || values[i] >= 0;
+    if (keeping->due) progress->cut = progress->may_cut;
+    if (!keeping->due) wait = fmin(wait, -values[i]);
+  }
+  if (progress->cut) wait = 0; /* the next interval is not known yet */
+  hand_over->polled_at = now;
+  hand_over->last_poll = solve->outcome->executed;
+  hand_over->next_poll =
+      hand_over->last_poll + 1 + (PetscInt64)fmin(wait / values[PACE], POLL_GROWTH * iterations);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode hand_over_state(Solve *solve, const State *state, int end) {
+  Keeping *keepings = solve->hand_over.keepings;
+
+  PetscFunctionBegin;
+  for (int i = 0; i < end; i++) {
+    const Keeper *keeper = &keepings[i].keeper;
+    if (keeper->keep) PetscCall(keeper->keep(keeper->context, solve->system->comm, state));
+  }
+  for (int i = 0; i < end; i++) {
+    keepings[i].kept_at = MPI_Wtime();
+    keepings[i].next_doubling = 2 * solve->pcg.scalars.iteration + 1;
+    keepings[i].due = false;
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static StateHeader describe(Solve *solve, const Snapshot *snapshot, RowRange share) {
+  const Scalars *scalars = &snapshot->scalars;
+  const Totals totals = outcome_totals(solve->outcome);
+  StateHeader header = {.rows = share.rows,
+                        .system = solve->hand_over.file.system,
+                        .iteration = scalars->iteration,
+                        .steps = scalars->steps,
+                        .rho = scalars->rho,
+                        .rho_old = scalars->rho_old,
+                        .curvature = scalars->curvature,
+                        .alpha = scalars->alpha,
+                        .beta = scalars->beta,
+                        .scale = snapshot->scale,
+                        .norm_type = solve->pcg.norm_type,
+                        .reference = solve_limits(solve).reference,
+                        .seconds = totals.seconds};
+  memcpy(header.counts, totals.counts, sizeof header.counts);
+  return header;
+}
+
+static PetscErrorCode hand_over_snapshot(Solve *solve, const Snapshot *snapshot, int end) {
+  const int vectors = solve->pcg.recurrence->vectors;
+  const size_t length = (size_t)vectors * solve->system->n;
+  State state = {.values = snapshot->vectors};
+  bool reordered;
+
+  PetscFunctionBegin;
+  PetscCall(ordering_share(&solve->pcg, &state.share));
+  state.header = describe(solve, snapshot, state.share);
+  PetscCall(ordering_differs(&solve->pcg, &reordered));
+  if (reordered) {
+    PetscCall(PetscMalloc1(length, &state.values));
+    PetscCall(PetscArraycpy(state.values, snapshot->vectors, length));
+    PetscCall(ordering_apply(&solve->pcg, TO_STATE, vectors, state.values));
+  }
+  const PetscErrorCode error = hand_over_state(solve, &state, end);
+  if (reordered) PetscCall(PetscFree(state.values));
+  PetscFunctionReturn(error);
+}
+
+PetscErrorCode hand_over_checkpoint(Solve *solve, int slot, bool *stop) {
+  HandOver *hand_over = &solve->hand_over;
+  int end = 0;
+  bool intact;
+
+  PetscFunctionBegin;
+  *stop = false;
+  /* By the state in hand, since a flip may have changed one rank's checkpoint. */
+  for (int i = 0; i < KEEPERS; i++) {
+    const Keeping *keeping = &hand_over->keepings[i];
+    if (keeping->due ||
+        (keeping->keeper.at_doublings && solve->pcg.scalars.iteration >= keeping->next_doubling))
+      end = i + 1;
+  }
+  if (end == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(checkpoints_check(&solve->run->checkpoints, slot, solve->system, &intact));
+  if (!intact) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(hand_over_snapshot(solve, &solve->run->checkpoints.slots[slot], end));
+  *stop = hand_over->interrupted;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode hand_over_in_hand(Solve *solve, bool *stop) {
+  PetscFunctionBegin;
+  PetscCall(checkpoints_save(&solve->run->checkpoints, 0, &solve->pcg, solve->detector.memory));
+  PetscCall(hand_over_checkpoint(solve, 0, stop));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A solve that ran out of iterations is worth resuming with more. */
+PetscErrorCode hand_over_end(Solve *solve) {
+  HandOver *hand_over = &solve->hand_over;
+  Keeping *file = &hand_over->keepings[KEEPER_FILE];
+  const Scalars *scalars = &solve->pcg.scalars;
+  bool stop;
+
+  PetscFunctionBegin;
+  if (!file->keeper.keep || scalars->reason != KSP_DIVERGED_ITS) PetscFunctionReturn(PETSC_SUCCESS);
+  if (scalars->iteration >= solve_limits(solve).max_iterations) {
+    file->due = true;
+    PetscCall(hand_over_in_hand(solve, &stop));
+  } else if (hand_over->interrupted) {
+    interrupt = 0;
+    outcome_set_cause(solve->outcome, hand_over->file.error
+                                          ? "interrupted, and the restart file could not be written"
+                                          : "interrupted; the restart file holds this state");
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

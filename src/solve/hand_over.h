@@ -1,0 +1,43 @@
+/* When a solve's states go to its keepers. All is collective, unless it says otherwise. */
+#ifndef RPCG_SOLVE_HAND_OVER_H
+#define RPCG_SOLVE_HAND_OVER_H
+
+#include "solve/restart_file.h"
+#include "solve/run.h"
+
+/* Cheapest first. A state that goes to one goes to those before it too, so the first that has a
+   state has the newest. */
+enum { KEEPER_BUDDY, KEEPER_FILE, KEEPERS };
+
+typedef struct {
+  Keeper keeper;
+  double kept_at;           /* by MPI_Wtime() */
+  PetscInt64 next_doubling; /* an iteration */
+  bool due;
+} Keeping;
+
+typedef struct {
+  Keeping keepings[KEEPERS];
+  RestartFile file;
+  bool interrupted;
+
+  /* The ranks compare clocks only now and then, at an executed iteration that all know. */
+  PetscInt64 next_poll, last_poll;
+  double polled_at;
+} HandOver;
+
+/* Before anything can strike A or b. */
+PetscErrorCode hand_over_begin(Solve *solve);
+/* Polls after the next iteration, if there is a keeper. Not collective. */
+void hand_over_poll_soon(Solve *solve);
+/* For when `next_poll` is reached. Cuts the segment, if it may, when a keeper waits for a state. */
+PetscErrorCode hand_over_poll(Solve *solve, Progress *progress);
+/* The slot holds a verified checkpoint. `stop` is set if the solve is to end with it. */
+PetscErrorCode hand_over_checkpoint(Solve *solve, int slot, bool *stop);
+/* The same for the state in hand, outside the protocols. */
+PetscErrorCode hand_over_in_hand(Solve *solve, bool *stop);
+/* Gives the state to the keepers before `end`. */
+PetscErrorCode hand_over_state(Solve *solve, const State *state, int end);
+PetscErrorCode hand_over_end(Solve *solve);
+
+#endif

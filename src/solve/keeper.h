@@ -1,0 +1,52 @@
+/* Keepers outlive a solve. They are handed its verified states, and a solve can resume from what
+   they kept. States are in an order of rows that does not depend on the number of ranks, where
+   PETSc knows one. */
+#ifndef RPCG_SOLVE_KEEPER_H
+#define RPCG_SOLVE_KEEPER_H
+
+#include <stdbool.h>
+
+#include "compat/petsc.h"
+#include "store/restart.h"
+
+/* This rank's share of a state. */
+typedef struct {
+  StateHeader header;
+  RowRange share;
+  double *values;
+} State;
+
+/* In seconds, on this rank. */
+typedef struct {
+  double iteration;
+  double cut; /* what it costs to end a segment early and verify its checkpoint */
+} Pace;
+
+/* Starts as {0}, which keeps nothing. */
+typedef struct {
+  /* The seconds from one state to the next. Local. */
+  double (*interval)(void *context, Pace pace);
+  /* The state holds until the function returns. Collective. */
+  PetscErrorCode (*keep)(void *context, MPI_Comm comm, const State *state);
+  /* Fills in the header and the values for the given share, if it has a state. Collective. */
+  PetscErrorCode (*fetch)(void *context, MPI_Comm comm, State *state, bool *found);
+  void *context;
+  const char *name; /* of where it keeps them */
+  /* It also takes the next verified checkpoint each time that the iterations have doubled. */
+  bool at_doublings;
+} Keeper;
+
+/* What a solve has done, over all its tries. */
+typedef struct {
+  int64_t counts[STATE_COUNTS]; /* by RpcgCount */
+  double seconds;
+} Totals;
+
+/* What a job that survives deaths brings to a solve. Starts as {0}. */
+typedef struct {
+  Keeper buddies;
+  bool recovering; /* this try takes over from one that lost a process */
+  Totals earlier;  /* of the tries before it, if so */
+} Survival;
+
+#endif

@@ -1,0 +1,29 @@
+#include "solve/run.h"
+
+PetscErrorCode run_create(Run *run) {
+  PetscFunctionBegin;
+  *run = (Run){.scheduler = scheduler_create()};
+  PetscCheck(run->scheduler, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for the scheduler");
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode run_reset(Run *run) {
+  PetscFunctionBegin;
+  PetscCall(system_reset(&run->system));
+  PetscCall(checkpoints_reset(&run->checkpoints));
+  PetscCall(VecDestroy(&run->guess));
+  PetscCall(VecDestroy(&run->best));
+  PetscCall(PetscFree(run->lanczos.steps));
+  run->lanczos = (Lanczos){0};
+  scheduler_forget_costs(run->scheduler);
+  run->outcome.finished = false;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode run_destroy(Run *run) {
+  PetscFunctionBegin;
+  PetscCall(run_reset(run));
+  scheduler_destroy(run->scheduler);
+  PetscCall(outcome_destroy(&run->outcome));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,33 @@
+/* What lasts from one solve of a KSP to the next: operators, what has been learnt, and memory. */
+#ifndef RPCG_SOLVE_RUN_H
+#define RPCG_SOLVE_RUN_H
+
+#include "detect/spectrum.h"
+#include "linear/audit.h"
+#include "pcg/checkpoints.h"
+#include "solve/lanczos.h"
+#include "solve/outcome.h"
+
+typedef struct Solve Solve;
+
+typedef struct {
+  System system;
+  Audit audit;
+  Spectrum spectrum;
+  Scheduler *scheduler;
+  Survival survival;
+
+  Checkpoints checkpoints;
+  Vec guess, best; /* copies of x, each made when first needed */
+
+  Outcome outcome; /* of the latest solve, as are its Lanczos coefficients */
+  Lanczos lanczos;
+  Solve *watched; /* the solve that is iterating under watchers, or NULL */
+} Run;
+
+PetscErrorCode run_create(Run *run);
+/* Lets go of all that depends on the size of the system. */
+PetscErrorCode run_reset(Run *run);
+PetscErrorCode run_destroy(Run *run);
+
+#endif

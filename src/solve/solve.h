@@ -1,0 +1,16 @@
+/* One protected solve. */
+#ifndef RPCG_SOLVE_SOLVE_H
+#define RPCG_SOLVE_SOLVE_H
+
+#include "solve/caller.h"
+#include "solve/run.h"
+#include "solve/settings.h"
+
+/* Once PETSc is initialised, for -log_view. */
+PetscErrorCode solve_register_events(void);
+/* Solves the caller's system, and leaves the reason in the run's outcome. Collective. */
+PetscErrorCode solve_system(const Settings *settings, Run *run, const Caller *caller);
+/* What KSPRpcgPeek() does, to a run's watched solve. Collective. */
+PetscErrorCode solve_peek(Solve *solve);
+
+#endif
