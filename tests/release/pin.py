@@ -60,7 +60,7 @@ RUNS = [
     "mlmc -field constant -levels 2 -cells 4 -tolerance 1e-2 -save intermediate"
     " -report report.json",
 ]  # fmt: skip
-# These need ULFM. A lone process is told so, which it would not be of an unknown option.
+# These need ULFM. A lone process refuses them for that reason, which shows that it knows them.
 NEED_ULFM = [
     "solve poisson2d:4 -spares 0",
     "solve poisson2d:4 -process_mtbf 100",

@@ -9,7 +9,7 @@ from survey import RELEASES, succeed, symbols
 
 
 def holds(condition):
-    return f'_Static_assert({condition}, "differs from the release");'
+    return f'_Static_assert({condition}, "no longer true: {condition}");'
 
 
 def enum_checks(body):
