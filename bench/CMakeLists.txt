@@ -14,3 +14,11 @@ target_link_libraries(survival_cost PRIVATE rpcg_tools)
 
 add_library(kill_in_mpi MODULE kill_in_mpi.c)
 target_link_libraries(kill_in_mpi PRIVATE rpcg_options ${CMAKE_DL_LIBS})
+
+# A sanitizer has its own malloc(), and terabytes of mappings that the flips would be drawn from.
+if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+  find_package(Threads REQUIRED)
+  file(GLOB flips CONFIGURE_DEPENDS flips/*.c)
+  add_executable(real_flips ${flips})
+  target_link_libraries(real_flips PRIVATE rpcg_tools Threads::Threads rt ${CMAKE_DL_LIBS})
+endif()

@@ -15,7 +15,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+from launch import PRECONDITIONERS, positive
 from race_tables import Heat, print_tables
+from tables import load_saved
 
 # The SuiteSparse matrices have 1,000 rows or more and take Jacobi 100 iterations or more.
 PROBLEMS = [
@@ -32,19 +34,7 @@ PROBLEMS = [
     "stencil27:80",
 ]
 SOLVERS = ["cg", "sbaij", "sell", "pipecg", "rpcg", "unprotected", "general", "faults"]
-PRECONDITIONERS = {
-    "jacobi": "-pc_type jacobi",
-    "none": "-pc_type none",
-    "icc": "-pc_type bjacobi -sub_pc_type icc",
-    "gamg": "-pc_type gamg",
-}
 RESULTS_VERSION = 1
-
-
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be 1 or more")
-    return int(text)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -108,18 +98,11 @@ def run_race(arguments: argparse.Namespace) -> list[Heat]:
     return heats
 
 
-def load(path: Path) -> list[Heat]:
-    match json.loads(path.read_text()):
-        case {"version": version, "heats": [*heats]} if version == RESULTS_VERSION:
-            return heats
-    raise ValueError(f"{path} is not a saved race of version {RESULTS_VERSION}")
-
-
 def main() -> int:
     arguments = parse_arguments()
     try:
         if arguments.show:
-            print_tables([heat for path in arguments.show for heat in load(path)])
+            print_tables(load_saved(arguments.show, "heats", "race", RESULTS_VERSION))
         elif (arguments.build / "bin/rpcg_race").exists():
             print_tables(run_race(arguments))
         else:

@@ -1,0 +1,1 @@
+rpcg_python_test(real_flips PROCESSORS 2)
