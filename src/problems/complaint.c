@@ -5,7 +5,7 @@
 
 void complaint_set_at(Complaint *complaint, const char *name, int64_t line, const char *format,
                       va_list arguments) {
-  char cause[512], place[32] = "";
+  char cause[CAUSE_SIZE], place[32] = "";
   if (complaint->text[0]) return;
   vsnprintf(cause, sizeof cause, format, arguments);
   if (line) snprintf(place, sizeof place, ":%" PRId64, line);

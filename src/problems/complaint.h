@@ -5,9 +5,11 @@
 #include <stdarg.h>
 #include <stdint.h>
 
+enum { CAUSE_SIZE = 1024 };
+
 /* "NAME: cause" or "NAME:LINE: cause"; empty until there is one. The first cause stays. */
 typedef struct {
-  char text[1536];
+  char text[2000]; /* fits the 2048 bytes of PETSc's messages */
 } Complaint;
 
 void complaint_set(Complaint *complaint, const char *name, const char *format, ...)

@@ -4,10 +4,10 @@
 #include "problems/reader.h"
 #include "problems/triplets.h"
 
-/* A megabyte of triplets: large enough to hide the latency of a round, and still in cache. */
-enum { BATCH_SIZE = 65536 };
+/* Large enough to hide the latency of a round, and still in cache. */
+enum { BATCH_SIZE = 16384 };
 
-/* Rank 0's means of dealing. */
+/* The means of dealing. Ranks other than 0 use only `batch`, and the reader's complaint. */
 typedef struct {
   Reader reader;
   Triplet *batch, *by_owner;
@@ -27,8 +27,8 @@ static int owner_of(PetscLayout layout, int ranks, PetscInt row) {
   return low;
 }
 
-/* Reads a batch, mirror images included, and orders it by owner. */
-static void prepare_batch(Dealer *dealer, PetscLayout layout, int ranks) {
+/* Mirror images included. Returns the count. */
+static int read_batch(Dealer *dealer) {
   Entry entry;
   int count = 0;
   while (count + 2 <= BATCH_SIZE && (dealer->more = reader_next(&dealer->reader, &entry))) {
@@ -37,6 +37,10 @@ static void prepare_batch(Dealer *dealer, PetscLayout layout, int ranks) {
     if (dealer->reader.symmetric && row != column)
       dealer->batch[count++] = (Triplet){column, row, entry.value};
   }
+  return count;
+}
+
+static void order_by_owner(Dealer *dealer, int count, PetscLayout layout, int ranks) {
   for (int rank = 0; rank < ranks; rank++) dealer->bytes[rank] = 0;
   for (int i = 0; i < count; i++) {
     dealer->owners[i] = owner_of(layout, ranks, dealer->batch[i].row);
@@ -58,77 +62,85 @@ static PetscErrorCode deal(Dealer *dealer, const char *path, PetscLayout layout,
   int ranks;
   PetscFunctionBeginUser;
   PetscCallMPI(MPI_Comm_size(comm, &ranks));
-  if (root)
-    PetscCall(PetscMalloc5(BATCH_SIZE, &dealer->batch, BATCH_SIZE, &dealer->by_owner, BATCH_SIZE,
-                           &dealer->owners, ranks, &dealer->bytes, ranks, &dealer->offsets));
-  for (;;) {
-    int bytes;
-    if (root) prepare_batch(dealer, layout, ranks);
-    PetscCallMPI(MPI_Scatter(dealer->bytes, 1, MPI_INT, &bytes, 1, MPI_INT, 0, comm));
-    const size_t count = (size_t)bytes / sizeof(Triplet);
-    const char *shortage = triplets_reserve(own, count);
+  PetscCall(PetscMalloc5(BATCH_SIZE, &dealer->batch, BATCH_SIZE, &dealer->by_owner, BATCH_SIZE,
+                         &dealer->owners, ranks, &dealer->bytes, ranks, &dealer->offsets));
+  triplets_begin(own, layout->rstart, layout->n);
+  for (int any[] = {false, true}; !any[0] && any[1];) {
+    int count = root ? read_batch(dealer) : 0, bytes;
+    if (ranks > 1) {
+      if (root) order_by_owner(dealer, count, layout, ranks);
+      PetscCallMPI(MPI_Scatter(dealer->bytes, 1, MPI_INT, &bytes, 1, MPI_INT, 0, comm));
+      PetscCallMPI(MPI_Scatterv(dealer->by_owner, dealer->bytes, dealer->offsets, MPI_BYTE,
+                                dealer->batch, bytes, MPI_BYTE, 0, comm));
+      count = bytes / (int)sizeof(Triplet);
+    }
+    const char *shortage = triplets_add(own, (size_t)count, dealer->batch);
     if (shortage) complaint_set(complaint, path, "%s", shortage);
-    int any[] = {complaint->text[0] != '\0', dealer->more};
+    any[0] = complaint->text[0] != '\0';
+    any[1] = dealer->more;
     PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, any, 2, MPI_INT, MPI_LOR, comm));
-    if (any[0]) break;
-    PetscCallMPI(MPI_Scatterv(dealer->by_owner, dealer->bytes, dealer->offsets, MPI_BYTE,
-                              own->items + own->count, bytes, MPI_BYTE, 0, comm));
-    own->count += count;
-    if (!any[1]) break;
   }
-  if (root)
-    PetscCall(PetscFree5(dealer->batch, dealer->by_owner, dealer->owners, dealer->bytes,
-                         dealer->offsets));
+  PetscCall(
+      PetscFree5(dealer->batch, dealer->by_owner, dealer->owners, dealer->bytes, dealer->offsets));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static void open_on_root(MPI_Comm comm, Dealer *dealer, const char *path, Content content,
-                         PetscInt length) {
+                         PetscInt length, int further) {
   int ranks = 1;
   MPI_Comm_size(comm, &ranks);
   const int64_t entries = sizeof(PetscInt) == 4 ? (int64_t)INT32_MAX * ranks : INT64_MAX / 2;
-  const ReaderRequest request = {content, length, PETSC_MAX_INT, entries};
+  const ReaderRequest request = {content, length, PETSC_MAX_INT, entries, further};
   if (collective_is_root(comm)) reader_open(&dealer->reader, path, request);
 }
 
 /* Closes the file and, if any rank has a complaint, fails on all. */
-static PetscErrorCode close_or_refuse(MPI_Comm comm, Dealer *dealer, Triplets *own) {
+static PetscErrorCode close_or_refuse(MPI_Comm comm, Dealer *dealer, Triplets *own,
+                                      FileContents *contents) {
+  *contents = dealer->reader.contents;
   reader_close(&dealer->reader);
   const PetscErrorCode code = collective_refuse(comm, dealer->reader.complaint.text);
   if (code) triplets_free(own);
-  return code;
+  PetscCall(code);
+  PetscCallMPI(MPI_Bcast(contents, sizeof *contents, MPI_BYTE, 0, comm));
+  return PETSC_SUCCESS;
 }
 
-PetscErrorCode distribute_matrix(MPI_Comm comm, const char *path, Mat *matrix) {
+PetscErrorCode distribute_matrix(MPI_Comm comm, const char *path, PetscInt block_size, int further,
+                                 Mat *matrix, FileContents *contents) {
   Dealer dealer = {0};
+  Reader *reader = &dealer.reader;
   Triplets own = {0};
   PetscLayout layout = NULL;
   PetscFunctionBeginUser;
-  open_on_root(comm, &dealer, path, CONTENT_MATRIX, 0);
-  PetscInt header[] = {dealer.reader.complaint.text[0] ? 0 : (PetscInt)dealer.reader.rows,
-                       dealer.reader.symmetric};
+  open_on_root(comm, &dealer, path, CONTENT_MATRIX, 0, further);
+  if (reader->rows % block_size)
+    complaint_set(&reader->complaint, path, "%lld rows are not a whole number of blocks of %lld",
+                  (long long)reader->rows, (long long)block_size);
+  PetscInt header[] = {reader->complaint.text[0] ? 0 : (PetscInt)reader->rows, reader->symmetric};
   PetscCallMPI(MPI_Bcast(header, 2, MPIU_INT, 0, comm));
   const PetscInt rows = header[0], symmetric = header[1];
-  PetscCall(PetscLayoutCreateFromSizes(comm, PETSC_DECIDE, rows, 1, &layout));
+  PetscCall(PetscLayoutCreateFromSizes(comm, PETSC_DECIDE, rows, block_size, &layout));
   if (rows) PetscCall(deal(&dealer, path, layout, &own));
-  const PetscInt first = layout->rstart, local = layout->n;
   PetscCall(PetscLayoutDestroy(&layout));
-  PetscCall(close_or_refuse(comm, &dealer, &own));
-  PetscCall(triplets_to_matrix(&own, comm, path, first, local, matrix));
+  PetscCall(close_or_refuse(comm, &dealer, &own, contents));
+  PetscCall(triplets_to_matrix(&own, comm, path, block_size, matrix));
   if (symmetric) PetscCall(MatSetOption(*matrix, MAT_SYMMETRIC, PETSC_TRUE));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode distribute_vector(const char *path, Vec vector) {
-  const MPI_Comm comm = PetscObjectComm((PetscObject)vector);
+PetscErrorCode distribute_vectors(const char *path, Vec model, int further, VectorList *vectors,
+                                  FileContents *contents) {
+  const MPI_Comm comm = PetscObjectComm((PetscObject)model);
   Dealer dealer = {0};
   Triplets own = {0};
   PetscLayout layout;
   PetscFunctionBeginUser;
-  PetscCall(VecGetLayout(vector, &layout));
-  open_on_root(comm, &dealer, path, CONTENT_VECTOR, layout->N);
+  PetscCall(VecGetLayout(model, &layout));
+  open_on_root(comm, &dealer, path, CONTENT_VECTOR, layout->N, further);
   PetscCall(deal(&dealer, path, layout, &own));
-  PetscCall(close_or_refuse(comm, &dealer, &own));
-  PetscCall(triplets_to_vector(&own, path, vector));
+  PetscCall(close_or_refuse(comm, &dealer, &own, contents));
+  PetscCall(vectors_create(model, (PetscInt)contents->vectors, vectors));
+  PetscCall(triplets_to_vectors(&own, path, *vectors));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

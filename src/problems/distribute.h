@@ -3,11 +3,15 @@
 #ifndef RPCG_PROBLEMS_DISTRIBUTE_H
 #define RPCG_PROBLEMS_DISTRIBUTE_H
 
-#include "compat/petsc.h"
+#include "problems/contents.h"
+#include "problems/vectors.h"
 
-/* The matrix is AIJ, and the caller's. */
-PetscErrorCode distribute_matrix(MPI_Comm comm, const char *path, Mat *matrix);
-/* The file must have the length of `vector`. */
-PetscErrorCode distribute_vector(const char *path, Vec vector);
+/* The matrix is AIJ, and the caller's; no block of `block_size` rows is split between ranks. For
+   `further` and `contents`, which all ranks get, see reader.h. */
+PetscErrorCode distribute_matrix(MPI_Comm comm, const char *path, PetscInt block_size, int further,
+                                 Mat *matrix, FileContents *contents);
+/* The file's vectors must have the length of `model`. They are the caller's. */
+PetscErrorCode distribute_vectors(const char *path, Vec model, int further, VectorList *vectors,
+                                  FileContents *contents);
 
 #endif

@@ -2,31 +2,59 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
-static bool is_space(char letter) {
-  return letter == ' ' || letter == '\t' || letter == '\f' || letter == '\v';
-}
+#include "problems/decimal.h"
 
-static bool is_digit(char letter) {
-  return letter >= '0' && letter <= '9';
-}
+enum { SAFE_DIGITS = 18 }; /* 10^18 < 2^63 */
 
-void fields_split(char *line, Fields *fields) {
-  fields->count = 0;
-  for (;;) {
-    while (is_space(*line)) line++;
-    if (!*line || *line == '%' || *line == '#') return;
-    if (fields->count < FIELD_CAPACITY) fields->text[fields->count] = line;
-    fields->count++;
-    while (*line && !is_space(*line)) line++;
-    if (*line) *line++ = '\0';
+/* A cell whose formula failed, as Excel and LibreOffice write it in English, German and French. */
+static bool is_spreadsheet_error(const char *text) {
+  static const char *const errors[] = {"#DIV/0!", "#N/A",    "#NAME?",  "#NULL!",   "#NUM!",
+                                       "#REF!",   "#VALUE!", "#CALC!",  "#SPILL!",  "#NV",
+                                       "#WERT!",  "#ZAHL!",  "#BEZUG!", "#VALEUR!", "#NOMBRE!"};
+  for (size_t i = 0; i < sizeof errors / sizeof *errors; i++) {
+    const size_t length = strlen(errors[i]);
+    if (strncmp(text, errors[i], length) != 0) continue;
+    const char next = text[length + strspn(text + length, " \t")];
+    if (strchr(",;#+-.0123456789", next)) return true;
   }
+  return false;
 }
 
-bool fields_next(Stream *stream, Fields *fields) {
+/* A spreadsheet puts quotes around a cell. */
+static bool is_padding(char letter, Separator separator) {
+  return is_space(letter) || (letter == '"' && separator != BY_SPACE);
+}
+
+bool fields_at_end(const char *rest, Separator separator) {
+  while (is_padding(*rest, separator) || *rest == (char)separator) rest++;
+  return !*rest || *rest == '%' || (*rest == '#' && !is_spreadsheet_error(rest));
+}
+
+char *fields_take(char **rest, Separator separator) {
+  char *field = *rest;
+  if (fields_at_end(field, separator)) return NULL;
+  while (is_space(*field)) field++;
+  const bool quoted = is_padding(*field, separator) && strchr(field + 1, '"');
+  char *end = quoted ? strchr(++field, '"') : field;
+  while (*end && (separator == BY_SPACE ? !is_space(*end) : *end != (char)separator)) end++;
+  *rest = end + (*end != '\0');
+  while (end > field && is_padding(end[-1], separator)) end--;
+  *end = '\0';
+  char *comma = separator == BY_SEMICOLON && !strchr(field, '.') ? strchr(field, ',') : NULL;
+  if (comma) *comma = '.';
+  return field;
+}
+
+void fields_split(char *line, Separator separator, Fields *fields) {
+  fields->count = 0;
+  for (char *field; (field = fields_take(&line, separator)); fields->count++)
+    if (fields->count < FIELD_CAPACITY) fields->text[fields->count] = field;
+}
+
+bool fields_next(Stream *stream, Separator separator, Fields *fields) {
   for (char *line; (line = stream_line(stream));) {
-    fields_split(line, fields);
+    fields_split(line, separator, fields);
     if (fields->count) return true;
   }
   return false;
@@ -61,6 +89,9 @@ bool fields_expect(Stream *stream, const Fields *fields, int count, const char *
 static bool refuse_as_number(Stream *stream, const char *text) {
   char *end;
   const double value = strtod(text, &end);
+  if (!*text) return stream_refuse(stream, "an empty cell; write 0 if that is its value");
+  if (*text == '#')
+    return stream_refuse(stream, "'%.40s' is a spreadsheet's error, not a number", text);
   if (!*end && isnan(value)) return stream_refuse(stream, "'%.40s': NaN is not allowed", text);
   if (!*end && isinf(value)) return stream_refuse(stream, "'%.40s': infinity is not allowed", text);
   if (!is_ascii(text)) return refuse_as_not_ascii(stream, text);
@@ -73,29 +104,23 @@ static bool refuse_as_number(Stream *stream, const char *text) {
   return stream_refuse(stream, "'%.40s' is not a number", text);
 }
 
-bool field_real(Stream *stream, char *text, double *value) {
-  /* strtod() alone would also take hexadecimal, NaN and infinity. */
-  char *exponent = text;
-  while (is_digit(*exponent) || *exponent == '.' || *exponent == '-' || *exponent == '+')
-    exponent++;
-  const char letter = *exponent;
-  if (letter && !strchr("eEdD", letter)) return refuse_as_number(stream, text);
-
-  char *end;
-  if (letter) *exponent = 'e';
-  *value = strtod(text, &end);
-  *exponent = letter;
-  if (*end || end == text) return refuse_as_number(stream, text);
+bool field_real(Stream *stream, const char *text, double *value) {
+  const char *end = decimal_read(text, value);
+  if (!end || *end) return refuse_as_number(stream, text);
   return isfinite(*value) || stream_refuse(stream, "'%.40s' is too large for a double", text);
 }
 
-bool field_integer(Stream *stream, char *text, int64_t *value) {
-  enum { SAFE_DIGITS = 18 }; /* 10^18 < 2^63 */
-  int digits = 0;
-  for (*value = 0; digits < SAFE_DIGITS && is_digit(text[digits]); digits++)
-    *value = 10 * *value + (text[digits] - '0');
-  if (!text[digits]) return true;
+/* Returns the end of the digits that were read. */
+static const char *read_digits(const char *text, int64_t *value) {
+  const char *end = text;
+  int64_t sum = 0;
+  for (; is_digit(*end) && end - text < SAFE_DIGITS; end++) sum = 10 * sum + (*end - '0');
+  *value = sum;
+  return end;
+}
 
+bool field_integer(Stream *stream, const char *text, int64_t *value) {
+  if (*text && !*read_digits(text, value)) return true;
   double real = 0;
   if (!field_real(stream, text, &real)) return false;
   if (real != floor(real)) return stream_refuse(stream, "'%.40s' is not a whole number", text);
@@ -103,4 +128,22 @@ bool field_integer(Stream *stream, char *text, int64_t *value) {
     return stream_refuse(stream, "'%.40s' is beyond the limit for a size or an index", text);
   *value = (int64_t)real;
   return true;
+}
+
+static const char *skip_spaces(const char *text) {
+  while (*text == ' ' || *text == '\t') text++;
+  return text;
+}
+
+bool fields_next_plain(Stream *stream, Separator separator, int count, int64_t indices[],
+                       double *value) {
+  const char *text = skip_spaces(stream_unread(stream));
+  for (int i = 0; i < count; i++) {
+    const char *end = read_digits(text, &indices[i]), *next = skip_spaces(end);
+    if (end == text || (separator == BY_SPACE ? next == end : *next != (char)separator))
+      return false;
+    text = separator == BY_SPACE ? next : skip_spaces(next + 1);
+  }
+  text = decimal_read(text, value);
+  return text && isfinite(*value) && stream_end_line(stream, skip_spaces(text));
 }

@@ -6,21 +6,35 @@
 
 enum { FIELD_CAPACITY = 5 }; /* the words of a Matrix Market banner */
 
+/* What stands between fields. After a semicolon, a number may have a decimal comma. */
+typedef enum { BY_SPACE = ' ', BY_COMMA = ',', BY_SEMICOLON = ';' } Separator;
+
 typedef struct {
   int count; /* of all fields; only the first FIELD_CAPACITY are kept */
   char *text[FIELD_CAPACITY];
 } Fields;
 
-/* Cuts `line` at white space, in place. A field that starts with % or # starts a comment. */
-void fields_split(char *line, Fields *fields);
+/* Whether no field is left in a line. A field that starts with % or # starts a comment, unless it
+   is a spreadsheet's error such as #DIV/0!; and empty cells at the end of a line do not count. */
+bool fields_at_end(const char *rest, Separator separator);
+/* Cuts the next field off `rest`, in place and without its spaces. NULL if none is left. */
+char *fields_take(char **rest, Separator separator);
+/* Takes all fields of a line. */
+void fields_split(char *line, Separator separator, Fields *fields);
 /* The next line that has any fields. False at the end of the file, or on a failure. */
-bool fields_next(Stream *stream, Fields *fields);
+bool fields_next(Stream *stream, Separator separator, Fields *fields);
 /* Refuses a line that has not `count` fields, which `meaning` names. */
 bool fields_expect(Stream *stream, const Fields *fields, int count, const char *meaning);
 
-/* A finite decimal number, correctly rounded; Fortran's exponent letter D counts as E. */
-bool field_real(Stream *stream, char *text, double *value);
+/* A finite decimal number, correctly rounded. */
+bool field_real(Stream *stream, const char *text, double *value);
 /* A whole number of either sign, even if written as 3.0 or 3e0. */
-bool field_integer(Stream *stream, char *text, int64_t *value);
+bool field_integer(Stream *stream, const char *text, int64_t *value);
+
+/* Nearly every line of a large file holds `count` indices in plain digits, a value, and no more.
+   Reads the next line in one pass if it is such a line. If not, it reads nothing and returns
+   false, and the functions above find the line's meaning or its fault. */
+bool fields_next_plain(Stream *stream, Separator separator, int count, int64_t indices[],
+                       double *value);
 
 #endif

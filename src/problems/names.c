@@ -8,6 +8,7 @@
 
 #include "problems/collective.h"
 #include "problems/generated.h"
+#include "problems/reader.h"
 #include "store/file.h"
 
 static const char *const endings[] = {".mtx",    ".mtx.gz", ".mtx.bz2", ".mtx.xz", ".mtx.zst",
@@ -116,10 +117,19 @@ static PetscErrorCode append_name(NameList *list, const char *folder, const char
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static int holds_matrix(const struct dirent *file) {
+static int has_known_ending(const struct dirent *file) {
   char label[sizeof file->d_name];
-  return file->d_name[0] != '.' && make_label(file->d_name, label, sizeof label) &&
-         !text_ends_with(label, "_b");
+  return file->d_name[0] != '.' && make_label(file->d_name, label, sizeof label);
+}
+
+/* NAME_b is a right-hand side unless it starts as a matrix does, as the collection's lund_b. */
+static bool is_right_hand_side(const MatrixName *matrix) {
+  Reader reader;
+  if (!text_ends_with(matrix->label, "_b")) return false;
+  const ReaderRequest request = {CONTENT_MATRIX, 0, INT64_MAX / 2, INT64_MAX / 2, 0};
+  const bool square = reader_open(&reader, matrix->name, request) && reader.rows > 1;
+  reader_close(&reader);
+  return !square;
 }
 
 static PetscErrorCode append_operand(NameList *list, const char *name, Complaint *complaint) {
@@ -129,14 +139,14 @@ static PetscErrorCode append_operand(NameList *list, const char *name, Complaint
     PetscCall(append_name(list, "", name));
   } else if (is_folder(name)) {
     struct dirent **files = NULL;
-    const int count = scandir(name, &files, holds_matrix, alphasort);
-    if (count < 1)
-      complaint_set(complaint, name, "%s",
-                    count ? strerror(errno) : "the folder holds no matrices");
+    const int before = list->count, count = scandir(name, &files, has_known_ending, alphasort);
+    if (count < 0) complaint_set(complaint, name, "%s", strerror(errno));
     for (int i = 0; i < count; i++) {
       PetscCall(append_name(list, name, files[i]->d_name));
+      if (is_right_hand_side(&list->names[list->count - 1])) list->count--;
       free(files[i]);
     }
+    if (list->count == before) complaint_set(complaint, name, "the folder holds no matrices");
     free(files);
   } else {
     complain_of_absence(name, CONTENT_MATRIX, complaint);

@@ -5,16 +5,23 @@
 #include "problems/names.h"
 #include "problems/structure.h"
 
-PetscErrorCode problem_load_unchecked(MPI_Comm comm, const char *name, Mat *matrix) {
+PetscErrorCode problem_load_blocked(MPI_Comm comm, const char *name, PetscInt block_size,
+                                    int further, Mat *matrix, FileContents *contents) {
   char path[PETSC_MAX_PATH_LEN];
   PetscFunctionBeginUser;
+  *contents = (FileContents){0};
   if (generated_recognises(name)) {
     PetscCall(generated_build(comm, name, matrix));
   } else {
     PetscCall(names_find_file(comm, name, CONTENT_MATRIX, path));
-    PetscCall(distribute_matrix(comm, path, matrix));
+    PetscCall(distribute_matrix(comm, path, block_size, further, matrix, contents));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode problem_load_unchecked(MPI_Comm comm, const char *name, Mat *matrix) {
+  FileContents contents;
+  return problem_load_blocked(comm, name, 1, 0, matrix, &contents);
 }
 
 PetscErrorCode problem_load_matrix(MPI_Comm comm, const char *name, Mat *matrix) {
@@ -28,11 +35,24 @@ PetscErrorCode problem_load_matrix(MPI_Comm comm, const char *name, Mat *matrix)
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode problem_load_vector(const char *name, Vec vector) {
+PetscErrorCode problem_load_vectors(const char *name, Vec model, int further, VectorList *vectors,
+                                    FileContents *contents) {
   char path[PETSC_MAX_PATH_LEN];
   PetscFunctionBeginUser;
-  PetscCall(names_find_file(PetscObjectComm((PetscObject)vector), name, CONTENT_VECTOR, path));
-  PetscCall(distribute_vector(path, vector));
+  PetscCall(names_find_file(PetscObjectComm((PetscObject)model), name, CONTENT_VECTOR, path));
+  PetscCall(distribute_vectors(path, model, further, vectors, contents));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode problem_load_vector(const char *name, Vec vector) {
+  VectorList found = {0};
+  FileContents contents;
+  PetscFunctionBeginUser;
+  PetscCall(problem_load_vectors(name, vector, 0, &found, &contents));
+  PetscCall(VecCopy(found.items[0], vector));
+  PetscCall(vectors_destroy(&found));
+  PetscCheck(contents.vectors == 1, PetscObjectComm((PetscObject)vector), PETSC_ERR_USER_INPUT,
+             "%s: %lld vectors, where one vector is expected", name, (long long)contents.vectors);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -53,8 +73,8 @@ PetscErrorCode problem_relative_residual(Mat matrix, Vec rhs, Vec solution, Pets
   PetscCall(VecDuplicate(rhs, &difference));
   PetscCall(MatMult(matrix, solution, difference));
   PetscCall(VecAYPX(difference, -1, rhs));
-  PetscCall(VecNorm(difference, NORM_2, residual));
-  PetscCall(VecNorm(rhs, NORM_2, &rhs_norm));
+  PetscCall(vector_norm(difference, residual));
+  PetscCall(vector_norm(rhs, &rhs_norm));
   if (rhs_norm > 0) *residual /= rhs_norm;
   PetscCall(VecDestroy(&difference));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -3,7 +3,8 @@
 #ifndef RPCG_PROBLEMS_PROBLEM_H
 #define RPCG_PROBLEMS_PROBLEM_H
 
-#include "compat/petsc.h"
+#include "problems/contents.h"
+#include "problems/vectors.h"
 
 /* `name` is a file, a name on RPCG_MATRIX_PATH, or a generated problem such as poisson3d:48.
    The matrix is the caller's: AIJ, with PETSc's default distribution of rows. Refuses one that is
@@ -11,7 +12,14 @@
 PetscErrorCode problem_load_matrix(MPI_Comm comm, const char *name, Mat *matrix);
 /* The same, for any square matrix. */
 PetscErrorCode problem_load_unchecked(MPI_Comm comm, const char *name, Mat *matrix);
-/* Fills `vector` from a file of the same length, or a name on RPCG_MATRIX_PATH. */
+/* The same, with the further arguments of distribute_matrix(). A generated problem has its own
+   block size, and nothing in `contents`. */
+PetscErrorCode problem_load_blocked(MPI_Comm comm, const char *name, PetscInt block_size,
+                                    int further, Mat *matrix, FileContents *contents);
+/* distribute_vectors() for a file, or a name on RPCG_MATRIX_PATH. */
+PetscErrorCode problem_load_vectors(const char *name, Vec model, int further, VectorList *vectors,
+                                    FileContents *contents);
+/* Fills `vector` from such a file, which must hold just one. */
 PetscErrorCode problem_load_vector(const char *name, Vec vector);
 /* b = A·1, the right-hand side when none is given. */
 PetscErrorCode problem_default_rhs(Mat matrix, Vec rhs);

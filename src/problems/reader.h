@@ -1,13 +1,16 @@
-/* Reads the entries of a matrix or a vector one by one, in constant memory, whatever the file's
-   header claims. Plain C. The format is told from the content: Matrix Market, PETSc binary or,
-   for a vector, a bare column of numbers. */
+/* Reads the entries of a matrix or of vectors one by one, in memory that does not depend on what
+   the file's header claims. Plain C. The format is told from the content: Matrix Market, PETSc
+   binary, or a bare table of numbers. */
 #ifndef RPCG_PROBLEMS_READER_H
 #define RPCG_PROBLEMS_READER_H
 
-#include "problems/stream.h"
+#include "problems/contents.h"
+#include "problems/fields.h"
+
+enum { MOST_VECTORS = 10000 }; /* in one file */
 
 typedef struct {
-  int64_t row, column; /* from 0, and within the size; a vector's column is 0 */
+  int64_t row, column; /* from 0, and within the size; each vector is a column */
   double value;        /* finite */
 } Entry;
 
@@ -16,12 +19,16 @@ typedef struct {
   int64_t length;      /* that a vector must have */
   int64_t max_rows;    /* of a matrix; above INT32_MAX where PETSc has 64-bit indices */
   int64_t max_entries; /* stored in a matrix's file */
+  /* In PETSc binary, where objects follow each other: the matrices to pass over, or how many more
+     vectors to take after the first, if they are there. */
+  int further;
 } ReaderRequest;
 
 typedef struct Reader Reader;
 struct Reader {
   int64_t rows, columns;
   bool symmetric; /* the file holds one triangle, and each entry stands for its mirror image too */
+  FileContents contents;
   Complaint complaint;
 
   /* The rest is the formats' own. */
@@ -30,14 +37,23 @@ struct Reader {
   bool (*next)(Reader *reader, Entry *entry);
   int64_t stored, taken; /* entries that the header announces, and that were read */
   bool dense;
+  bool transposed;     /* the vectors are the file's rows */
   int64_t row, column; /* where the next entry stands, if the file does not say */
   struct {
     bool one_index;           /* the `vector` object, whose entries have no column */
     int64_t triangle_line[2]; /* where an entry first stood below, and above, the diagonal */
-    char *first_value;        /* of a bare column: read while looking for a banner */
-  } text;
+  } market;
+  struct {
+    Separator separator;
+    char *rest;          /* the unread part of a line of vectors' values */
+    int64_t first_index; /* of triplets: 0 or 1 */
+    double first_value;
+    bool numbered;   /* so far, each line has started with the first value plus its own number */
+    bool one_number; /* so far, each line could be one number with a decimal comma */
+  } table;
   struct {
     int index_size; /* in bytes */
+    int64_t offset; /* of the object being read, in bytes */
     int64_t left_in_row;
     Stream row_lengths, column_indices;
   } binary;

@@ -4,11 +4,12 @@
 #include <archive_entry.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <string.h>
-#include <strings.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
-/* A longest line, as much again to read into, and then one byte for the line's terminator. */
+#include "problems/foreign.h"
+
+/* A longest line, and as much again to read into. */
 enum { BUFFER_SIZE = 2 * STREAM_LINE_LIMIT };
 /* zlib inflates straight into a block that is at least twice its own buffer of 8 kB. */
 enum { BLOCK_SIZE = 65536 };
@@ -40,27 +41,26 @@ static la_ssize_t read_block(struct archive *archive, void *context, const void 
   return ARCHIVE_FATAL;
 }
 
-bool text_ends_with(const char *text, const char *ending) {
-  const size_t length = strlen(text), tail = strlen(ending);
-  return length >= tail && strcasecmp(text + length - tail, ending) == 0;
-}
-
-static bool is_wanted_member(const char *member, Content content) {
+/* NAME/NAME.mtx is the matrix even if NAME ends in _b. */
+static bool is_wanted_member(const Stream *stream, const char *member) {
+  const bool vector = stream->content == CONTENT_VECTOR;
   const char *slash = strrchr(member, '/'), *name = slash ? slash + 1 : member;
   /* macOS adds a ._NAME beside each file that it archives. */
   if (name[0] == '.' || !text_ends_with(name, ".mtx")) return false;
   const bool right_hand_side = text_ends_with(name, "_b.mtx");
-  if (!slash) return content == CONTENT_VECTOR || !right_hand_side;
+  if (stream->any_member) return right_hand_side;
+  if (!slash) return vector || !right_hand_side;
 
   const char *folder = slash;
   while (folder > member && folder[-1] != '/') folder--;
   const size_t length = (size_t)(slash - folder);
-  const bool companion = strncmp(name, folder, length) == 0 && name[length] == '_';
-  return content == CONTENT_VECTOR ? right_hand_side : !companion && !right_hand_side;
+  const char *suffix = strncmp(name, folder, length) == 0 ? name + length : "";
+  if (strcasecmp(suffix, ".mtx") == 0) return !vector;
+  return vector ? right_hand_side : suffix[0] != '_' && !right_hand_side;
 }
 
 /* Returns the name of the next wanted member, or NULL. A file that is no archive is one member. */
-static const char *next_member(Stream *stream, bool *saw_boeing) {
+static const char *next_member(Stream *stream, const ForeignFormat **foreign) {
   struct archive_entry *entry;
   for (;;) {
     const int status = archive_read_next_header(stream->archive, &entry);
@@ -72,17 +72,18 @@ static const char *next_member(Stream *stream, bool *saw_boeing) {
     if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW) return "";
     const char *name = archive_entry_pathname(entry);
     if (!name) continue;
-    if (is_wanted_member(name, stream->content)) return name;
-    if (text_ends_with(name, ".rb")) *saw_boeing = true;
+    if (is_wanted_member(stream, name)) return name;
+    *foreign = foreign_by_member(name, *foreign);
   }
 }
 
-bool stream_open(Stream *stream, const char *path, Content content, Complaint *complaint) {
-  *stream = (Stream){.path = path, .content = content, .complaint = complaint};
-  stream->file = gzopen(path, "rb");
+/* False without a complaint if an archive has no wanted member. */
+static bool open_member(Stream *stream) {
+  stream->file = gzopen(stream->path, "rb");
   if (!stream->file) return stream_refuse(stream, "%s", strerror(errno));
   struct archive *archive = stream->archive = archive_read_new();
-  stream->buffer = malloc(BUFFER_SIZE + 1);
+  stream->capacity = BUFFER_SIZE;
+  stream->buffer = calloc(BUFFER_SIZE + 1, 1);
   stream->block = malloc(BLOCK_SIZE);
   if (!archive || !stream->buffer || !stream->block) return stream_refuse(stream, "out of memory");
   /* By name, since libarchive's full list includes filters that start other programs. */
@@ -97,25 +98,51 @@ bool stream_open(Stream *stream, const char *path, Content content, Complaint *c
   if (archive_read_open(archive, stream, NULL, read_block, NULL) != ARCHIVE_OK)
     return refuse_as_damaged(stream);
 
-  bool saw_boeing = false;
-  if (next_member(stream, &saw_boeing)) return true;
+  const ForeignFormat *foreign = NULL;
+  if (next_member(stream, &foreign)) return true;
   if (archive_format(archive) == ARCHIVE_FORMAT_EMPTY)
     return stream_refuse(stream, "the file is empty");
-  if (saw_boeing)
-    return stream_refuse(stream, "the archive holds the Rutherford-Boeing format, which rpcg does "
-                                 "not read; take the Matrix Market download instead");
-  return stream_refuse(stream, "the archive holds no %s",
-                       content == CONTENT_MATRIX ? "Matrix Market matrix (NAME.mtx)"
-                                                 : "right-hand side (NAME_b.mtx)");
+  return foreign && foreign_refuse(foreign, stream->path, stream->complaint);
+}
+
+bool stream_can_reopen(const Stream *stream) {
+  struct stat status;
+  return stat(stream->path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+bool stream_reopen(Stream *stream) {
+  const Stream closed = {.path = stream->path,
+                         .content = stream->content,
+                         .complaint = stream->complaint,
+                         .line_limit = stream->line_limit,
+                         .any_member = stream->any_member};
+  stream_close(stream);
+  *stream = closed;
+  if (!open_member(stream))
+    return stream_refuse(stream, "the archive holds no %s",
+                         stream->content == CONTENT_MATRIX ? "Matrix Market matrix (NAME.mtx)"
+                                                           : "right-hand side (NAME_b.mtx)");
+  stream_skip_byte_order_mark(stream);
+  return true;
+}
+
+bool stream_open(Stream *stream, const char *path, Content content, Complaint *complaint) {
+  *stream = (Stream){
+      .path = path, .content = content, .complaint = complaint, .line_limit = STREAM_LINE_LIMIT};
+  if (open_member(stream)) return true;
+  if (stream_failed(stream)) return false;
+  stream->any_member = true;
+  return stream_can_reopen(stream) ? stream_reopen(stream)
+                                   : stream_refuse(stream, "the archive holds no such member");
 }
 
 bool stream_finish(Stream *stream) {
-  bool saw_boeing;
+  const ForeignFormat *foreign = NULL;
   stream->line = 0;
   if (!stream_failed(stream)) stream_skip(stream, UINT64_MAX);
   if (stream_failed(stream)) return false;
   if (archive_format(stream->archive) == ARCHIVE_FORMAT_RAW) return true;
-  const char *other = next_member(stream, &saw_boeing);
+  const char *other = next_member(stream, &foreign);
   if (other)
     stream_refuse(stream, "the archive also holds %.200s; unpack it and name one file", other);
   /* libarchive stops at a tar's end mark, and what follows that need not be zeros. */
@@ -139,10 +166,17 @@ static bool refill(Stream *stream) {
   stream->end -= stream->start;
   memmove(stream->buffer, stream->buffer + stream->start, stream->end);
   stream->start = 0;
-  const la_ssize_t count =
-      archive_read_data(stream->archive, stream->buffer + stream->end, BUFFER_SIZE - stream->end);
+  if (stream->end == stream->capacity) {
+    char *larger = realloc(stream->buffer, 2 * stream->capacity + 1);
+    if (!larger) return stream_refuse(stream, "out of memory");
+    stream->buffer = larger;
+    stream->capacity *= 2;
+  }
+  const la_ssize_t count = archive_read_data(stream->archive, stream->buffer + stream->end,
+                                             stream->capacity - stream->end);
   if (count < 0) refuse_as_damaged(stream);
   if (count > 0) stream->end += (size_t)count;
+  stream->buffer[stream->end] = '\0';
   stream->exhausted = count <= 0;
   return count > 0;
 }
@@ -165,6 +199,14 @@ bool stream_skip(Stream *stream, uint64_t count) {
   return true;
 }
 
+void stream_skip_byte_order_mark(Stream *stream) {
+  static const char mark[] = "\xEF\xBB\xBF";
+  const unsigned char *bytes;
+  const size_t size = strlen(mark);
+  if (stream_peek(stream, size, &bytes) == size && memcmp(bytes, mark, size) == 0)
+    stream->start += size;
+}
+
 char *stream_line(Stream *stream) {
   const unsigned char *next;
   if (stream->after_carriage_return && stream_peek(stream, 1, &next) && *next == '\n')
@@ -172,20 +214,19 @@ char *stream_line(Stream *stream) {
 
   size_t length = 0;
   do {
-    stream->buffer[stream->end] = '\0';
     length += strcspn(stream->buffer + stream->start + length, "\r\n");
-  } while (stream->start + length == stream->end && length <= STREAM_LINE_LIMIT && refill(stream));
+  } while (stream->start + length == stream->end && length <= stream->line_limit && refill(stream));
   if (stream->start == stream->end || stream_failed(stream)) return NULL;
 
   char *line = stream->buffer + stream->start;
   const bool terminated = stream->start + length < stream->end;
   stream->line++;
-  if (length > STREAM_LINE_LIMIT) {
-    stream_refuse(stream, "the line is longer than the limit of %d bytes", STREAM_LINE_LIMIT);
+  if (length > stream->line_limit) {
+    stream_refuse(stream, "the line is longer than the limit of %zu bytes", stream->line_limit);
     return NULL;
   }
   if (terminated && line[length] == '\0') {
-    stream_refuse(stream, "a zero byte: this is neither Matrix Market text nor PETSc binary");
+    stream_refuse(stream, "a zero byte: this is neither text nor PETSc binary");
     return NULL;
   }
   stream->after_carriage_return = terminated && line[length] == '\r';

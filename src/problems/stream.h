@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "problems/complaint.h"
+#include "problems/text.h"
 
 enum { STREAM_LINE_LIMIT = 65536 }; /* bytes; the Matrix Market format itself allows 1024 */
 
@@ -21,7 +22,10 @@ typedef struct {
   struct gzFile_s *file;   /* undoes gzip, and passes anything else through */
   struct archive *archive; /* reads from `file` */
   char *block, *buffer;    /* what the archive takes in, and gives out */
+  size_t capacity;         /* of the buffer, without the zero that follows its bytes */
   size_t start, end;       /* the unread part of the buffer */
+  size_t line_limit;       /* STREAM_LINE_LIMIT, unless the caller raises it */
+  bool any_member;         /* no member has the usual name, so any NAME_b.mtx will do */
   bool exhausted, after_carriage_return;
   int64_t line; /* the number of the last line read; 0 keeps it out of complaints */
 } Stream;
@@ -30,15 +34,34 @@ typedef struct {
    `complaint` must outlive the stream, which must not move, and is closed even if it failed to
    open. */
 bool stream_open(Stream *stream, const char *path, Content content, Complaint *complaint);
+/* Whether the file is one that can be read again, unlike a pipe. */
+bool stream_can_reopen(const Stream *stream);
+/* Starts a text again from its first line. */
+bool stream_reopen(Stream *stream);
 void stream_close(Stream *stream);
 
 /* Up to `wanted` coming bytes, at most STREAM_LINE_LIMIT, left unread. Returns their count. */
 size_t stream_peek(Stream *stream, size_t wanted, const unsigned char **bytes);
 /* Returns false if the file ends first, which is for the caller to complain of. */
 bool stream_skip(Stream *stream, uint64_t count);
+void stream_skip_byte_order_mark(Stream *stream);
 /* The next line without its LF, CRLF or CR, or NULL at the end. The caller may write to it, until
    the next call. */
 char *stream_line(Stream *stream);
+/* The text from the start of the next line to a zero, wherever that cuts it. Reads nothing. */
+static inline const char *stream_unread(const Stream *stream) {
+  const char *text = stream->buffer + stream->start;
+  return text + (stream->after_carriage_return && *text == '\n');
+}
+/* If the first line of that text ends at `end`, takes it as read and returns true. */
+static inline bool stream_end_line(Stream *stream, const char *end) {
+  const size_t at = (size_t)(end - stream->buffer);
+  if ((*end != '\n' && *end != '\r') || at - stream->start > stream->line_limit) return false;
+  stream->after_carriage_return = *end == '\r';
+  stream->start = at + 1;
+  stream->line++;
+  return true;
+}
 /* Reads to the end of the file, where the checksums stand. Refuses a file that fails them, and an
    archive in which another member could have been meant. */
 bool stream_finish(Stream *stream);
@@ -48,7 +71,5 @@ bool stream_refuse(Stream *stream, const char *format, ...) __attribute__((forma
 static inline bool stream_failed(const Stream *stream) {
   return stream->complaint->text[0] != '\0';
 }
-
-bool text_ends_with(const char *text, const char *ending); /* in any letter case */
 
 #endif

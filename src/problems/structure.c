@@ -38,6 +38,7 @@ static PetscErrorCode find_largest_entry(Mat matrix, LargestEntry *largest) {
 /* Overwrites the diagonal with the scaling. */
 static PetscErrorCode find_asymmetry(Mat matrix, Vec diagonal, LargestEntry *largest) {
   Mat difference;
+  PetscBool equal;
   PetscScalar *scale;
   PetscInt count;
   PetscFunctionBeginUser;
@@ -46,9 +47,12 @@ static PetscErrorCode find_asymmetry(Mat matrix, Vec diagonal, LargestEntry *lar
   for (PetscInt i = 0; i < count; i++) scale[i] = scale[i] != 0 ? 1 / sqrt(fabs(scale[i])) : 1;
   PetscCall(VecRestoreArray(diagonal, &scale));
   PetscCall(MatTranspose(matrix, MAT_INITIAL_MATRIX, &difference));
-  PetscCall(MatAXPY(difference, -1, matrix, DIFFERENT_NONZERO_PATTERN));
-  PetscCall(MatDiagonalScale(difference, diagonal, diagonal));
-  PetscCall(find_largest_entry(difference, largest));
+  PetscCall(MatEqual(matrix, difference, &equal));
+  if (!equal) {
+    PetscCall(MatAXPY(difference, -1, matrix, UNKNOWN_NONZERO_PATTERN));
+    PetscCall(MatDiagonalScale(difference, diagonal, diagonal));
+    PetscCall(find_largest_entry(difference, largest));
+  }
   PetscCall(MatDestroy(&difference));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

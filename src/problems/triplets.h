@@ -2,26 +2,41 @@
 #ifndef RPCG_PROBLEMS_TRIPLETS_H
 #define RPCG_PROBLEMS_TRIPLETS_H
 
-#include "compat/petsc.h"
+#include "problems/vectors.h"
 
 typedef struct {
   PetscInt row, column; /* global */
   PetscScalar value;
 } Triplet;
 
+/* Entries are kept by bands of neighbouring rows, so that a file in random order is sorted one band
+   at a time, within the cache. There are few enough for the end of each to stay in the cache too.
+ */
+enum { BANDS = 512 };
+
+typedef struct Chunk Chunk;
 typedef struct {
-  Triplet *items;
-  size_t count, capacity;
+  Chunk *first, *last;
+  size_t count;
+} Band;
+
+typedef struct {
+  PetscInt first_row, rows; /* this rank's */
+  int shift;                /* a band has 2^shift rows */
+  size_t count;
+  Band bands[BANDS];
 } Triplets;
 
-/* Makes room for `more`. Returns NULL, or why there is none. */
-const char *triplets_reserve(Triplets *triplets, size_t more);
+void triplets_begin(Triplets *triplets, PetscInt first_row, PetscInt rows);
+/* Returns NULL, or why there is no room. */
+const char *triplets_add(Triplets *triplets, size_t count, const Triplet items[]);
 void triplets_free(Triplets *triplets);
 
 /* Collective. Both free the triplets, and sum duplicates in an order that does not depend on the
    number of ranks. `path` is for the complaint if such a sum overflows. */
 PetscErrorCode triplets_to_matrix(Triplets *triplets, MPI_Comm comm, const char *path,
-                                  PetscInt first_row, PetscInt local_rows, Mat *matrix);
-PetscErrorCode triplets_to_vector(Triplets *triplets, const char *path, Vec vector);
+                                  PetscInt block_size, Mat *matrix);
+/* Adds each column to its vector. */
+PetscErrorCode triplets_to_vectors(Triplets *triplets, const char *path, VectorList vectors);
 
 #endif

@@ -22,7 +22,8 @@ static void read_all(const char *path, ReaderRequest request) {
     require(vector || (reader.rows == reader.columns && reader.rows <= request.max_rows));
     for (int i = 0; i < ENOUGH_ENTRIES && reader_next(&reader, &entry); i++) {
       require(entry.row >= 0 && entry.row < (vector ? request.length : reader.rows));
-      require(entry.column >= 0 && entry.column < (vector ? 1 : reader.rows));
+      require(entry.column >= 0 && entry.column < (vector ? reader.contents.vectors : reader.rows));
+      require(reader.contents.vectors <= MOST_VECTORS);
       require(isfinite(entry.value));
     }
   } else {
@@ -43,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   require(ftruncate(fileno(file), (off_t)size) == 0);
   /* The size's parity picks the width of PETSc's indices. */
   const int64_t limit = size % 2 ? INT64_MAX / 2 : INT32_MAX;
-  read_all(path, (ReaderRequest){CONTENT_MATRIX, 0, limit, limit});
-  read_all(path, (ReaderRequest){CONTENT_VECTOR, VECTOR_LENGTH, limit, limit});
+  read_all(path, (ReaderRequest){CONTENT_MATRIX, 0, limit, limit, (int)(size / 2 % 2)});
+  read_all(path, (ReaderRequest){CONTENT_VECTOR, VECTOR_LENGTH, limit, limit, (int)(size / 2 % 2)});
   return 0;
 }

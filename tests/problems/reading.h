@@ -26,7 +26,7 @@ static inline Result read_file(Content content) {
   Result result = {0};
   Reader reader;
   Entry entry;
-  reader_open(&reader, "in", (ReaderRequest){content, VECTOR_LENGTH, INT32_MAX, INT32_MAX});
+  reader_open(&reader, "in", (ReaderRequest){content, VECTOR_LENGTH, INT32_MAX, INT32_MAX, 0});
   while (reader_next(&reader, &entry)) {
     assert_true(entry.row < MOST_ROWS && entry.column < MOST_ROWS);
     result.values[entry.row][entry.column] += entry.value;

@@ -19,6 +19,8 @@ static void numbers_are_read_however_they_are_spelt(void **state) {
                {"12.", 12},
                {"1D-3", 1e-3},
                {"-2.5d+02", -250},
+               {"0.25-104", 0.25e-104},
+               {"-.5+300", -.5e300},
                {"4294967297", 0x1p32 + 1},
                {"0007", 7},
                {"1e-400", 0},
@@ -44,6 +46,10 @@ static void every_form_of_vector_gives_the_same_values(void **state) {
       "%%MatrixMarket vector array real general\n3\n1.5\n0\n-2\n",
       "%%MatrixMarket vector coordinate real general\n3 2\n3 -2\n1 1.5\n",
       "1.5\n0\n-2",
+      "1.5 0 -2\n",
+      "1.5,0,-2,,\r\n",
+      "\"1,5\";0;-2\n",
+      "Load case 1\nforce\n1.5\n0\n-2\n",
       "\xEF\xBB\xBF# from NumPy\r\n  1.5e+00\r\n\r\n0\r\n-2\t\r\n\r\n"};
   (void)state;
   for (size_t i = 0; i < COUNT(forms); i++) {
@@ -54,11 +60,55 @@ static void every_form_of_vector_gives_the_same_values(void **state) {
   }
 }
 
+static void several_vectors_are_columns_however_they_are_laid_out(void **state) {
+  static const char *const forms[] = {ARRAY "3 2\n4\n5\n6\n7\n8\n9.5\n",
+                                      ARRAY "2 3\n4\n7\n5\n8\n6\n9.5\n",
+                                      GENERAL "3 2 6\n1 1 4\n2 1 5\n3 1 6\n1 2 7\n2 2 8\n3 2 9.5\n",
+                                      "4 7\n5 8\n6 9.5\n",
+                                      "wind,snow\n4,7\n5,8\n6,9.5\n",
+                                      "4\t5\t6\n7\t8\t9.5\n"};
+  const double expected[MOST_ROWS][MOST_ROWS] = {{4, 7}, {5, 8}, {6, 9.5}};
+  (void)state;
+  for (size_t i = 0; i < COUNT(forms); i++) {
+    const Result result = read_text(forms[i], CONTENT_VECTOR);
+    assert_string_equal(result.complaint.text, "");
+    assert_memory_equal(result.values, expected, sizeof expected);
+  }
+}
+
+static void every_form_of_triplets_gives_the_same_matrix(void **state) {
+  static const char *const forms[] = {
+      "1 1 2.5\n2 1 -1\n2 2 3\n",
+      "2 2 3\n2 1 -1\n1 1 2\n1 1 .5",
+      "2 2 3\n1 1 2.5\n2 1 -1\n2 2 3\n",
+      "2 2 3\n0 0 2.5\n1 0 -1\n1 1 3\n",
+      "0,0,2.5\r\n1,0,-1\r\n1,1,3\r\n",
+      "1.0e+00 1.0e+00 2.5\n2.0e+00 1.0e+00 -1\n2.0e+00 2.0e+00 3\n",
+      "\xEF\xBB\xBF"
+      "1, 1, 2.5\n2, 1, -1\n2, 2, 3\n",
+      "Stiffness of model 3,,\n,,\nrow,col,value\n1,1,2.5\n,,\n\"2\",\"1\",\"-1\"\n2,2,3,\n",
+      "i;j;k\n1;1;2,5\n2;1;-1\n2;2;3\n"};
+  const double expected[MOST_ROWS][MOST_ROWS] = {{2.5}, {-1, 3}};
+  (void)state;
+  for (size_t i = 0; i < COUNT(forms); i++) {
+    const Result result = read_text(forms[i], CONTENT_MATRIX);
+    assert_string_equal(result.complaint.text, "");
+    assert_memory_equal(result.values, expected, sizeof expected);
+  }
+}
+
 static void bad_matrices_are_refused_with_line_and_cause(void **state) {
   static const char *const cases[][2] = {
       {"", "in: the file is empty"},
       {"\n\n% nothing\n", "holds no data"},
-      {"2 2 2\n1 1 1\n2 2 1\n", "in:1: no Matrix Market banner"},
+      {"K = sparse\n", "no Matrix Market banner"},
+      {"2 2\n1 1 1\n2 2 1\n", "in:1: expected a row, a column and a value"},
+      {"2 2 5\n1 1 1\n2 2 1\n", "in:1: this line may give the sizes, but 2 entries follow"},
+      {"2 2 4\n1 1 2\n2 1 1\n1 2 1\n", "in:1: this line may give the sizes"},
+      {"l,1,2\n2,2,2\n", "in:1: 'l' is not a number"},
+      {"1,1,2\n2,,2\n", "in:2: an empty cell"},
+      {"1,1,2\n2,2,#REF!\n", "in:2: '#REF!' is a spreadsheet's error"},
+      {"1 1 2\n2000000000 2000000000 2\n", "rows but only 2 entries"},
       {"%%MatrixMarket matrix coordinate real\n", "in:1: expected a banner"},
       {"%%MatrixMarket matrix coordinate real symetric\n", "in:1: unknown symmetry 'symetric'"},
       {"\xFF\xFE%", "UTF-16"},
@@ -81,6 +131,8 @@ static void bad_matrices_are_refused_with_line_and_cause(void **state) {
       {GENERAL "1 1 1\n1 1 1e999\n", "too large"},
       {GENERAL "1 1 1\n1 1 0x10\n", "is not a number"},
       {GENERAL "1 1 1\n1 1 1.5e\n", "is not a number"},
+      {GENERAL "1 1 1\n1 1 2024-101\n", "is not a number"},
+      {GENERAL "1 1 1\n1 1 1.5-10\n", "is not a number"},
       {GENERAL "1 1 1\n1 1 1.2.3\n", "is not a number"},
       {GENERAL "1 1 1\n1 1 5%\n", "is not a number"},
       {GENERAL "1 1 1\n1 1 −1\n", "outside ASCII"},
@@ -98,11 +150,16 @@ static void bad_vectors_are_refused_with_line_and_cause(void **state) {
   static const char *const cases[][2] = {
       {"1\n2\n", "has 2 entries, but the matrix has 3 rows"},
       {"1\n2\n3\n4\n", "in:4: the vector has more entries"},
-      {"1,5\n2,5\n3,5\n", "in:1: '1,5' has a decimal comma"},
-      {"1 1\n2 1\n3 1\n", "in:1: expected a Matrix Market banner, or one value"},
-      {"load\n1\n2\n3\n", "in:1: 'load' is not a number"},
+      {"1,5\n2,5\n3,5\n", "one number with a decimal comma"},
+      {"1 1\n2 1\n3 1\n", "may be an index or a vector"},
+      {"5 5 5\n6 6 6\n7 7 7\n", "the table is square"},
+      {"5 5\n6\n7 7\n", "in:2: expected 2 values"},
+      {"1 2\n", "has 2 entries, but the matrix has 3 rows"},
+      {"1\n#DIV/0!\n2\n3\n", "in:2: '#DIV/0!' is a spreadsheet's error"},
+      {"NaN\n1\n2\n3\n", "in:1: 'NaN'"},
       {ARRAY "4 1\n1\n2\n3\n4\n", "has 4 entries, but the matrix has 3 rows"},
-      {ARRAY "3 2\n", "where one vector is expected"}};
+      {GENERAL "3 9999 1\n1 1 1\n", "a matrix of 3 x 9999, where"},
+      {ARRAY "4 2\n", "a matrix of 4 x 2, where"}};
   (void)state;
   for (size_t i = 0; i < COUNT(cases); i++)
     assert_complaint(read_text(cases[i][0], CONTENT_VECTOR), cases[i][1]);
@@ -131,7 +188,11 @@ static void damaged_binary_files_are_refused(void **state) {
   const Content matrix = CONTENT_MATRIX;
   (void)state;
   assert_true(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO, 0).values[0][0] == 2);
-  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO), "too short");
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO), "single precision");
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO, VEC), "single precision");
+  assert_complaint(READ_WORDS(CONTENT_VECTOR, MAT, 1, 1, 1, 1, 0, TWO, VEC, 3), "single precision");
+  assert_complaint(READ_WORDS(CONTENT_VECTOR, MAT, 1, 1, 1, 1, 0, TWO, 0, 0, 0, VEC), "complex");
+  assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO, 0, 0), "too long");
   assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 0, TWO, 0, 0, 0), "complex");
   assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 1, 1, TWO, 0), "out of range");
   assert_complaint(READ_WORDS(matrix, MAT, 1, 1, 1, 2, 0, TWO, 0), "do not add up");
@@ -176,6 +237,12 @@ static void an_archive_yields_its_matrix_and_its_right_hand_side(void **state) {
     assert_true(read_file(CONTENT_VECTOR).values[2][0] == 3);
     assert_string_equal(read_file(CONTENT_MATRIX).complaint.text, "");
   }
+  write_archive(ARCHIVE_FORMAT_TAR_USTAR, ARCHIVE_FILTER_GZIP,
+                (const char *[]){"m_b/m_b_b.mtx", "1\n2\n3\n", "m_b/m_b.mtx", five, NULL});
+  assert_true(read_file(CONTENT_MATRIX).values[0][0] == 5);
+  assert_string_equal(read_file(CONTENT_VECTOR).complaint.text, "");
+  write_archive(ARCHIVE_FORMAT_ZIP, ARCHIVE_FILTER_NONE, (const char *[]){"m_b.mtx", five, NULL});
+  assert_true(read_file(CONTENT_MATRIX).values[0][0] == 5);
   write_archive(ARCHIVE_FORMAT_ZIP, ARCHIVE_FILTER_NONE,
                 (const char *[]){"k.mtx", five, "m.mtx", five, NULL});
   assert_complaint(read_file(CONTENT_MATRIX), "also holds m.mtx");
@@ -250,6 +317,8 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(numbers_are_read_however_they_are_spelt),
       cmocka_unit_test(every_form_of_vector_gives_the_same_values),
+      cmocka_unit_test(several_vectors_are_columns_however_they_are_laid_out),
+      cmocka_unit_test(every_form_of_triplets_gives_the_same_matrix),
       cmocka_unit_test(bad_matrices_are_refused_with_line_and_cause),
       cmocka_unit_test(bad_vectors_are_refused_with_line_and_cause),
       cmocka_unit_test(a_line_may_reach_the_limit_but_not_pass_it),

@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "model/random.h"
+#include "problems/decimal.h"
 #include "reading.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -104,8 +105,25 @@ static void damaged_files_never_yield_an_entry_out_of_bounds(void **state) {
   }
 }
 
+/* Half of the numbers lie as near to a tie between two doubles as their digits allow. */
+static void numbers_round_as_the_c_library_rounds_them(void **state) {
+  (void)state;
+  for (uint64_t i = 0; i < 300000; i++) {
+    const int exponent = (int)(random_bits(1, 0, i) % 2110) - 1085;
+    const double near = ldexp(random_uniform(1, 1, i), exponent);
+    const long double tie = ((long double)near + nextafter(near, INFINITY)) / 2;
+    char text[64];
+    double value;
+    snprintf(text, sizeof text, "%.*Lg", 1 + (int)(random_bits(1, 2, i) % 26), i % 2 ? tie : -near);
+    const double expected = strtod(text, NULL);
+    assert_ptr_equal(decimal_read(text, &value), text + strlen(text));
+    assert_memory_equal(&value, &expected, sizeof value);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
+      cmocka_unit_test(numbers_round_as_the_c_library_rounds_them),
       cmocka_unit_test(any_spelling_of_a_matrix_gives_its_very_bits),
       cmocka_unit_test(a_file_cut_before_its_last_entry_is_refused),
       cmocka_unit_test(damaged_files_never_yield_an_entry_out_of_bounds)};

@@ -1,0 +1,19 @@
+/* What an input file holds, beyond the entries that were asked for. Plain C. */
+#ifndef RPCG_PROBLEMS_CONTENTS_H
+#define RPCG_PROBLEMS_CONTENTS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* What stands in a PETSc binary file behind the last object that was read. */
+typedef enum { FOLLOWS_NOTHING, FOLLOWS_MATRIX, FOLLOWS_VECTOR } Follows;
+
+/* What a file has shown of itself by its last entry. */
+typedef struct {
+  int64_t vectors;   /* how many were read */
+  bool in_sequence;  /* they are PETSc binary vectors, and not the columns of one array */
+  bool after_matrix; /* a matrix stands before them */
+  Follows follows;
+} FileContents;
+
+#endif
