@@ -2,9 +2,10 @@
 
    Call RpcgInitializePackage() once, then KSPSetType(ksp, KSPRPCG) or -ksp_type rpcg.
 
-   Setters are logically collective, take effect at the next solve, and do nothing on a KSP of
-   another type. Each names its option, which follows -ksp_rpcg_. Strings are copied. Getters are
-   not collective unless they say so, and fail on a KSP of another type. */
+   The first parameter of a KSPRpcg function is the solver. Setters take effect at the next solve,
+   copy their strings, and do nothing on a KSP of another type; getters fail on one. "Logically
+   collective" means that all ranks of the KSP make the call with the same values, which is checked
+   where PETSc is built for debugging. */
 #ifndef RPCG_H
 #define RPCG_H
 
@@ -14,7 +15,9 @@
 
 #define KSPRPCG "rpcg"
 
-/* Registers the solver type, after PetscInitialize(). -dll_append does it by itself. */
+/* Registers the solver type. Call it after PetscInitialize(); -dll_append calls it by itself, and
+   a second call does no harm.
+   Not collective. */
 RPCG_EXTERN PetscErrorCode RpcgInitializePackage(void);
 
 /* ---- Protection ---- */
@@ -22,64 +25,153 @@ RPCG_EXTERN PetscErrorCode RpcgInitializePackage(void);
 typedef enum { RPCG_MODE_AUTO, RPCG_MODE_PARTIAL, RPCG_MODE_REPLICATE, RPCG_MODE_NONE } RpcgMode;
 typedef enum { RPCG_PATH_AUTO, RPCG_PATH_GENERAL, RPCG_PATH_TUNED } RpcgPath;
 
-/* mode */
+/* Chooses the protocol that protects a solve.
+     mode - RPCG_MODE_PARTIAL verifies each segment with a detector, RPCG_MODE_REPLICATE runs it
+            until two attempts agree, RPCG_MODE_AUTO takes whichever the scheduler expects to be
+            faster, and RPCG_MODE_NONE is plain PCG, with no promise
+   Logically collective. Option: -ksp_rpcg_mode. Default: RPCG_MODE_AUTO. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetMode(KSP ksp, RpcgMode mode);
-/* detector: "scaled", "chen", "gap_alpha" or a registered name */
+
+/* Chooses the detector that verifies segments.
+     name - "scaled", "chen", "gap_alpha", or one given to RpcgDetectorRegister()
+   Logically collective. Option: -ksp_rpcg_detector. Default: "scaled". */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]);
-/* threshold; 0 leaves it to the detector */
+
+/* Sets the value above which the detector raises an alarm.
+     threshold - positive, or 0 for the detector's own
+   Logically collective. Option: -ksp_rpcg_threshold. Default: 0. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetThreshold(KSP ksp, PetscReal threshold);
-/* segment, in iterations; 0 leaves it to the scheduler */
+
+/* Fixes the length of a segment, the stretch from one checkpoint to the next.
+     iterations - positive, or 0 for the scheduler's choice
+   Logically collective. Option: -ksp_rpcg_segment. Default: 0. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetSegment(KSP ksp, PetscInt iterations);
-/* max_checkpoints */
+
+/* Limits the checkpoints that are held in memory, which take three vectors each.
+     count - at least 1
+   Logically collective. Option: -ksp_rpcg_max_checkpoints. Default: 8. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetMaxCheckpoints(KSP ksp, PetscInt count);
-/* accept_rounding_floor */
+
+/* Says how a solve ends when only rounding keeps its true residual above the tolerance.
+     accept - true for KSP_CONVERGED_ATOL, false for a reason of divergence
+   Logically collective. Option: -ksp_rpcg_accept_rounding_floor. Default: false. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetAcceptRoundingFloor(KSP ksp, PetscBool accept);
-/* spare_copy: keeps a copy of the values of A and b during a solve, to repair them from */
+
+/* Keeps a copy of the values of A and b during a solve, to repair them from.
+     keep - whether to spend that memory
+   Logically collective. Option: -ksp_rpcg_spare_copy. Default: false. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep);
-/* path */
+
+/* Says what it means when one entry of A differs by a few bits from the last solve, although
+   PETSc's state of A is unchanged.
+     repair - true takes it for a fault, and repairs it with a message; false takes it for the
+              caller's own change
+   Logically collective. Option: -ksp_rpcg_repair_between_solves. Default: true. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetRepairBetweenSolves(KSP ksp, PetscBool repair);
+
+/* Chooses whose sparse product and whose preconditioner the iterations apply.
+     path - RPCG_PATH_GENERAL for PETSc's, RPCG_PATH_TUNED for rpcg's packed copies wherever it can
+            make them, or RPCG_PATH_AUTO for those that are expected to pay
+   Logically collective. Option: -ksp_rpcg_path. Default: RPCG_PATH_AUTO. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetPath(KSP ksp, RpcgPath path);
+
+/* Chooses the precision of the values in rpcg's packed copy of a multigrid cycle or of an
+   incomplete factor. A and the vectors are always in double precision.
+     keep - true for double precision; false allows single
+   Logically collective. Option: -ksp_rpcg_keep_double. Default: false. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetKeepDouble(KSP ksp, PetscBool keep);
 
 /* ---- What the scheduler is told; it learns the rest ---- */
 
-/* error_rate: expected faults per iteration */
+/* Tells the scheduler how often to expect faults, in place of any MTBF.
+     rate - faults per iteration, from 0 to below 1
+   Logically collective. Option: -ksp_rpcg_error_rate. Default: learnt from the alarms. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetErrorRate(KSP ksp, PetscReal rate);
-/* mtbf: expected seconds between faults; replaces the error rate */
+
+/* Tells the scheduler the mean time between faults, in place of any error rate.
+     seconds - positive, over the whole job
+   Logically collective. Option: -ksp_rpcg_mtbf. Default: learnt from the alarms. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds);
-/* recall: the chance θ that a fault shows with each further iteration */
+
+/* Tells the scheduler the chance θ that a fault shows with each further iteration.
+     recall - above 0, and at most 1
+   Logically collective. Option: -ksp_rpcg_recall. Default: from the detector's profile. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRecall(KSP ksp, PetscReal recall);
-/* latency: the bound D, in iterations, by which a fault shows */
+
+/* Tells the scheduler the bound D within which a fault shows.
+     iterations - at least 1
+   Logically collective. Option: -ksp_rpcg_latency. Default: from the recall, if that is given, and
+   else from the detector's profile. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetLatency(KSP ksp, PetscInt iterations);
-/* profile: a detector's profile from a campaign, read here. Collective. */
+
+/* Reads the detector's profile, now and on the first rank. A recall or a latency overrides it.
+     path - a profile that `rpcg campaign` wrote, or NULL for the detector's own
+   Collective. Option: -ksp_rpcg_profile. Default: NULL. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]);
-/* costs, in iterations */
+
+/* Gives the scheduler its costs, each as a multiple of the time of one iteration. Its plans then
+   depend on no timing, so a run repeats exactly.
+     checkpoint   - of saving the state
+     recovery     - of going back to it
+     verification - of one look by the detector
+   Logically collective. Option: -ksp_rpcg_costs C,R,V. Default: they are timed. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery,
                                            PetscReal verification);
 
 /* ---- Restart files ---- */
 
-/* restart_file: where the verified state is saved, or NULL. All ranks must see the same file. */
+/* Names the file in which verified states are saved, for a later job to resume from.
+     path - a file that all ranks see, or NULL for none
+   Logically collective. Option: -ksp_rpcg_restart_file. Default: NULL. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]);
-/* restart_seconds: from one save to the next */
+
+/* Sets the time from one save in the restart file to the next.
+     seconds - 0 or more
+   Logically collective. Option: -ksp_rpcg_restart_seconds. Default: 600. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds);
-/* resume: the next solve, and only that, goes on from the restart file if there is one */
+
+/* Lets the next solve, and only that, go on from the restart file. If there is no file yet, it
+   starts afresh; a file that is damaged, or belongs to another system, is an error.
+     resume - whether to do so
+   Logically collective. Option: -ksp_rpcg_resume. Default: false. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume);
+
 /* Asks the running solve with a restart file, or the next, to save its state and end with
-   KSP_DIVERGED_ITS. One rank is enough, and a signal handler may call it. */
+   KSP_DIVERGED_ITS.
+   Not collective: one rank is enough, and a signal handler may call it. */
 RPCG_EXTERN void RpcgInterrupt(void);
 
 /* ---- Fault injection ---- */
 
-/* inject_rate: the chance of one fault per executed iteration, over the whole job */
+/* Injects random bit flips. An observer may call this during a solve, with effect at once.
+     rate - the chance of one fault in each executed iteration, over the whole job, from 0 to 1
+   Logically collective. Option: -ksp_rpcg_inject_rate. Default: 0. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectRate(KSP ksp, PetscReal rate);
-/* inject_targets: names separated by commas, or "all" */
+
+/* Chooses what random faults strike. Each target is equally likely.
+     list - "all", or names from the manual's table of targets, separated by commas
+   Logically collective. Option: -ksp_rpcg_inject_targets. Default: "x,r,p,z,spmv_out". */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectTargets(KSP ksp, const char list[]);
-/* inject_bits: from 0, the lowest, to 63, the sign */
+
+/* Chooses the bits that random faults flip. 0 is the lowest, 52 to 62 the exponent, 63 the sign.
+     low  - the first of the range
+     high - its last
+   Logically collective. Option: -ksp_rpcg_inject_bits LO-HI. Default: 0 to 63. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectBits(KSP ksp, PetscInt low, PetscInt high);
-/* inject_width: neighbouring bits that one fault flips */
+
+/* Sets how many neighbouring bits one fault flips, from its own bit up.
+     bits - from 1 to 64
+   Logically collective. Option: -ksp_rpcg_inject_width. Default: 1. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectWidth(KSP ksp, PetscInt bits);
-/* inject_seed: every solve starts the seed's faults from their beginning */
+
+/* Chooses the random faults. Every solve starts the seed's faults from their beginning.
+     seed - any number
+   Logically collective. Option: -ksp_rpcg_inject_seed. Default: 1. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectSeed(KSP ksp, PetscInt64 seed);
-/* inject_at: "ITER:TARGET:INDEX:BIT,...", or "" for none. Each strikes once a solve. */
+
+/* Injects exact faults. Each strikes once in every solve, when its iteration first runs.
+     list - "ITER:TARGET:INDEX:BIT,...", or "" for none
+   Logically collective. Option: -ksp_rpcg_inject_at. Default: "". */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectAt(KSP ksp, const char list[]);
 
 /* ---- Watching a solve ---- */
@@ -116,15 +208,28 @@ typedef struct {
 /* Called on every rank. It may change the injection rate, and nothing else of the solve. */
 typedef PetscErrorCode (*RpcgObserver)(KSP ksp, const RpcgEvent *event, void *context);
 
+/* Adds a function that is called with every event of the later solves. A KSP takes eight.
+     observer - the function
+     context  - passed on to it
+   Logically collective. */
 RPCG_EXTERN PetscErrorCode KSPRpcgAddObserver(KSP ksp, RpcgObserver observer, void *context);
-/* monitor */
+
+/* Prints a line on standard output for each event but iterations and verifications.
+     on - whether to do so
+   Logically collective. Option: -ksp_rpcg_monitor. Default: false. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetMonitor(KSP ksp, PetscBool on);
-/* trace: a CSV file of the last solve's events, or NULL */
+
+/* Writes the last solve's events as CSV, from the first rank.
+     path - the file, or NULL for none
+   Logically collective. Option: -ksp_rpcg_trace. Default: NULL. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetTrace(KSP ksp, const char path[]);
-/* report: a JSON file on the last solve, or NULL */
+
+/* Writes the report on the last solve as JSON, from the first rank.
+     path - the file, or NULL for none
+   Logically collective. Option: -ksp_rpcg_report. Default: NULL. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetReport(KSP ksp, const char path[]);
 
-/* ---- Results of the last solve ---- */
+/* ---- Results ---- */
 
 typedef enum {
   RPCG_COUNT_EXECUTED_ITERATIONS,
@@ -142,12 +247,20 @@ typedef enum {
   RPCG_COUNT_PROCESS_FAILURES
 } RpcgCount;
 
+/* Gets one of the report's counts for the last solve, or for the one that is running.
+     which - the count
+     count - out: its value, 0 before the first solve
+   Not collective. */
 RPCG_EXTERN PetscErrorCode KSPRpcgGetCount(KSP ksp, RpcgCount which, PetscInt64 *count);
-/* Why the solve ended, where the KSPConvergedReason does not tell it all; else "". The KSP owns
-   the text until its next solve. */
+
+/* Tells why the last solve ended, where the KSPConvergedReason does not tell it all.
+     cause - out: a phrase, or "". The KSP owns the text until its next solve.
+   Not collective. */
 RPCG_EXTERN PetscErrorCode KSPRpcgGetCause(KSP ksp, const char *cause[]);
-/* The report as JSON text, which the caller frees with PetscFree(). Collective, and to be called
-   while the solve's b and x are unchanged. */
+
+/* Gets the report on the last solve. Call it while that solve's b and x are unchanged.
+     json - out: the report as JSON text, which the caller frees with PetscFree()
+   Collective. */
 RPCG_EXTERN PetscErrorCode KSPRpcgGetReport(KSP ksp, char *json[]);
 
 #endif

@@ -1,6 +1,7 @@
 /* The public setters, which check their arguments. */
 #include <string.h>
 
+#include "guard/digest.h"
 #include "ksp/solver.h"
 #include "model/model.h"
 #include "store/profile.h"
@@ -19,6 +20,15 @@
              "-%sksp_rpcg_" option ": " format,                                                    \
              ((PetscObject)ksp)->prefix ? ((PetscObject)ksp)->prefix : "", __VA_ARGS__)
 
+/* For ranks to compare what PETSc has no check for. */
+static PetscMPIInt hash(const void *data, size_t bytes) {
+  return (PetscMPIInt)(digest_of(data, bytes).low & INT_MAX);
+}
+
+static PetscMPIInt hash_text(const char text[]) {
+  return text && text[0] ? hash(text, strlen(text)) : 0;
+}
+
 static PetscErrorCode replace_text(char **text, const char value[]) {
   PetscFunctionBegin;
   PetscCall(PetscFree(*text));
@@ -28,6 +38,7 @@ static PetscErrorCode replace_text(char **text, const char value[]) {
 
 PetscErrorCode KSPRpcgSetMode(KSP ksp, RpcgMode mode) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveEnum(ksp, mode, 2);
   REQUIRE("mode", (unsigned)mode <= RPCG_MODE_NONE, "there is no mode %d", (int)mode);
   settings->mode = mode;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -35,6 +46,7 @@ PetscErrorCode KSPRpcgSetMode(KSP ksp, RpcgMode mode) {
 
 PetscErrorCode KSPRpcgSetPath(KSP ksp, RpcgPath path) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveEnum(ksp, path, 2);
   REQUIRE("path", (unsigned)path <= RPCG_PATH_TUNED, "there is no path %d", (int)path);
   settings->path = path;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -43,6 +55,7 @@ PetscErrorCode KSPRpcgSetPath(KSP ksp, RpcgPath path) {
 PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]) {
   const RpcgDetector *detector;
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, hash_text(name), 2);
   PetscCall(RpcgDetectorFind(name, &detector));
   settings->detector = detector;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -50,6 +63,7 @@ PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]) {
 
 PetscErrorCode KSPRpcgSetThreshold(KSP ksp, PetscReal threshold) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, threshold, 2);
   REQUIRE("threshold", threshold >= 0 && isfinite(threshold),
           "the threshold must be positive, or 0 for the detector's own, not %g", threshold);
   settings->threshold = threshold;
@@ -58,6 +72,7 @@ PetscErrorCode KSPRpcgSetThreshold(KSP ksp, PetscReal threshold) {
 
 PetscErrorCode KSPRpcgSetSegment(KSP ksp, PetscInt iterations) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, iterations, 2);
   REQUIRE("segment", iterations >= 0 && iterations <= MODEL_MAX_SEGMENT,
           "a segment must have 1 to %ld iterations, or 0 for the scheduler's choice, not "
           "%" PetscInt_FMT,
@@ -68,6 +83,7 @@ PetscErrorCode KSPRpcgSetSegment(KSP ksp, PetscInt iterations) {
 
 PetscErrorCode KSPRpcgSetMaxCheckpoints(KSP ksp, PetscInt count) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, count, 2);
   REQUIRE("max_checkpoints", count >= 1, "the cap must be at least 1, not %" PetscInt_FMT, count);
   settings->schedule.max_checkpoints = (int)PetscMin(count, MODEL_MAX_LATENCY);
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -75,18 +91,35 @@ PetscErrorCode KSPRpcgSetMaxCheckpoints(KSP ksp, PetscInt count) {
 
 PetscErrorCode KSPRpcgSetAcceptRoundingFloor(KSP ksp, PetscBool accept) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, accept, 2);
   settings->accept_rounding_floor = accept;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, keep, 2);
   settings->spare_copy = keep;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRepairBetweenSolves(KSP ksp, PetscBool repair) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, repair, 2);
+  settings->repair_between_solves = repair;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetKeepDouble(KSP ksp, PetscBool keep) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, keep, 2);
+  settings->keep_double = keep;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetErrorRate(KSP ksp, PetscReal rate) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, rate, 2);
   REQUIRE("error_rate", rate >= 0 && rate < 1,
           "the error rate must be at least 0 and below 1, not %g", rate);
   settings->schedule.error_rate = rate;
@@ -96,6 +129,7 @@ PetscErrorCode KSPRpcgSetErrorRate(KSP ksp, PetscReal rate) {
 
 PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, seconds, 2);
   REQUIRE("mtbf", seconds > 0 && isfinite(seconds), "the MTBF must be a positive time, not %g",
           seconds);
   settings->schedule.error_rate = -1;
@@ -105,6 +139,7 @@ PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds) {
 
 PetscErrorCode KSPRpcgSetRecall(KSP ksp, PetscReal recall) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, recall, 2);
   REQUIRE("recall", recall > 0 && recall <= 1, "the recall must be above 0 and at most 1, not %g",
           recall);
   settings->recall = recall;
@@ -113,6 +148,7 @@ PetscErrorCode KSPRpcgSetRecall(KSP ksp, PetscReal recall) {
 
 PetscErrorCode KSPRpcgSetLatency(KSP ksp, PetscInt iterations) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, iterations, 2);
   REQUIRE("latency", iterations >= 1 && iterations <= MODEL_MAX_LATENCY,
           "the latency must be 1 to %d iterations, not %" PetscInt_FMT, MODEL_MAX_LATENCY,
           iterations);
@@ -145,6 +181,7 @@ static PetscErrorCode read_profile(MPI_Comm comm, const char path[], Profile *pr
 
 PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
   if (path) PetscCall(read_profile(PetscObjectComm((PetscObject)ksp), path, &settings->profile));
   PetscCall(replace_text(&settings->profile_path, path));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -153,6 +190,9 @@ PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]) {
 PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery,
                                PetscReal verification) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, checkpoint, 2);
+  PetscValidLogicalCollectiveReal(ksp, recovery, 3);
+  PetscValidLogicalCollectiveReal(ksp, verification, 4);
   REQUIRE("costs",
           checkpoint >= 0 && recovery >= 0 && verification >= 0 &&
               isfinite(checkpoint + recovery + verification),
@@ -167,6 +207,7 @@ PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery
 
 PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
   REQUIRE("restart_file", !path || path[0], "the restart file needs a name, not '%s'", path);
   PetscCall(replace_text(&settings->restart_path, path));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -174,6 +215,7 @@ PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]) {
 
 PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, seconds, 2);
   REQUIRE("restart_seconds", seconds >= 0, "the time must be 0 or more, not %.6g", seconds);
   settings->restart_seconds = seconds;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -181,12 +223,15 @@ PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds) {
 
 PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, resume, 2);
   settings->resume = resume;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetInjectRate(KSP ksp, PetscReal rate) {
   BEGIN_SETTER(ksp);
+  /* An observer may decide by numbers that a fault has changed on its rank alone. */
+  if (!solver->solving) PetscValidLogicalCollectiveReal(ksp, rate, 2);
   REQUIRE("inject_rate", rate >= 0 && rate <= 1, "the injection rate must be from 0 to 1, not %g",
           rate);
   settings->faults.rate = rate;
@@ -195,12 +240,15 @@ PetscErrorCode KSPRpcgSetInjectRate(KSP ksp, PetscReal rate) {
 
 PetscErrorCode KSPRpcgSetInjectTargets(KSP ksp, const char list[]) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, hash_text(list), 2);
   PetscCall(faults_parse_targets(PetscObjectComm((PetscObject)ksp), list, &settings->faults));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetInjectBits(KSP ksp, PetscInt low, PetscInt high) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, low, 2);
+  PetscValidLogicalCollectiveInt(ksp, high, 3);
   REQUIRE("inject_bits", 0 <= low && low <= high && high <= 63,
           "the bits must be a rising range within 0-63, not %" PetscInt_FMT "-%" PetscInt_FMT, low,
           high);
@@ -211,6 +259,7 @@ PetscErrorCode KSPRpcgSetInjectBits(KSP ksp, PetscInt low, PetscInt high) {
 
 PetscErrorCode KSPRpcgSetInjectWidth(KSP ksp, PetscInt bits) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, bits, 2);
   REQUIRE("inject_width", bits >= 1 && bits <= 64,
           "a fault must be 1 to 64 bits wide, not %" PetscInt_FMT, bits);
   settings->faults.width = (int)bits;
@@ -219,12 +268,14 @@ PetscErrorCode KSPRpcgSetInjectWidth(KSP ksp, PetscInt bits) {
 
 PetscErrorCode KSPRpcgSetInjectSeed(KSP ksp, PetscInt64 seed) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, hash(&seed, sizeof seed), 2);
   settings->faults.seed = seed;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetInjectAt(KSP ksp, const char list[]) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, hash_text(list), 2);
   PetscCall(
       faults_parse_exact(PetscObjectComm((PetscObject)ksp), list ? list : "", &settings->faults));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -232,18 +283,21 @@ PetscErrorCode KSPRpcgSetInjectAt(KSP ksp, const char list[]) {
 
 PetscErrorCode KSPRpcgSetMonitor(KSP ksp, PetscBool on) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, on, 2);
   settings->monitor = on;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetTrace(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
   PetscCall(replace_text(&settings->trace_path, path));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetReport(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
   PetscCall(replace_text(&settings->report_path, path));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -261,6 +315,7 @@ PetscErrorCode KSPRpcgAddObserver(KSP ksp, RpcgObserver observer, void *context)
 PetscErrorCode KSPRpcgAddWatcher(KSP ksp, const char name[]) {
   const RpcgDetector *type;
   BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, hash_text(name), 2);
   PetscCall(RpcgDetectorFind(name, &type));
   PetscCall(PetscRealloc((size_t)(settings->watcher_count + 1) * sizeof type, &settings->watchers));
   settings->watchers[settings->watcher_count++] = type;

@@ -19,7 +19,9 @@ static PetscErrorCode solve(KSP ksp) {
 
   PetscFunctionBegin;
   PetscCall(caller_of(ksp, &caller));
+  solver->solving = true;
   const PetscErrorCode error = solve_system(&solver->settings, &solver->run, &caller);
+  solver->solving = false;
   if (outcome->started) solver->settings.resume = false; /* the file is that solve's from here on */
   if (outcome->finished) ksp->reason = outcome->reason;
   PetscCall(error);

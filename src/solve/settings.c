@@ -16,6 +16,7 @@ const char *const path_names[] = {"auto", "general", "tuned", NULL};
 PetscErrorCode settings_default(Settings *settings) {
   *settings = (Settings){.recurrence = recurrences[0],
                          .schedule = {.error_rate = -1, .max_checkpoints = DEFAULT_MAX_CHECKPOINTS},
+                         .repair_between_solves = true,
                          .faults = faults_default()};
   settings->restart_seconds = DEFAULT_RESTART_SECONDS;
   return RpcgDetectorFind("scaled", &settings->detector);

@@ -24,7 +24,7 @@ typedef struct {
   int latency;                /* 0: not given */
   Profile profile;            /* from the file `profile_path`, if that is not NULL */
   char *profile_path, *trace_path, *report_path;
-  bool accept_rounding_floor, spare_copy, monitor;
+  bool accept_rounding_floor, spare_copy, repair_between_solves, keep_double, monitor;
   char *restart_path;
   double restart_seconds;
   bool resume;

@@ -1,4 +1,4 @@
-foreach(name faults replay hard_systems interface)
+foreach(name faults replay hard_systems interface timed)
   rpcg_c_test(${name} LINK rpcg rpcg_petsc SOURCES fixture.c RANKS 1 3)
 endforeach()
 rpcg_python_test(real_matrices PROCESSORS 2)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 
 import support
 
@@ -11,6 +12,8 @@ BAD_VALUES = [
     ("inject_rate", "0,02", "needs a number, not '0,02'"),
     ("inject_rate", "nan", "-ksp_rpcg_inject_rate: the injection rate must be from 0 to 1"),
     ("segment", "2.5", "needs a whole number"),
+    ("segment", "", "-ksp_rpcg_segment needs a whole number"),
+    ("keep_double", "perhaps", "-ksp_rpcg_keep_double needs true or false, not 'perhaps'"),
     ("costs", "3,3", "three numbers C,R,V"),
     ("inject_bits", "40-70", "within 0-63"),
     ("inject_targets", "x,q", "unknown fault target 'q'"),
@@ -26,6 +29,36 @@ class Options(support.CommandTest):
             with self.subTest(name=name, value=value):
                 result = support.rpcg("solve", "poisson2d:4", f"-ksp_rpcg_{name}", value)
                 self.assert_refused(result, phrase)
+
+    def test_values_may_be_spelt_in_many_ways(self):
+        report = self.folder / "report.json"
+        spellings = {
+            "mode": ("Partial", "partial"),
+            "segment": ("12.0", 12),
+            "latency": ("0x10", 16),
+            "max_checkpoints": ("+3", 3),
+            "threshold": (" .5E-6", 5e-7),
+            "costs": ("1, 2, 3", [1, 2, 3]),
+            "spare_copy": ("ON", True),
+            "repair_between_solves": ("no", False),
+            "keep_double": ("1", True),
+        }
+        words = [w for name, (text, _) in spellings.items() for w in (f"-ksp_rpcg_{name}", text)]
+        result = support.rpcg("solve", "poisson2d:4", "-ksp_rpcg_report", report, *words)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        options = json.loads(report.read_text())["options"]
+        for name, (_, value) in spellings.items():
+            self.assertEqual(options[name], value, name)
+
+    def test_help_shows_current_values(self):
+        program = support.BUILD / "bin/linked"
+        result = support.launch(program, "-help", "-ksp_rpcg_inject_bits", "3-9")
+        lines = dict(re.findall(r"^  -ksp_rpcg_(\w+):? <(.*?)>", result.stdout, re.MULTILINE))
+        self.assertIn("x,r,p,z,spmv_out", lines["inject_targets"])
+        self.assertIn("0-63", lines["inject_bits"])
+        self.assertIn("0.05", lines["inject_rate"])  # which the program has set
+        self.assertIn("TRUE", lines["repair_between_solves"])
+        self.assertIn("timed", lines["costs"])
 
     def test_the_report_the_trace_and_the_monitor_tell_the_same_story(self):
         report, trace = self.folder / "café.json", self.folder / "trace.csv"

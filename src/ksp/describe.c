@@ -1,0 +1,64 @@
+/* The settings as JSON, for the report and for -help. */
+#include "ksp/solver.h"
+
+static json_t *number_if(bool given, double value) {
+  return given ? json_number_or_null(value) : json_null();
+}
+
+static json_t *text_if(const char *text) {
+  return text ? json_text(text) : json_null();
+}
+
+static json_t *count_if(long value) {
+  return value ? json_integer(value) : json_null();
+}
+
+json_t *describe_costs(double checkpoint, double recovery, double verification) {
+  return json_pack("[ooo]", json_number_or_null(checkpoint), json_number_or_null(recovery),
+                   json_number_or_null(verification));
+}
+
+static json_t *describe_injection(const FaultSettings *faults) {
+  json_t *targets = json_array(), *exact = json_array();
+  char text[FAULT_TEXT_SIZE];
+  for (Target target = 0; target < TARGETS; target++)
+    if (faults->targets >> target & 1)
+      json_array_append_new(targets, json_string(target_table[target].name));
+  for (size_t i = 0; i < faults->exact_count; i++) {
+    faults_format(&faults->exact[i], text, sizeof text);
+    json_array_append_new(exact, json_string(text));
+  }
+  return json_pack("{sf so s[ii] si so}", "inject_rate", faults->rate, "inject_targets", targets,
+                   "inject_bits", faults->low_bit, faults->high_bit, "inject_width", faults->width,
+                   "inject_at", exact);
+}
+
+/* Null stands for what the solver was left to choose. */
+json_t *describe_settings(const Settings *settings) {
+  const SchedulerSettings schedule = settings_schedule(settings);
+  json_t *options =
+      json_pack("{ss ss so so so so so sf si so si sb sb sb ss sb so so}",              //
+                "mode", mode_names[settings->mode],                                     //
+                "detector", settings->detector->name,                                   //
+                "threshold", number_if(settings->threshold > 0, settings->threshold),   //
+                "segment", count_if(schedule.segment),                                  //
+                "error_rate", number_if(schedule.error_rate >= 0, schedule.error_rate), //
+                "mtbf", number_if(schedule.mtbf > 0, schedule.mtbf),                    //
+                "profile", text_if(settings->profile_path),                             //
+                "recall", schedule.profile.recall,                                      //
+                "latency", schedule.profile.latency,                                    //
+                "costs",
+                schedule.costs_given
+                    ? describe_costs(schedule.checkpoint, schedule.recovery, schedule.verification)
+                    : json_null(),                                             //
+                "max_checkpoints", schedule.max_checkpoints,                   //
+                "accept_rounding_floor", (int)settings->accept_rounding_floor, //
+                "spare_copy", (int)settings->spare_copy,                       //
+                "repair_between_solves", (int)settings->repair_between_solves, //
+                "path", path_names[settings->path],                            //
+                "keep_double", (int)settings->keep_double,                     //
+                "restart_file", text_if(settings->restart_path),               //
+                "restart_seconds", number_if(settings->restart_path, settings->restart_seconds));
+  json_object_update_new(options, describe_injection(&settings->faults));
+  return options;
+}
