@@ -2,6 +2,7 @@
 
 #include "kernels/kernels.h"
 #include "kernels/memory.h"
+#include "linear/cycle.h"
 #include "linear/packed.h"
 
 #include <malloc.h>
@@ -13,6 +14,7 @@ enum {
   /* The product reads p and writes q; the residual pass reads q, r and the diagonal and writes r;
      the direction pass reads r, the diagonal, x and p and writes x and p. */
   ITERATION_PASSES = 12,
+  CYCLE_VECTORS = 5, /* its input and output, and three of its own */
   STREAM_TRIALS = 6,
   STREAM_BYTES_PER_TRIAL = 200 << 20
 };
@@ -63,6 +65,54 @@ PetscErrorCode resources_traffic(Mat A, Traffic *traffic) {
   PetscCall(sum_over_ranks(&traffic->copy_bytes));
   PetscCall(sum_over_ranks(&traffic->iteration_bytes));
   PetscCall(streaming_limit(copy + ITERATION_VECTORS * vector, &traffic->streaming_limit));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode time_cycle(Operator *cycle, Vec in, Vec out, CycleTraffic *traffic) {
+  const int repeats = 1 + (int)(STREAM_BYTES_PER_TRIAL / traffic->application_bytes);
+  PetscFunctionBegin;
+  traffic->seconds = INFINITY;
+  for (int trial = 0; trial < STREAM_TRIALS; trial++) {
+    PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
+    const double start = MPI_Wtime();
+    for (int i = 0; i < repeats; i++) PetscCall(cycle->ops->apply(cycle, in, out));
+    PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
+    const double seconds = (MPI_Wtime() - start) / repeats;
+    traffic->seconds = PetscMin(traffic->seconds, seconds);
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode measure_cycle(Operator *cycle, Vec in, Vec out, CycleTraffic *traffic) {
+  Regions regions = {0};
+  PetscInt rows = 0;
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(in, &rows));
+  PetscCall(cycle->ops->list_regions(cycle, &regions));
+  const size_t copy = regions_bytes(&regions), vector = (size_t)rows * sizeof(double);
+  regions_clear(&regions);
+  traffic->copy_bytes = (double)copy;
+  traffic->application_bytes = cycle_traffic(cycle);
+  PetscCall(sum_over_ranks(&traffic->copy_bytes));
+  PetscCall(sum_over_ranks(&traffic->application_bytes));
+  PetscCall(VecSet(in, 1));
+  PetscCall(time_cycle(cycle, in, out, traffic));
+  PetscCall(streaming_limit(copy + CYCLE_VECTORS * vector, &traffic->streaming_limit));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode resources_cycle_traffic(Mat A, PC pc, CycleTraffic *traffic) {
+  Operator *cycle = NULL;
+  const char *refusal = NULL;
+  Vec in = NULL, out = NULL;
+  PetscFunctionBegin;
+  *traffic = (CycleTraffic){0};
+  PetscCall(MatCreateVecs(A, &in, &out));
+  PetscCall(cycle_create(&(Source){.A = A, .pc = pc, .model = in}, &cycle, &refusal));
+  if (cycle) PetscCall(measure_cycle(cycle, in, out, traffic));
+  if (cycle) PetscCall(cycle->ops->destroy(cycle));
+  PetscCall(VecDestroy(&in));
+  PetscCall(VecDestroy(&out));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

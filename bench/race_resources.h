@@ -10,7 +10,17 @@ typedef struct {
   double streaming_limit; /* bytes a second, of plain loops over as much data as that touches */
 } Traffic;
 
+/* All zero if rpcg does not run the preconditioner as a packed cycle. */
+typedef struct {
+  double copy_bytes;        /* the packed levels */
+  double application_bytes; /* read and written by one cycle, if no pass finds them in cache */
+  double seconds;           /* of one cycle: the best of several */
+  double streaming_limit; /* as above. The share reached is application_bytes / seconds over it. */
+} CycleTraffic;
+
 PetscErrorCode resources_traffic(Mat A, Traffic *traffic);
+/* For a preconditioner of A that is set up. */
+PetscErrorCode resources_cycle_traffic(Mat A, PC pc, CycleTraffic *traffic);
 /* Gives freed memory back to the system, so that the next solve pays for its own page faults,
    and forgets the peak so far. Linux only. */
 PetscErrorCode resources_reset_memory(double *resident);

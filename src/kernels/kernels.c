@@ -35,3 +35,8 @@ void kernel_direction(size_t n, double alpha, double beta, const double *diagona
                       double *x, double *p) {
   kernel_table()->direction(n, alpha, beta, diagonal, z, x, p);
 }
+
+void kernel_combine(const Combination *combination, size_t first, size_t end, const double *t,
+                    double *out) {
+  kernel_table()->combine(combination, first, end, t, out);
+}

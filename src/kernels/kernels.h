@@ -10,6 +10,12 @@
 
 enum { SUM_RZ, SUM_RR, SUM_ZZ, RESIDUAL_SUMS };
 
+/* The map from t to α·diagonal∘(t − b) + γu + x. A NULL b, u or x stands for zeros. */
+typedef struct {
+  double alpha, gamma;
+  const double *diagonal, *b, *u, *x;
+} Combination;
+
 double kernel_dot(size_t n, const double *a, const double *b);
 /* r ← r − αq */
 void kernel_residual(size_t n, double alpha, const double *q, double *r);
@@ -21,5 +27,8 @@ void kernel_residual_sums(size_t n, double alpha, const double *q, const double 
 /* x ← x + αp, then p ← diagonal∘z + βp */
 void kernel_direction(size_t n, double alpha, double beta, const double *diagonal, const double *z,
                       double *x, double *p);
+/* Entries `first` to `end` − 1 of out ← combination(t). `out` may be t. */
+void kernel_combine(const Combination *combination, size_t first, size_t end, const double *t,
+                    double *out);
 
 #endif

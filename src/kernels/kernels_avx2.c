@@ -36,6 +36,10 @@ INLINE Quad quad_add(Quad a, Quad b) {
   return _mm256_add_pd(a, b);
 }
 
+INLINE Quad quad_subtract(Quad a, Quad b) {
+  return _mm256_sub_pd(a, b);
+}
+
 INLINE Quad quad_multiply(Quad a, Quad b) {
   return _mm256_mul_pd(a, b);
 }
@@ -53,7 +57,7 @@ INLINE double multiply_add(double a, double b, double c) {
 
 const KernelTable *kernel_table_avx2(void) {
   static const KernelTable table = {
-      "bands and slices, AVX2", dot, residual, sums, residual_sums, direction, product};
+      "bands and slices, AVX2", dot, residual, sums, residual_sums, direction, combine, product};
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") ? &table : NULL;
 }
 

@@ -35,6 +35,10 @@ INLINE Quad quad_add(Quad x, Quad y) {
   return (Quad){x.a + y.a, x.b + y.b, x.c + y.c, x.d + y.d};
 }
 
+INLINE Quad quad_subtract(Quad x, Quad y) {
+  return (Quad){x.a - y.a, x.b - y.b, x.c - y.c, x.d - y.d};
+}
+
 INLINE Quad quad_multiply(Quad x, Quad y) {
   return (Quad){x.a * y.a, x.b * y.b, x.c * y.c, x.d * y.d};
 }
@@ -52,7 +56,13 @@ INLINE double multiply_add(double x, double y, double z) {
 #include "kernels/kernels_vector.inc"
 
 const KernelTable *kernel_table_portable(void) {
-  static const KernelTable table = {
-      "bands and slices, portable", dot, residual, sums, residual_sums, direction, product};
+  static const KernelTable table = {"bands and slices, portable",
+                                    dot,
+                                    residual,
+                                    sums,
+                                    residual_sums,
+                                    direction,
+                                    combine,
+                                    product};
   return &table;
 }

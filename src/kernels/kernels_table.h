@@ -15,6 +15,8 @@ typedef struct {
                         double sums[RESIDUAL_SUMS]);
   void (*direction)(size_t n, double alpha, double beta, const double *diagonal, const double *z,
                     double *x, double *p);
+  void (*combine)(const Combination *combination, size_t first, size_t end, const double *t,
+                  double *out);
   /* One window's rows of q ← block·p, or of q ← q + block·p if the block adds. `q` points to the
      window's first row. Indices that lead out of bounds are clamped, or make the rows NaN. */
   void (*product)(const PackedBlock *block, size_t window, const double *p, double *q);

@@ -111,3 +111,21 @@ KERNEL void direction(size_t n, double alpha, double beta, const double *diagona
     p[i] = multiply_add(beta, p[i], scaled(diagonal, i, z[i]));
   }
 }
+
+KERNEL void combine(const Combination *combination, size_t first, size_t end, const double *t,
+                    double *out) {
+  const Combination c = *combination;
+  size_t i = first;
+  for (; i + 4 <= end; i += 4) {
+    Quad sum = quad_load(t + i);
+    if (c.b) sum = quad_subtract(sum, quad_load(c.b + i));
+    sum = quad_multiply(quad_repeat(c.alpha), scaled_quad(c.diagonal, i, sum));
+    if (c.u) sum = quad_multiply_add(quad_repeat(c.gamma), quad_load(c.u + i), sum);
+    quad_store(out + i, c.x ? quad_add(sum, quad_load(c.x + i)) : sum);
+  }
+  for (; i < end; i++) {
+    double sum = c.alpha * scaled(c.diagonal, i, c.b ? t[i] - c.b[i] : t[i]);
+    if (c.u) sum = multiply_add(c.gamma, c.u[i], sum);
+    out[i] = c.x ? sum + c.x[i] : sum;
+  }
+}

@@ -84,7 +84,7 @@ static PetscErrorCode create_exchange(const Rows *rows, Packed *packed) {
   PetscFunctionBegin;
   PetscCall(MatGetLayouts(rows->aij, NULL, &layout));
   PetscCall(MatGetLocalSize(rows->parts[HALO], NULL, &count));
-  PetscCall(memory_allocate((size_t)count * sizeof(double), &packed->halo));
+  PetscCall(memory_allocate(((size_t)count + PACKED_SLACK) * sizeof(double), &packed->halo));
   PetscCall(PetscSFCreate(packed->comm, &packed->exchange));
   PetscCall(PetscSFSetGraphLayout(packed->exchange, layout, count, NULL, PETSC_OWN_POINTER,
                                   rows->global_columns));
@@ -92,14 +92,15 @@ static PetscErrorCode create_exchange(const Rows *rows, Packed *packed) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode plan(const Rows *rows, Packed *packed) {
+static PetscErrorCode plan(const Rows *rows, bool single, size_t slack, Packed *packed) {
   PetscFunctionBegin;
   packed->rows = (size_t)rows->views[OWNED].rows;
   packed->nonzeros = rows->nonzeros;
   for (int b = 0; b < rows->blocks; b++) {
     PetscInt columns = 0;
     PetscCall(MatGetLocalSize(rows->parts[b], NULL, &columns));
-    const BlockForm form = {.adds = b == HALO, .readable = (size_t)columns};
+    const BlockForm form = {b == HALO, single,
+                            (size_t)columns + (b == HALO ? PACKED_SLACK : slack)};
     PetscCall(block_plan(&rows->views[b], form, &packed->blocks[b]));
     packed->value_count += packed->blocks[b].size.values;
   }
@@ -131,18 +132,26 @@ static PetscErrorCode fill(const Rows *rows, Packed *packed) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode packed_create(Mat A, PetscBool force, Packed **packed) {
+static PetscErrorCode create(Mat A, PetscBool force, bool single, size_t slack, Packed **packed) {
   Rows rows;
   PetscBool pays = force;
   PetscFunctionBegin;
   PetscCall(rows_get(A, &rows));
   PetscCall(PetscNew(packed));
   PetscCall(PetscCommDuplicate(PetscObjectComm((PetscObject)A), &(*packed)->comm, NULL));
-  PetscCall(plan(&rows, *packed));
+  PetscCall(plan(&rows, single, slack, *packed));
   if (!force) PetscCall(copy_pays(*packed, &pays));
   PetscCall(pays ? fill(&rows, *packed) : packed_destroy(packed));
   PetscCall(rows_restore(&rows));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode packed_create(Mat A, PetscBool force, Packed **packed) {
+  return create(A, force, false, 0, packed);
+}
+
+PetscErrorCode packed_create_with_slack(Mat A, PetscBool force, bool single, Packed **packed) {
+  return create(A, force, single, PACKED_SLACK, packed);
 }
 
 PetscErrorCode packed_refill(Packed *packed, Mat A, bool *done) {
@@ -224,6 +233,34 @@ PetscErrorCode packed_multiply(Packed *packed, Vec p, Vec q, double *local_pq) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static void combine_window(const Packed *packed, size_t window, const Combination *combination,
+                           double *out) {
+  const size_t first = window * WINDOW_ROWS;
+  const size_t end = first + block_window_rows(&packed->blocks[OWNED], window);
+  if (combination) kernel_combine(combination, first, end, out, out);
+}
+
+PetscErrorCode packed_combine(Packed *packed, const double *p, const Combination *combination,
+                              double *out) {
+  const KernelTable *kernels = kernel_table();
+  const size_t windows = packed->blocks[OWNED].window_count;
+  PetscSF exchange = packed->exchange;
+  PetscFunctionBegin;
+  if (exchange) PetscCall(PetscSFBcastBegin(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
+  for (size_t w = 0; w < windows; w++) {
+    kernels->product(&packed->blocks[OWNED], w, p, out + w * WINDOW_ROWS);
+    if (!needs_halo(packed, w)) combine_window(packed, w, combination, out);
+  }
+  if (exchange) PetscCall(PetscSFBcastEnd(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
+  for (size_t w = 0; w < windows; w++) {
+    if (!needs_halo(packed, w)) continue;
+    kernels->product(&packed->blocks[HALO], w, packed->halo, out + w * WINDOW_ROWS);
+    combine_window(packed, w, combination, out);
+  }
+  PetscCall(PetscLogFlops(2.0 * (double)packed->nonzeros));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode packed_dot(const Packed *packed, Vec p, Vec q, double *local_pq) {
   const double *p_array = NULL, *q_array = NULL;
   PetscFunctionBegin;
@@ -243,10 +280,17 @@ double *packed_values(const Packed *packed, size_t *count) {
 }
 
 void packed_list_regions(const Packed *packed, Regions *regions) {
-  regions_add(regions, "the values of A's packed copy", CONTENT_DOUBLES, packed->values,
-              packed->value_count * sizeof(double));
+  packed_list_regions_as(packed, "the values of A's packed copy", "the indices of A's packed copy",
+                         regions);
+}
+
+void packed_list_regions_as(const Packed *packed, const char *values_name, const char *indices_name,
+                            Regions *regions) {
+  const PackedBlock *owned = &packed->blocks[OWNED];
+  regions_add(regions, values_name, owned->form.single ? CONTENT_FLOATS : CONTENT_DOUBLES,
+              packed->values, packed->value_count * block_value_bytes(owned));
   for (int b = 0; b < block_count(packed); b++)
-    block_list_indices(&packed->blocks[b], "the indices of A's packed copy", regions);
+    block_list_indices(&packed->blocks[b], indices_name, regions);
 }
 
 size_t packed_bytes(const Packed *packed) {

@@ -5,6 +5,7 @@
 
 #include "compat/petsc.h"
 #include "guard/region.h"
+#include "kernels/kernels.h"
 
 typedef struct Packed Packed;
 
@@ -28,5 +29,22 @@ void packed_list_regions(const Packed *packed, Regions *regions);
 size_t packed_bytes(const Packed *packed);
 /* The format and instruction set, for -ksp_view. */
 const char *packed_name(const Packed *packed);
+
+/* ---- For a preconditioner, which multiplies arrays of its own ---- */
+
+/* The entries that follow such an array. They may be read, but only damage leads there, so they
+   need not be set and take up no memory. They spare the product its check of 16-bit offsets. */
+enum { PACKED_SLACK = 1 << 16 };
+
+/* As packed_create(), for a matrix of any shape. With `single`, its values are rounded to floats.
+   The copy is not for packed_multiply(), packed_dot() and packed_values(). */
+PetscErrorCode packed_create_with_slack(Mat A, PetscBool force, bool single, Packed **packed);
+/* out ← combination(Ap) in one pass, or out ← Ap if `combination` is NULL. `out` is none of the
+   operands. Collective. */
+PetscErrorCode packed_combine(Packed *packed, const double *p, const Combination *combination,
+                              double *out);
+/* packed_list_regions(), with other constant names. */
+void packed_list_regions_as(const Packed *packed, const char *values_name, const char *indices_name,
+                            Regions *regions);
 
 #endif

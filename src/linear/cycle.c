@@ -1,0 +1,260 @@
+#include "linear/cycle.h"
+
+#include "linear/cycle_levels.h"
+#include "linear/cycle_noise.h"
+
+/* ---- Applying ---- */
+
+/* out ← x + q(D⁻¹A)D⁻¹(b − Ax) by Horner's rule, where a NULL x stands for zeros. `spare` is
+   overwritten. With u = cD⁻¹(b − Ax), for the leading coefficient c, q needs no other scaling. */
+static PetscErrorCode smooth(Level *level, const double *b, const double *x, double *spare,
+                             double *out) {
+  const Smoother *smoother = &level->smoother;
+  const int degree = smoother->terms - 1;
+  const double *d = smoother->diagonal, leading = smoother->coefficients[degree];
+  double *u = degree ? level->vectors[LEVEL_U] : out;
+  PetscFunctionBegin;
+  if (x) {
+    const Combination scale = {.alpha = -leading, .diagonal = d, .b = b, .x = degree ? NULL : x};
+    PetscCall(packed_combine(level->A, x, &scale, u));
+  } else {
+    kernel_combine(&(Combination){.alpha = leading, .diagonal = d}, 0, level->rows, b, u);
+  }
+  const double *sum = u;
+  for (int k = degree - 1; k >= 0; k--) {
+    const double gamma = smoother->coefficients[k] / leading;
+    const Combination step = {.alpha = 1, .diagonal = d, .gamma = gamma, .u = u, .x = k ? NULL : x};
+    double *next = k == 0 ? out : k % 2 ? spare : level->vectors[LEVEL_Y];
+    PetscCall(packed_combine(level->A, sum, &step, next));
+    sum = next;
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* out ← b − Ax */
+static PetscErrorCode residual(Level *level, const double *b, const double *x, double *out) {
+  return packed_combine(level->A, x, &(Combination){.alpha = -1, .b = b}, out);
+}
+
+static PetscErrorCode run(Cycle *cycle, int l, const double *b, double *out);
+
+/* LEVEL_OUT of level l ← its approximate solution for LEVEL_B. */
+static PetscErrorCode solve_level(Cycle *cycle, int l, bool twice) {
+  Level *level = &cycle->levels[l];
+  double *const *v = level->vectors;
+  PetscFunctionBegin;
+  if (l == 0) {
+    PetscCall(levels_solve_coarsest(cycle));
+    PetscFunctionReturn(PETSC_SUCCESS);
+  }
+  PetscCall(run(cycle, l, v[LEVEL_B], v[LEVEL_OUT]));
+  if (!twice) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(residual(level, v[LEVEL_B], v[LEVEL_OUT], v[LEVEL_B2]));
+  PetscCall(run(cycle, l, v[LEVEL_B2], v[LEVEL_E2]));
+  kernel_residual(level->rows, -1, v[LEVEL_E2], v[LEVEL_OUT]);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* One cycle on level l > 0, from a zero guess. */
+static PetscErrorCode run(Cycle *cycle, int l, const double *b, double *out) {
+  Level *level = &cycle->levels[l];
+  double *x = level->vectors[LEVEL_X], *t = level->vectors[LEVEL_T];
+  double *const *below = cycle->levels[l - 1].vectors;
+  PetscFunctionBegin;
+  PetscCall(smooth(level, b, NULL, t, x));
+  PetscCall(residual(level, b, x, t));
+  PetscCall(packed_combine(level->R, t, NULL, below[LEVEL_B]));
+  PetscCall(solve_level(cycle, l - 1, level->twice));
+  PetscCall(packed_combine(level->P, below[LEVEL_OUT], &(Combination){.alpha = 1, .x = x}, t));
+  PetscCall(smooth(level, b, t, x, out));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode apply(Operator *self, Vec in, Vec out) {
+  Cycle *cycle = (Cycle *)self;
+  const double *b = NULL;
+  double *x = NULL;
+  PetscFunctionBegin;
+  PetscCall(VecGetArrayRead(in, &b));
+  PetscCall(VecGetArrayWrite(out, &x));
+  PetscCall(run(cycle, cycle->count - 1, b, x));
+  PetscCall(VecRestoreArrayWrite(out, &x));
+  PetscCall(VecRestoreArrayRead(in, &b));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+double cycle_traffic(const Operator *self) {
+  const Cycle *cycle = (const Cycle *)self;
+  double bytes = 0, visits = 1;
+  for (int l = cycle->count - 1; l > 0; l--) {
+    const Level *level = &cycle->levels[l];
+    const int terms = level->smoother.terms;
+    /* A step of Horner's rule touches u, D⁻¹, its result and, but for the first, the last one's. */
+    const int horner = terms > 1 ? 4 * (terms - 1) - 1 : 0;
+    /* Scaling 3, the residual 3, R 1, P 2, the scaled residual 4, and adding to the iterate 1. */
+    const double vectors = (13 + (terms > 1) + 2 * horner) * (double)level->rows;
+    const double below = 2 * (double)cycle->levels[l - 1].rows;
+    bytes += visits * (2.0 * terms * (double)packed_bytes(level->A) +
+                       (double)(packed_bytes(level->P) + packed_bytes(level->R)) +
+                       (vectors + below) * sizeof(double));
+    if (!level->twice) continue;
+    bytes += visits * ((double)packed_bytes(cycle->levels[l - 1].A) + 3 * below * sizeof(double));
+    visits *= 2;
+  }
+  return bytes;
+}
+
+static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
+  const Cycle *cycle = (const Cycle *)self;
+  PetscFunctionBegin;
+  for (int l = cycle->count - 1; l > 0; l--) {
+    const Level *level = &cycle->levels[l];
+    const Smoother *smoother = &level->smoother;
+    packed_list_regions_as(level->A, "the values of a multigrid level",
+                           "the indices of a multigrid level", regions);
+    packed_list_regions_as(level->P, "the values of an interpolation",
+                           "the indices of an interpolation", regions);
+    packed_list_regions_as(level->R, "the values of a restriction", "the indices of a restriction",
+                           regions);
+    regions_add(regions, "a smoother's diagonal", CONTENT_DOUBLES, smoother->diagonal,
+                level->rows * sizeof(double));
+    regions_add(regions, "a smoother's coefficients", CONTENT_DOUBLES, smoother->coefficients,
+                (size_t)smoother->terms * sizeof(double));
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* ---- Choosing the precision ---- */
+
+/* Rounding the values by ε perturbs the errors that a V-cycle leaves by ε√κ, in A's norm, where 1/κ
+   is the lowest eigenvalue of D⁻¹A that the cycle resolves. Iteration counts were seen to rise from
+   κ = 1e10 on. A W-cycle also takes residuals of smooth iterates, which makes that εκ. */
+static const double MAX_V_CONDITION = 1e8, MAX_W_CONDITION = 2e3;
+/* Galerkin products are symmetric only to rounding, so on rare occasions an entry and its mirror
+   image round to different floats. That may not show above the rounding of doubles. */
+static const double MAX_ASYMMETRY = 1e-13;
+/* Beside a smaller diagonal, entries that matter would underflow. Overflow shows as NaN. */
+static const double MIN_DIAGONAL = 1e-25;
+/* Fewer values than this stay in a core's own cache as doubles too. */
+static const double MIN_SINGLE_NONZEROS = 1e4;
+/* Measured differences from PETSc's V-cycle are below 1e-6 in single precision and 1e-14 in double.
+   For a W-cycle they grow with κ in both. */
+static const double ROUNDED_TOLERANCE = 1e-4, EXACT_TOLERANCE = 1e-8;
+
+static bool is_w_cycle(const Cycle *cycle) {
+  for (int l = 1; l < cycle->count; l++)
+    if (cycle->levels[l].twice) return true;
+  return false;
+}
+
+/* Applies a cycle in single precision to two random vectors b and c. The lowest modes dominate
+   z = M⁻¹b, so zᵀDz / zᵀb estimates κ. */
+static PetscErrorCode single_suffices(Cycle *cycle, Vec model, bool *suffices) {
+  enum { ZDZ, ZB, BB, ASYMMETRY, TINY, SUMS };
+  const Level *fine = &cycle->levels[cycle->count - 1];
+  double *b = fine->vectors[LEVEL_B], *z = fine->vectors[LEVEL_OUT], sum[SUMS] = {0};
+  const double *d = fine->smoother.diagonal, weight = fabs(fine->smoother.coefficients[0]);
+  PetscInt start = 0;
+  PetscFunctionBegin;
+  PetscCall(VecGetOwnershipRange(model, &start, NULL));
+  const uint64_t first = (uint64_t)start;
+  for (size_t i = 0; i < fine->rows; i++) b[i] = cycle_noise(first + i) / sqrt(weight * d[i]);
+  PetscCall(run(cycle, cycle->count - 1, b, z));
+  for (size_t i = 0; i < fine->rows; i++) {
+    const double c = b[i] * copysign(1, cycle_noise(~(first + i)));
+    sum[ZDZ] += z[i] * z[i] / (weight * d[i]);
+    sum[ZB] += z[i] * b[i];
+    sum[BB] += b[i] * b[i] * (weight * d[i]);
+    sum[ASYMMETRY] += z[i] * c;
+    if (weight * d[i] > 1 / MIN_DIAGONAL) sum[TINY]++;
+    b[i] = c;
+  }
+  PetscCall(run(cycle, cycle->count - 1, b, z));
+  for (size_t i = 0; i < fine->rows; i++)
+    sum[ASYMMETRY] -= z[i] * b[i] * copysign(1, cycle_noise(~(first + i)));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, sum, SUMS, MPI_DOUBLE, MPI_SUM, cycle->comm));
+  const double max_condition = is_w_cycle(cycle) ? MAX_W_CONDITION : MAX_V_CONDITION;
+  *suffices = isfinite(sum[ZDZ]) && sum[ZDZ] <= max_condition * fabs(sum[ZB]) && sum[TINY] == 0 &&
+              fabs(sum[ASYMMETRY]) <= MAX_ASYMMETRY * sqrt(sum[BB] * sum[ZDZ]);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A cycle that once needed double precision keeps it, since the next matrix is likely to as well.
+ */
+static PetscErrorCode update_copies(const Source *source, Cycle *cycle, const char **refusal) {
+  Mat A = NULL;
+  MatInfo info;
+  PetscFunctionBegin;
+  PetscCall(levels_finest_matrix(source->pc, &A));
+  PetscCall(MatGetInfo(A, MAT_GLOBAL_SUM, &info));
+  const bool small = info.nz_used < MIN_SINGLE_NONZEROS && !source->insist;
+  if (!source->keep_double && !small && !cycle->needs_double) {
+    bool suffices = false;
+    PetscCall(levels_update_copies(source, true, cycle, refusal));
+    if (!*refusal) PetscCall(single_suffices(cycle, source->model, &suffices));
+    if (*refusal || suffices) PetscFunctionReturn(PETSC_SUCCESS);
+    cycle->needs_double = true;
+  }
+  PetscCall(levels_update_copies(source, false, cycle, refusal));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode update(const Source *source, Cycle *cycle, const char **refusal) {
+  PetscFunctionBegin;
+  PetscCall(levels_examine(source->pc, refusal));
+  if (*refusal) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(PetscFPTrapPush(PETSC_FP_TRAP_OFF)); /* a value may be too large for a float */
+  PetscCall(levels_update_smoothers(source->pc, cycle, refusal));
+  if (!*refusal) PetscCall(update_copies(source, cycle, refusal));
+  PetscCall(PetscFPTrapPop());
+  cycle->base.name = cycle->single ? "a packed multigrid cycle, stored in single precision"
+                     : cycle->needs_double
+                         ? "a packed multigrid cycle, stored in double precision, which A needs"
+                         : "a packed multigrid cycle, stored in double precision";
+  cycle->base.tolerance = cycle->single || is_w_cycle(cycle) ? ROUNDED_TOLERANCE : EXACT_TOLERANCE;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* ---- The operator ---- */
+
+static PetscErrorCode refill(Operator *self, const Source *source, bool *done) {
+  const char *refusal = NULL;
+  PetscBool multigrid = PETSC_FALSE;
+  PetscFunctionBegin;
+  PetscCall(PetscObjectTypeCompareAny((PetscObject)source->pc, &multigrid, PCGAMG, PCMG, ""));
+  if (multigrid) PetscCall(update(source, (Cycle *)self, &refusal));
+  *done = multigrid && !refusal;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode destroy(Operator *self) {
+  Cycle *cycle = (Cycle *)self;
+  PetscFunctionBegin;
+  PetscCall(levels_free(cycle));
+  PetscCall(PetscCommDestroy(&cycle->comm));
+  PetscCall(PetscFree(cycle));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode cycle_create(const Source *source, Operator **result, const char **refusal) {
+  static const OperatorOps ops = {
+      .apply = apply, .list_regions = list_regions, .destroy = destroy, .refill = refill};
+  Cycle *cycle = NULL;
+  const char *why = NULL;
+  PetscBool multigrid = PETSC_FALSE;
+  PetscFunctionBegin;
+  *result = NULL;
+  PetscCall(PetscObjectTypeCompareAny((PetscObject)source->pc, &multigrid, PCGAMG, PCMG, ""));
+  if (!multigrid) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(PetscNew(&cycle));
+  cycle->base.ops = &ops;
+  PetscCall(PetscCommDuplicate(PetscObjectComm((PetscObject)source->pc), &cycle->comm, NULL));
+  PetscCall(update(source, cycle, &why));
+  if (why) {
+    *refusal = why;
+    PetscCall(destroy(&cycle->base));
+  } else {
+    *result = &cycle->base;
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,66 @@
+/* What a multigrid cycle is made of, shared by the files that build and apply it. Functions
+   are collective unless they say otherwise. */
+#ifndef RPCG_LINEAR_CYCLE_LEVELS_H
+#define RPCG_LINEAR_CYCLE_LEVELS_H
+
+#include "linear/cycle_smoother.h"
+#include "linear/operator.h"
+#include "linear/packed.h"
+
+/* Tells whether a matrix is as it was when it was copied. */
+typedef struct {
+  PetscObjectId id;
+  PetscObjectState pattern, values;
+} Version;
+
+/* A level's vectors, each followed by PACKED_SLACK entries. Those that are always used come first.
+ */
+enum {
+  LEVEL_U,        /* the scaled residual, which the smoother's polynomial is applied to */
+  LEVEL_X,        /* the iterate after the first smoothing */
+  LEVEL_T,        /* its residual, and then the iterate after the coarse correction */
+  LEVEL_DIAGONAL, /* the smoother's */
+  LEVEL_B,        /* the right-hand side, where it is not the caller's */
+  LEVEL_OUT,      /* the result, likewise */
+  LEVEL_Y,        /* a partial sum of Horner's rule, for more than three terms */
+  LEVEL_B2,       /* the right-hand side of a W-cycle's second visit */
+  LEVEL_E2,       /* its result */
+  LEVEL_VECTORS
+};
+
+/* The coarsest level has only rows and vectors. */
+typedef struct {
+  size_t rows; /* on this rank */
+  double *vectors[LEVEL_VECTORS];
+  Packed *A, *P, *R; /* P interpolates from the level below, and R = Pᵀ */
+  Version A_version, P_version;
+  Smoother smoother;
+  bool twice; /* the level below is visited twice, as in a W-cycle */
+} Level;
+
+typedef struct {
+  Operator base;
+  MPI_Comm comm;
+  bool single;       /* the matrices' values are floats */
+  bool needs_double; /* floats were tried, and did not suffice */
+  int count;
+  Level *levels; /* the coarsest first, as in PCMG */
+  KSP coarse;
+  Vec coarse_b, coarse_x;
+} Cycle;
+
+/* Sets `*refusal` to a clause, or to NULL if a PCMG or PCGAMG has a shape that a Cycle can take. */
+PetscErrorCode levels_examine(PC pc, const char **refusal);
+/* Of such a PC. Not collective. */
+PetscErrorCode levels_finest_matrix(PC pc, Mat *A);
+/* These two, in this order, fill a zeroed cycle from a PC that has passed levels_examine(), or
+   bring one up to date. After a refusal, the same on all ranks, it is fit only for levels_free().
+ */
+PetscErrorCode levels_update_smoothers(PC pc, Cycle *cycle, const char **refusal);
+PetscErrorCode levels_update_copies(const Source *source, bool single, Cycle *cycle,
+                                    const char **refusal);
+/* LEVEL_OUT of the coarsest level ← PETSc's solution for its LEVEL_B. */
+PetscErrorCode levels_solve_coarsest(Cycle *cycle);
+PetscErrorCode levels_free(Cycle *cycle);
+
+#endif

@@ -1,0 +1,1 @@
+rpcg_c_test(cycle LINK rpcg_solver rpcg_tools RANKS 1 3)
