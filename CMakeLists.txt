@@ -74,6 +74,20 @@ if(RPCG_COMMAND)
 endif()
 
 add_subdirectory(python)
+
+# A project that fetches rpcg decides for itself whether it speaks Fortran.
+option(RPCG_FORTRAN "Build the Fortran module, if there is a compiler for it" ON)
+if(RPCG_FORTRAN AND RPCG_TOP_LEVEL)
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER)
+    enable_language(Fortran)
+  endif()
+endif()
+if(RPCG_FORTRAN AND CMAKE_Fortran_COMPILER_LOADED)
+  add_subdirectory(fortran)
+endif()
+
 include(cmake/install.cmake)
 
 if(RPCG_TOP_LEVEL AND RPCG_COMMAND)

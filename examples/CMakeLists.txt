@@ -3,6 +3,11 @@
 #   cmake -S . -B build -DRPCG_GIT_URL=URL            fetches and builds it
 cmake_minimum_required(VERSION 3.20)
 project(rpcg_examples C)
+include(CheckLanguage)
+check_language(Fortran)
+if(CMAKE_Fortran_COMPILER)
+  enable_language(Fortran)
+endif()
 
 if(RPCG_GIT_URL)
   include(FetchContent)
@@ -19,6 +24,13 @@ target_link_libraries(survive PRIVATE rpcg::rpcg)
 
 add_library(detector MODULE detector.c)
 target_link_libraries(detector PRIVATE rpcg::rpcg)
+
+if(TARGET rpcg::fortran AND CMAKE_Fortran_COMPILER)
+  add_executable(with_fortran with_fortran.F90)
+  target_link_libraries(with_fortran PRIVATE rpcg::fortran)
+  # PETSc's macros expand to long lines.
+  target_compile_options(with_fortran PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-ffree-line-length-none>)
+endif()
 
 # This one links PETSc alone.
 find_package(MPI REQUIRED COMPONENTS C)

@@ -1,0 +1,7 @@
+if(TARGET rpcg::fortran)
+  add_executable(every_setter every_setter.F90)
+  target_link_libraries(every_setter PRIVATE rpcg::fortran)
+  target_compile_options(every_setter PRIVATE $<$<Fortran_COMPILER_ID:GNU>:-ffree-line-length-none>)
+endif()
+rpcg_python_test(fortran PROCESSORS 2)
+set_property(TEST fortran PROPERTY LABELS unsanitized)
