@@ -49,6 +49,14 @@ def as_operator(name: str, operator: Operator) -> Operator:
     return operator
 
 
+def is_positive_diagonal(operator: Operator) -> bool:
+    return bool(
+        scipy.sparse.issparse(operator)
+        and operator.nnz == operator.shape[0]
+        and (operator.diagonal() > 0).all()
+    )
+
+
 def to_vec(array: npt.NDArray[Any]) -> PETSc.Vec:
     return PETSc.Vec().createWithArray(array.astype(np.float64), comm=PETSc.COMM_SELF)
 

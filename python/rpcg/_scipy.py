@@ -12,7 +12,16 @@ import numpy.typing as npt
 import scipy.sparse
 from petsc4py import PETSc
 
-from rpcg._convert import LARGEST_INDEX, Operator, Vector, as_operator, as_vector, to_mat, to_vec
+from rpcg._convert import (
+    LARGEST_INDEX,
+    Operator,
+    Vector,
+    as_operator,
+    as_vector,
+    is_positive_diagonal,
+    to_mat,
+    to_vec,
+)
 from rpcg._ksp import report
 from rpcg._options import PrivateOptions
 
@@ -96,11 +105,15 @@ class Solver:
             dense = isinstance(A, np.ndarray)
             self.ksp.setOperators(to_mat(scipy.sparse.csr_array(A.astype(float)) if dense else A))
         else:
-            inverse = as_operator("M", M)
-            if inverse.shape != A.shape:
-                raise ValueError(f"M has the shape {inverse.shape}, but A has {A.shape}")
-            self.ksp.getPC().setType("mat")
-            self.ksp.setOperators(to_mat(A), to_mat(inverse))
+            given = as_operator("M", M)
+            if given.shape != A.shape:
+                raise ValueError(f"M has the shape {given.shape}, but A has {A.shape}")
+            if is_positive_diagonal(given):  # rpcg fuses Jacobi into its passes over vectors
+                self.ksp.getPC().setType("jacobi")
+                given = scipy.sparse.diags(1 / given.diagonal().astype(np.float64))
+            else:
+                self.ksp.getPC().setType("mat")
+            self.ksp.setOperators(to_mat(A), to_mat(given))
 
     def solve(
         self,
