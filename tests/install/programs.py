@@ -3,8 +3,10 @@
 import os
 import re
 import shlex
+import shutil
+from pathlib import Path
 
-from support import BUILD, CommandTest, launch
+from support import BUILD, ROOT, CommandTest, launch
 
 PLUGIN = ["-dll_append", BUILD / "lib/librpcg.so"]
 
@@ -18,13 +20,27 @@ def run(*command, status=0, **options):
     return output
 
 
-def compile_with(package, source, program, prefix=None):
-    """Builds a C program from what pkg-config says of a package, PETSc or one under the prefix."""
+def compile_with(package, source, program, prefix=None, compiler=None):
+    """Builds a program from what pkg-config says of a package, PETSc or one under the prefix."""
     folders = [f"{prefix}/lib/pkgconfig"] if prefix else []
     search = {"PKG_CONFIG_PATH": ":".join([*folders, os.environ["RPCG_PETSC_PKGCONFIG"]])}
     flags = shlex.split(run("pkg-config", "--cflags", "--libs", package, env=search))
     rpath = [f"-Wl,-rpath,{prefix}/lib"] if prefix else []
-    run(os.environ["RPCG_MPICC"], source, *flags, *rpath, "-lm", "-o", program)
+    run(*(compiler or [os.environ["RPCG_MPICC"]]), source, *flags, *rpath, "-lm", "-o", program)
+
+
+def snapshot(repository):
+    """Makes a git repository of the working tree, which may hold changes or be no clone at all."""
+
+    def generated(folder, names):
+        caches = [name for name in names if Path(folder, name, "CMakeCache.txt").exists()]
+        return ["build", ".git", ".mypy_cache", *caches]
+
+    shutil.copytree(ROOT, repository, symlinks=True, ignore=generated)
+    identity = "-c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false"
+    for step in ("init --initial-branch main", "add .", "commit --message snapshot"):
+        run("git", *identity.split(), *step.split(), cwd=repository)
+    return repository
 
 
 def printed(output):

@@ -4,17 +4,17 @@ import importlib.util
 import json
 import os
 import re
-import shutil
 import sys
 import unittest
 from pathlib import Path
 
 import numpy as np
 import scipy.io
-from install.programs import ProgramTest, compile_with, printed, run
+from install.programs import ProgramTest, compile_with, printed, run, snapshot
 from support import BUILD, ROOT, data_file, main
 
 CMAKE = Path(os.environ["RPCG_CMAKE"])
+HAS_FORTRAN = (BUILD / "lib/librpcg_fortran.so").exists()
 
 
 class Delivery(ProgramTest):
@@ -68,6 +68,8 @@ class Delivery(ProgramTest):
         examples = prefix / "share/doc/rpcg/examples"
         build = self.build_examples(examples, f"-DCMAKE_PREFIX_PATH={prefix}")
         self.assert_right_despite_faults(run(build / "linked", ranks=2))
+        if HAS_FORTRAN:
+            self.assert_right_despite_faults(run(build / "with_fortran"))
         self.assertNotIn("librpcg", run("ldd", build / "unmodified"))
         library = prefix / "lib/librpcg.so"
         output = run(build / "unmodified", "-dll_append", library, "-ksp_type", "rpcg")
@@ -77,6 +79,13 @@ class Delivery(ProgramTest):
         prefix = self.install()
         compile_with("rpcg", ROOT / "examples/linked.c", self.folder / "linked", prefix)
         self.assert_right_despite_faults(run(self.folder / "linked"))
+
+    @unittest.skipUnless(HAS_FORTRAN, "no Fortran compiler suits PETSc")
+    def test_fortran_example_builds_with_pkg_config(self):
+        source, program = ROOT / "examples/with_fortran.F90", self.folder / "with_fortran"
+        compiler = [Path(os.environ["RPCG_MPICC"]).with_name("mpifort"), "-ffree-line-length-none"]
+        compile_with("rpcg-fortran", source, program, self.install(), compiler)
+        self.assert_right_despite_faults(run(program))
 
     @unittest.skipUnless(importlib.util.find_spec("petsc4py"), "petsc4py is not installed")
     def test_petsc4py_example_imports_the_installed_package(self):
@@ -93,15 +102,7 @@ class Delivery(ProgramTest):
         self.assert_solves_a_real_matrix_under_faults(command)
 
     def test_fetch_content_from_a_git_url_solves(self):
-        # A repository of the working tree, which may hold changes or be no clone at all.
-        def generated(folder, names):
-            caches = [name for name in names if Path(folder, name, "CMakeCache.txt").exists()]
-            return ["build", ".git", ".mypy_cache", *caches]
-
-        repository = shutil.copytree(ROOT, self.folder / "repository", ignore=generated)
-        identity = "-c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false"
-        for step in ("init --initial-branch main", "add .", "commit --message snapshot"):
-            run("git", *identity.split(), *step.split(), cwd=repository)
+        repository = snapshot(self.folder / "repository")
         build = self.build_examples(ROOT / "examples", f"-DRPCG_GIT_URL={repository.as_uri()}")
         self.assert_right_despite_faults(run(build / "linked"))
         self.assertFalse((build / "_deps/rpcg-build/tests").exists())
