@@ -1,5 +1,8 @@
 # rattler-build build --recipe conda --variant petsc=3.25 --variant mpi=openmpi
 # variants.yaml has the defaults.
+context:
+  series: ${{ (petsc | split("."))[:2] | join(".") }} # petsc may name a patch release too
+
 package:
   name: rpcg
   version: 0.1.0
@@ -28,7 +31,7 @@ requirements:
   host:
     - ${{ mpi }}
     - petsc ${{ petsc }}.* real_*
-    - slepc ${{ petsc }}.* real_*
+    - slepc ${{ series }}.* real_*
     - jansson
     - libarchive
     - xxhash
@@ -36,9 +39,11 @@ requirements:
     - python
   run:
     - python >=3.11
-    - petsc4py ${{ petsc }}.*
+    - petsc4py ${{ series }}.*
+    - ${{ mpi }}
   ignore_run_exports:
-    from_package: [python]
+    # PETSc already pins its MPI. To ask for the newest would push FEniCSx out of an environment.
+    from_package: [python, "${{ mpi }}"]
 
 tests:
   - package_contents:

@@ -12,10 +12,11 @@ module rpcg
 
   public :: RpcgInitializePackage, RpcgInterrupt, KSPRpcgSetMode, KSPRpcgSetDetector
   public :: KSPRpcgSetThreshold, KSPRpcgSetSegment, KSPRpcgSetMaxCheckpoints
-  public :: KSPRpcgSetAcceptRoundingFloor, KSPRpcgSetSpareCopy, KSPRpcgSetPath
-  public :: KSPRpcgSetErrorRate, KSPRpcgSetMTBF, KSPRpcgSetRecall, KSPRpcgSetLatency
-  public :: KSPRpcgSetProfile, KSPRpcgSetCosts, KSPRpcgSetRestartFile, KSPRpcgSetRestartSeconds
-  public :: KSPRpcgSetResume, KSPRpcgSetInjectRate, KSPRpcgSetInjectTargets, KSPRpcgSetInjectBits
+  public :: KSPRpcgSetAcceptRoundingFloor, KSPRpcgSetSpareCopy, KSPRpcgSetRepairBetweenSolves
+  public :: KSPRpcgSetPath, KSPRpcgSetKeepDouble, KSPRpcgSetErrorRate, KSPRpcgSetMTBF
+  public :: KSPRpcgSetRecall, KSPRpcgSetLatency, KSPRpcgSetProfile, KSPRpcgSetCosts
+  public :: KSPRpcgSetRestartFile, KSPRpcgSetRestartSeconds, KSPRpcgSetResume
+  public :: KSPRpcgSetInjectRate, KSPRpcgSetInjectTargets, KSPRpcgSetInjectBits
   public :: KSPRpcgSetInjectWidth, KSPRpcgSetInjectSeed, KSPRpcgSetInjectAt, KSPRpcgSetMonitor
   public :: KSPRpcgSetTrace, KSPRpcgSetReport, KSPRpcgGetCount, KSPRpcgGetCause, KSPRpcgGetReport
   public :: RPCG_MODE_AUTO, RPCG_MODE_PARTIAL, RPCG_MODE_REPLICATE, RPCG_MODE_NONE
@@ -112,12 +113,28 @@ contains
     ierr = c_function(ksp%v, merge(1_c_int, 0_c_int, keep))
   end subroutine
 
+  subroutine KSPRpcgSetRepairBetweenSolves(ksp, repair, ierr)
+    KSP, intent(in) :: ksp
+    PetscBool, intent(in) :: repair
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_enum), bind(C, name="KSPRpcgSetRepairBetweenSolves") :: c_function
+    ierr = c_function(ksp%v, merge(1_c_int, 0_c_int, repair))
+  end subroutine
+
   subroutine KSPRpcgSetPath(ksp, path, ierr)
     KSP, intent(in) :: ksp
     integer(c_int), intent(in) :: path
     PetscErrorCode, intent(out) :: ierr
     procedure(set_enum), bind(C, name="KSPRpcgSetPath") :: c_function
     ierr = c_function(ksp%v, path)
+  end subroutine
+
+  subroutine KSPRpcgSetKeepDouble(ksp, keep, ierr)
+    KSP, intent(in) :: ksp
+    PetscBool, intent(in) :: keep
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_enum), bind(C, name="KSPRpcgSetKeepDouble") :: c_function
+    ierr = c_function(ksp%v, merge(1_c_int, 0_c_int, keep))
   end subroutine
 
   subroutine KSPRpcgSetErrorRate(ksp, rate, ierr)

@@ -41,6 +41,8 @@ program every_setter
   PetscCallA(KSPRpcgSetMaxCheckpoints(ksp, 5_ip, ierr))
   PetscCallA(KSPRpcgSetAcceptRoundingFloor(ksp, PETSC_TRUE, ierr))
   PetscCallA(KSPRpcgSetSpareCopy(ksp, PETSC_TRUE, ierr))
+  PetscCallA(KSPRpcgSetRepairBetweenSolves(ksp, PETSC_FALSE, ierr))
+  PetscCallA(KSPRpcgSetKeepDouble(ksp, PETSC_TRUE, ierr))
   PetscCallA(KSPRpcgSetPath(ksp, RPCG_PATH_GENERAL, ierr))
   PetscCallA(KSPRpcgSetErrorRate(ksp, 0.25d0, ierr))
   PetscCallA(KSPRpcgSetRecall(ksp, 0.5d0, ierr))

@@ -48,6 +48,8 @@ class Programs(ProgramTest):
             "max_checkpoints": 5,
             "accept_rounding_floor": True,
             "spare_copy": True,
+            "repair_between_solves": False,
+            "keep_double": True,
             "path": "general",
             "error_rate": 0.25,
             "recall": 0.5,
