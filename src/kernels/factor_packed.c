@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-/* Keeps the terms of a group, and the places of padded values, within their types. */
-static const size_t MAX_ROWS_OR_ENTRIES = (size_t)1 << 29;
+/* Keeps positions in the triangles within 32 bits, with or without a sign. */
+static const size_t MAX_ROWS_OR_ENTRIES = (size_t)1 << 30;
 
 static size_t count_entries(const FactorBlock *blocks, size_t count) {
   size_t entries = 0;
@@ -15,89 +15,127 @@ static size_t count_entries(const FactorBlock *blocks, size_t count) {
   return entries;
 }
 
-/* Counts each row of both triangles, in its `start`. Returns false unless the block is triangular
-   with ascending columns. */
-static bool count_block(const FactorBlock *block, size_t first, size_t last, Triangle *triangles,
-                        size_t *distance) {
-  bool lower = false, upper = false;
-  size_t furthest = *distance;
-  for (PetscInt i = 0; i < block->rows; i++) {
-    PetscInt before = -1;
-    for (PetscInt e = block->start[i]; e < block->start[i + 1]; e++) {
-      const PetscInt j = block->columns[e];
-      if (j == i) continue;
-      if (j <= before || j >= block->rows) return false;
-      const size_t low = first + (size_t)PetscMin(i, j), high = first + (size_t)PetscMax(i, j);
-      triangles[FORWARD].start[high + 1]++;
-      triangles[BACKWARD].start[last - low]++;
-      furthest = PetscMax(furthest, high - low);
-      lower |= j < i;
-      upper |= j > i;
+/* A block's rows are those of one sweep, its own, and its columns are the rows of the other. */
+typedef struct {
+  const FactorBlock *block;
+  int own, other;
+  PetscInt step;                     /* +1 if its own sweep goes forward, else −1 */
+  PetscInt own_origin, other_origin; /* the block's row 0, as either sweep counts */
+} Orientation;
+
+static Orientation orient(const FactorBlock *block, size_t first, size_t rows) {
+  const PetscInt forward = (PetscInt)first, backward = (PetscInt)(rows - 1 - first);
+  return block->upper ? (Orientation){block, BACKWARD, FORWARD, -1, backward, forward}
+                      : (Orientation){block, FORWARD, BACKWARD, 1, forward, backward};
+}
+
+/* The entries of a row, without the diagonal. */
+static void find_row(const FactorBlock *block, PetscInt i, PetscInt *begin, PetscInt *end) {
+  *begin = block->start[i];
+  *end = block->start[i + 1];
+  if (*begin < *end && block->columns[*end - 1] == i)
+    --*end;
+  else if (*begin < *end && block->columns[*begin] == i)
+    ++*begin;
+}
+
+/* Leaves the length of each row of both triangles in its `start`. Returns false unless the block
+   is triangular with ascending columns. */
+static bool count_block(Orientation o, Triangle *triangles, size_t *distance) {
+  const FactorBlock block = *o.block;
+  uint32_t *own = triangles[o.own].start + o.own_origin;
+  uint32_t *other = triangles[o.other].start + o.other_origin;
+  for (PetscInt i = 0, begin = 0, end = 0; i < block.rows; i++) {
+    find_row(&block, i, &begin, &end);
+    if (begin > end) return false;
+    const PetscInt limit = block.upper ? block.rows : i;
+    for (PetscInt e = begin, before = block.upper ? i : -1; e < end; e++) {
+      const PetscInt j = block.columns[e];
+      if (j <= before || j >= limit) return false;
+      other[-o.step * j]++;
       before = j;
     }
+    own[o.step * i] = (uint32_t)(end - begin);
+    if (begin < end)
+      *distance = PetscMax(
+          *distance, (size_t)(block.upper ? block.columns[end - 1] - i : i - block.columns[begin]));
   }
-  *distance = furthest;
-  return !(lower && upper);
+  return true;
 }
 
-/* Enters a block in both triangles, and notes where. The forward rows fill from their starts, which
-   move one row up, and the backward rows from their ends. Entry 0 of each stands for the diagonal.
- */
-static void enter_block(const FactorBlock *block, size_t first, size_t last, Triangle *triangles,
-                        uint32_t (*places)[DIRECTIONS]) {
-  for (PetscInt i = 0; i < block->rows; i++)
-    for (PetscInt e = block->start[i]; e < block->start[i + 1]; e++) {
-      const PetscInt j = block->columns[e];
-      const size_t low = first + (size_t)PetscMin(i, j), high = first + (size_t)PetscMax(i, j);
-      uint32_t forward = 0, backward = 0;
-      if (j != i) {
-        forward = triangles[FORWARD].start[high + 1]++;
-        backward = --triangles[BACKWARD].start[last - low];
-        triangles[FORWARD].columns[forward] = (uint32_t)low;
-        triangles[BACKWARD].columns[backward] = (uint32_t)(last - high);
-      }
-      places[e][FORWARD] = forward;
-      places[e][BACKWARD] = backward;
+/* Cycles of substitution in compressed rows, fitted to PETSc's on Zen 4 with all in cache. A row
+   that reads the one before waits for it. */
+static double plain_cycles(size_t rows, const Triangle *triangle) {
+  const double ROW = 4, ENTRY = 1.5, WAIT = 8;
+  const uint32_t *start = triangle->start;
+  size_t waits = 0;
+  for (size_t i = 1; i < rows; i++)
+    waits += (start[i] < start[i + 1]) & (triangle->columns[start[i + 1] - 1] + 1 == i);
+  return ROW * (double)rows + ENTRY * (start[rows] - start[0]) + WAIT * (double)waits;
+}
+
+/* Turns lengths into the ends of the rows. Entry 0 stands for the diagonal. Returns false if a row
+   is too long for a sweep. */
+static bool accumulate(size_t rows, Triangle *triangle) {
+  uint32_t end = 1;
+  for (size_t i = 0; i <= rows; i++) {
+    if (triangle->start[i] >= (1 << TERM_BITS) / SWEEP_LANES) return false;
+    triangle->start[i] = end += triangle->start[i];
+  }
+  return true;
+}
+
+/* Enters a block in both triangles, each row from its end, and notes where. */
+static void enter_block(Orientation o, Triangle *triangles, uint32_t (*places)[DIRECTIONS]) {
+  const FactorBlock block = *o.block;
+  const Triangle own = triangles[o.own], other = triangles[o.other];
+  for (PetscInt k = 0, begin = 0, end = 0; k < block.rows; k++) {
+    const PetscInt i = block.upper ? block.rows - 1 - k : k;
+    uint32_t next = own.start[o.own_origin + o.step * i];
+    find_row(&block, i, &begin, &end);
+    if (end - begin < block.start[i + 1] - block.start[i])
+      memset(places[begin > block.start[i] ? begin - 1 : end], 0, sizeof *places);
+    for (PetscInt left = end - begin, e = block.upper ? begin : end - 1; left--; e -= o.step) {
+      const PetscInt j = o.step * block.columns[e];
+      const uint32_t across = --other.start[o.other_origin - j];
+      own.columns[--next] = (uint32_t)(o.own_origin + j);
+      other.columns[across] = (uint32_t)(o.other_origin - o.step * i);
+      places[e][o.own] = next;
+      places[e][o.other] = across;
     }
-}
-
-/* Turns the counts into the positions from which enter_block() fills. */
-static void accumulate(size_t rows, Triangle *triangles) {
-  uint32_t forward = 1, backward = 1;
-  triangles[FORWARD].start[0] = 1;
-  for (size_t i = 0; i < rows; i++) {
-    const uint32_t length = triangles[FORWARD].start[i + 1];
-    triangles[FORWARD].start[i + 1] = forward;
-    forward += length;
-    triangles[BACKWARD].start[i] = backward += triangles[BACKWARD].start[i];
+    own.start[o.own_origin + o.step * i] = next;
   }
-  triangles[BACKWARD].start[rows] = backward;
 }
 
 static PetscErrorCode plan_sweeps(const FactorBlock *blocks, size_t count, Triangle *triangles,
                                   PackedFactor *factor, bool *done) {
-  const size_t last = factor->rows - 1;
+
   size_t distance = 0;
   PetscFunctionBegin;
   for (size_t b = 0, first = 0; b < count; first += (size_t)blocks[b++].rows)
-    if (!count_block(&blocks[b], first, last, triangles, &distance))
+    if (!count_block(orient(&blocks[b], first, factor->rows), triangles, &distance))
       PetscFunctionReturn(PETSC_SUCCESS);
-  accumulate(factor->rows, triangles);
+  for (int d = 0; d < DIRECTIONS; d++)
+    if (!accumulate(factor->rows, &triangles[d])) PetscFunctionReturn(PETSC_SUCCESS);
   for (size_t b = 0, first = 0, entry = 0; b < count; first += (size_t)blocks[b++].rows) {
-    enter_block(&blocks[b], first, last, triangles, factor->places + entry);
+    enter_block(orient(&blocks[b], first, factor->rows), triangles, factor->places + entry);
     entry += count_entries(&blocks[b], 1);
   }
   for (int d = 0; d < DIRECTIONS; d++) {
     Sweep *sweep = &factor->sweeps[d];
     *sweep =
         (Sweep){.backward = d == BACKWARD, .wide = !sweep_reaches(distance), .rows = factor->rows};
-    PetscCall(sweep_plan(&triangles[d], sweep));
-    if (sweep->value_count > UINT32_MAX) PetscFunctionReturn(PETSC_SUCCESS);
     triangles[d].columns[0] = 0;
+    factor->plain_cycles += plain_cycles(factor->rows, &triangles[d]);
+    PetscCall(sweep_plan(&triangles[d], sweep));
+    factor->cycles += sweep->cycles;
+    if (sweep->value_count > UINT32_MAX) PetscFunctionReturn(PETSC_SUCCESS);
   }
+  uint64_t sum = 0;
   for (size_t e = 0; e < factor->entries; e++)
     for (int d = 0; d < DIRECTIONS; d++)
-      factor->places_sum += factor->places[e][d] = triangles[d].columns[factor->places[e][d]];
+      sum += factor->places[e][d] = triangles[d].columns[factor->places[e][d]];
+  factor->places_sum = sum;
   *done = true;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -113,8 +151,8 @@ PetscErrorCode packed_factor_plan(const FactorBlock *blocks, size_t count, Packe
     PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(memory_allocate(factor->rows * sizeof(double), &factor->inverse_pivots));
   PetscCall(memory_allocate(factor->entries * sizeof *factor->places, &factor->places));
-  if (factor->rows < SWEEP_WINDOW)
-    PetscCall(memory_allocate(SWEEP_WINDOW * sizeof(double), &factor->work));
+  if (factor->rows < SWEEP_REACH)
+    PetscCall(memory_allocate(SWEEP_REACH * sizeof(double), &factor->work));
   for (int d = 0; d < DIRECTIONS; d++) {
     PetscCall(memory_allocate((factor->rows + 1) * sizeof(uint32_t), &triangles[d].start));
     PetscCall(memory_allocate((factor->entries + 1) * sizeof(uint32_t), &triangles[d].columns));
@@ -145,27 +183,36 @@ static PetscErrorCode allocate_values(bool single, PackedFactor *factor) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* Whether a value is zero, or within the normal range of floats. Its bits tell that fastest. */
+static bool fits_float(double value) {
+  const uint64_t lowest = DBL_MAX_EXP - 2 + FLT_MIN_EXP, exponents = FLT_MAX_EXP - FLT_MIN_EXP;
+  uint64_t bits = 0;
+  memcpy(&bits, &value, sizeof bits);
+  return (bits << 1 >> DBL_MANT_DIG) - lowest < exponents || !(bits << 1);
+}
+
 /* Adds the places to `*sum`. Returns false at a value that the precision cannot hold. */
 static bool fill_block(const FactorBlock *block, size_t first_entry, const PackedFactor *factor,
                        uint64_t *sum) {
   const size_t entries = count_entries(block, 1);
-  const size_t last_forward = factor->sweeps[FORWARD].value_count - 1;
-  const size_t last_backward = factor->sweeps[BACKWARD].value_count - 1;
-  const double sign = block->negated ? 1 : -1;
+  const size_t forward_count = factor->sweeps[FORWARD].value_count;
+  const size_t backward_count = factor->sweeps[BACKWARD].value_count;
+  const double sign = block->upper ? 1 : -1, *values = block->values;
+  const bool single = factor->single;
+  void *const forward_values = factor->values[FORWARD], *const backward_values =
+                                                            factor->values[BACKWARD];
+  uint32_t(*const places)[DIRECTIONS] = factor->places + first_entry;
   uint64_t places_sum = 0;
   for (size_t e = 0; e < entries; e++) {
-    const uint32_t *places = factor->places[first_entry + e];
-    const size_t forward = PetscMin(places[FORWARD], last_forward);
-    const size_t backward = PetscMin(places[BACKWARD], last_backward);
-    const double value = sign * block->values[e], size = fabs(value);
-    places_sum += (uint64_t)places[FORWARD] + places[BACKWARD];
-    if (!factor->single) {
-      ((double *)factor->values[FORWARD])[forward] = value;
-      ((double *)factor->values[BACKWARD])[backward] = value;
-    } else if (size <= FLT_MAX && (size >= FLT_MIN) == (size != 0)) {
-      ((float *)factor->values[FORWARD])[forward] = (float)value;
-      ((float *)factor->values[BACKWARD])[backward] = (float)value;
-    } else if (forward)
+    const size_t forward = places[e][FORWARD], backward = places[e][BACKWARD];
+    const double value = sign * values[e];
+    places_sum += forward + backward;
+    if (forward >= forward_count || backward >= backward_count) continue;
+    if (!single)
+      ((double *)forward_values)[forward] = ((double *)backward_values)[backward] = value;
+    else if (fits_float(values[e]))
+      ((float *)forward_values)[forward] = ((float *)backward_values)[backward] = (float)value;
+    else if (forward)
       return false;
   }
   *sum += places_sum;
@@ -174,17 +221,17 @@ static bool fill_block(const FactorBlock *block, size_t first_entry, const Packe
 
 PetscErrorCode packed_factor_fill(const FactorBlock *blocks, size_t count, bool single,
                                   PackedFactor *factor, bool *done) {
-  uint64_t sum = 0;
   PetscFunctionBegin;
   *done = false;
   if (count_entries(blocks, count) != factor->entries) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(allocate_values(single, factor));
-  for (size_t b = 0, entry = 0; b < count; entry += count_entries(&blocks[b++], 1))
-    if (!fill_block(&blocks[b], entry, factor, &sum)) {
-      PetscCall(packed_factor_fill(blocks, count, false, factor, done));
-      PetscFunctionReturn(PETSC_SUCCESS);
-    }
-  *done = sum == factor->places_sum;
+  for (bool held = false; !held; single = false) {
+    uint64_t sum = 0;
+    PetscCall(allocate_values(single, factor));
+    held = true;
+    for (size_t b = 0, entry = 0; b < count && held; entry += count_entries(&blocks[b++], 1))
+      held = fill_block(&blocks[b], entry, factor, &sum);
+    *done = sum == factor->places_sum;
+  }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -205,8 +252,8 @@ void packed_factor_list_regions(const PackedFactor *factor, Regions *regions) {
     const Sweep *sweep = &factor->sweeps[d];
     regions_add(regions, "the factor's values", factor->single ? CONTENT_FLOATS : CONTENT_DOUBLES,
                 factor->values[d], value_bytes(factor, d));
-    regions_add(regions, "the factor's groups of rows", CONTENT_INDICES, sweep->groups,
-                sweep->group_count * sizeof(Group));
+    regions_add(regions, "the factor's runs of rows", CONTENT_INDICES, sweep->runs,
+                sweep->run_count * sizeof(Run));
     regions_add(regions, "the factor's columns", CONTENT_INDICES, sweep->offsets,
                 sweep->offset_count * sweep_offset_size(sweep));
   }

@@ -6,13 +6,13 @@
 #include "guard/region.h"
 #include "kernels/sweep.h"
 
-/* A diagonal block of L or of Lᵀ, in compressed rows whose columns ascend. Entries on the diagonal
-   are passed over, wherever they stand in their row. */
+/* A diagonal block of L or, if `upper`, of −Lᵀ, in compressed rows whose columns ascend. An entry
+   on the diagonal, at either end of its row, is passed over. */
 typedef struct {
   PetscInt rows;
   const PetscInt *start, *columns;
   const double *values;
-  bool negated; /* the values are those of −L */
+  bool upper;
 } FactorBlock;
 
 enum { FORWARD, BACKWARD, DIRECTIONS };
@@ -22,10 +22,11 @@ typedef struct {
   Sweep sweeps[DIRECTIONS];
   void *values[DIRECTIONS];
   bool single;
-  double *inverse_pivots;         /* D⁻¹, which the caller fills in */
+  double cycles, plain_cycles; /* estimates for an application, and for one from compressed rows */
+  double *inverse_pivots;      /* D⁻¹, which the caller fills in */
   uint32_t (*places)[DIRECTIONS]; /* where each entry of the blocks goes */
   uint64_t places_sum;            /* shows damage to them, since they are in no region */
-  double *work;                   /* stands in for an output shorter than SWEEP_WINDOW */
+  double *work;                   /* stands in for an output shorter than SWEEP_REACH */
 } PackedFactor;
 
 /* Lays out the factor, without its values. `*done` is false if the blocks are not triangular or
@@ -36,7 +37,7 @@ PetscErrorCode packed_factor_plan(const FactorBlock *blocks, size_t count, Packe
    in its range. `*done` is false if the number of entries has changed, or the plan is damaged. */
 PetscErrorCode packed_factor_fill(const FactorBlock *blocks, size_t count, bool single,
                                   PackedFactor *factor, bool *done);
-/* out ← M⁻¹·in, for arrays that do not overlap. */
+/* out ← M⁻¹·in, for arrays that are the same or do not overlap. */
 void packed_factor_apply(const PackedFactor *factor, const double *in, double *out);
 void packed_factor_list_regions(const PackedFactor *factor, Regions *regions);
 /* Takes a zeroed factor too. */

@@ -74,5 +74,5 @@ void sweep_run(const Sweep *sweep, const SweepData *data) {
     return;
   }
 #endif
-  run(sweep, data);
+  substitute(sweep, data);
 }

@@ -1,18 +1,15 @@
 /* Substitution with a unit triangular matrix: xᵢ ← bᵢ + Σ vᵢⱼxⱼ, from the first row to the last or
    from the last to the first. Nothing here is collective.
 
-   Consecutive rows are taken in groups of up to SWEEP_LANES, one to a vector lane. A group first
-   sums its terms, which hold its entries in the columns of earlier groups, padded with zeros. It
-   then resolves the entries that couple its own rows.
+   Rows are solved in groups of up to SWEEP_LANES, one to a vector lane. A group sums its terms,
+   each a vector of values, padded with zeros, times entries of x that earlier groups have finished.
 
-     The terms of   have                           and fetch x by      as suits
-     a band         one diagonal each              a vector load       stencils
-     a node         one column each                a broadcast         several unknowns a mesh point
-     a slice        a column for each lane         a gather            all else
-
-     The rows of a   are coupled by
-     chain           the subdiagonal alone, whose first entry reaches the group before
-     triangle        any entries within the group */
+   - A band is consecutive rows with their entries on the same few diagonals, as stencils have. A
+     term is a diagonal, and reads x with a vector load. The subdiagonal is resolved in registers.
+   - A node is consecutive rows with much the same columns, as the unknowns of a mesh point have.
+     A term is a column. The triangle that couples the rows is resolved one row at a time.
+   - Where neither pays, the rows of a window are sorted by level, so that those of a level do not
+     depend on each other, and then by length. A slice is rows of one level, and gathers x. */
 #ifndef RPCG_KERNELS_SWEEP_H
 #define RPCG_KERNELS_SWEEP_H
 
@@ -23,33 +20,56 @@
 
 enum {
   SWEEP_LANES = 4,
-  SWEEP_REACH = 1 << 16,                   /* of a 16-bit offset */
-  SWEEP_WINDOW = SWEEP_REACH + SWEEP_LANES /* the entries of x that such offsets can address */
+  SWEEP_WINDOW = 4096,   /* rows that are scheduled together */
+  SWEEP_REACH = 1 << 16, /* of a 16-bit offset */
+  SWEEP_MARGIN = 4,      /* values at either end that belong to no group */
+  MAX_BAND_TERMS = 64,
+  TERM_BITS = 20,
+  MAX_REPEATS = (1 << 9) - 1
 };
 
 typedef enum {
-  GROUP_BAND_CHAIN,
-  GROUP_SLICE_CHAIN,
-  GROUP_SLICE_TRIANGLE,
-  GROUP_NODE_1, /* a triangle, like the next three; the number is its rows */
+  GROUP_NODE_1, /* the number is its rows */
   GROUP_NODE_2,
   GROUP_NODE_3,
-  GROUP_NODE_4
+  GROUP_NODE_4,
+  GROUP_BAND,
+  GROUP_WINDOW, /* copies the right-hand side of the next `terms` rows to x, for slices to add to */
+  GROUP_SLICE
 } GroupKind;
 
-/* Its values lie as [term][row], and then the chain's by row or the triangle's in the order of use.
-   Its offsets lie as [term], or as [term][row] in a slice. */
+/* Groups of one kind and number of terms, one after another. A group's values lie as [term][row],
+   and then a band's subdiagonal or a node's triangle. A node has an offset for each term, and the
+   bands of a run share theirs. A slice has them as [term][row], and then those of its rows. */
 typedef struct {
-  uint32_t kind : 3, terms : 29;
-} Group;
+  uint32_t kind : 3, repeats : 9, terms : TERM_BITS;
+} Run;
+
+/* How far a run advances the sweep. */
+typedef struct {
+  size_t rows, values, offsets;
+} RunSize;
+
+static inline size_t node_height(GroupKind kind) {
+  return (size_t)kind - GROUP_NODE_1 + 1;
+}
+
+static inline RunSize run_size(GroupKind kind, size_t terms, size_t count) {
+  const size_t lanes = SWEEP_LANES * count, height = node_height(kind);
+  if (kind == GROUP_BAND) return (RunSize){lanes, lanes * (terms + 1), terms};
+  if (kind == GROUP_WINDOW) return (RunSize){terms, 0, 0};
+  if (kind == GROUP_SLICE) return (RunSize){0, lanes * terms, lanes * (terms + 1)};
+  return (RunSize){count * height, count * (height * terms + height * (height - 1) / 2),
+                   count * terms};
+}
 
 typedef struct {
   bool backward;
   bool wide; /* offsets are 32-bit columns, not 16-bit distances from sweep_base() */
-  size_t rows, group_count, offset_count, value_count;
-  Group *groups;
+  size_t rows, run_count, offset_count, value_count;
+  Run *runs;
   void *offsets;
-  double cycles; /* an estimate of one run's */
+  double cycles; /* an estimate of one sweep's */
 } Sweep;
 
 /* The pattern of a strictly lower triangle, in compressed rows whose columns ascend. For a backward
@@ -60,7 +80,7 @@ typedef struct {
 
 /* Lays out a sweep of which `backward`, `wide` and `rows` are set, and replaces each of the
    triangle's columns by the place of that entry's value. Place 0 is never used. The places are
-   valid if `value_count` is below 2³². */
+   valid if `value_count` is below 2³². No row may have 2^TERM_BITS / SWEEP_LANES entries. */
 PetscErrorCode sweep_plan(Triangle *triangle, Sweep *sweep);
 /* Takes a zeroed sweep too. */
 void sweep_free(Sweep *sweep);
@@ -69,10 +89,10 @@ typedef struct {
   const void *values; /* `value_count` of them, zero where the plan placed no entry */
   bool single;        /* they are floats, not doubles */
   const double *b;    /* going forward, the right-hand side; going backward, that is b∘x */
-  double *x;          /* has room for `rows` entries, and for SWEEP_WINDOW at least */
+  double *x;          /* of sweep_room() entries */
 } SweepData;
 
-/* Stays within the arrays, whatever the groups and offsets hold. */
+/* Stays within the arrays, whatever the runs and offsets hold. */
 void sweep_run(const Sweep *sweep, const SweepData *data);
 /* sweep_run() for a processor with AVX2 and FMA. */
 void sweep_run_avx2(const Sweep *sweep, const SweepData *data);
@@ -83,15 +103,18 @@ static inline size_t sweep_offset_size(const Sweep *sweep) {
 
 /* Whether 16-bit offsets serve, if no entry is further than this from the diagonal. */
 static inline bool sweep_reaches(size_t distance) {
-  return distance <= SWEEP_REACH - 2 * SWEEP_LANES;
+  return distance <= SWEEP_REACH - SWEEP_WINDOW - 2 * SWEEP_LANES;
 }
 
-/* The column from which 16-bit offsets count, in the group whose lowest row is `row`. No offset
-   takes a load from there beyond x, be it a band's vector or one entry. */
-static inline size_t sweep_base(bool backward, bool band, size_t rows, size_t row) {
-  const size_t span = SWEEP_REACH + (band ? SWEEP_LANES - 1 : 0);
-  if (backward) return PetscMin(row, PetscMax(rows, SWEEP_WINDOW) - span);
-  return PetscMax(row, SWEEP_REACH) - SWEEP_REACH;
+/* The entries that x must have room for. */
+static inline size_t sweep_room(const Sweep *sweep) {
+  return PetscMax(sweep->rows, SWEEP_REACH);
+}
+
+/* The column from which 16-bit offsets count, when the sweep has come to the boundary below `row`.
+   No offset leads from there beyond the room. */
+static inline size_t sweep_base(bool backward, size_t room, size_t row) {
+  return backward ? PetscMin(row, room - SWEEP_REACH) : PetscMax(row, SWEEP_REACH) - SWEEP_REACH;
 }
 
 #endif

@@ -30,9 +30,9 @@ INLINE double quad_lane(Quad a, size_t lane) {
 }
 
 INLINE Quad quad_gather(const double *from, size_t a, size_t b, size_t c, size_t d) {
-  const Quad low = _mm256_blend_pd(quad_repeat(from[a]), quad_repeat(from[b]), 0x2);
-  const Quad high = _mm256_blend_pd(quad_repeat(from[c]), quad_repeat(from[d]), 0x8);
-  return _mm256_blend_pd(low, high, 0xc);
+  const __m128d low = _mm_loadh_pd(_mm_load_sd(from + a), from + b);
+  const __m128d high = _mm_loadh_pd(_mm_load_sd(from + c), from + d);
+  return _mm256_insertf128_pd(_mm256_castpd128_pd256(low), high, 1);
 }
 
 INLINE Quad quad_add(Quad a, Quad b) {
@@ -77,7 +77,7 @@ INLINE Quad quad_chain(bool backward, Quad sum, Quad link, Quad *previous) {
 #include "kernels/sweep.inc"
 
 void sweep_run_avx2(const Sweep *sweep, const SweepData *data) {
-  run(sweep, data);
+  substitute(sweep, data);
 }
 
 #endif

@@ -1,9 +1,9 @@
 #include "linear/factor.h"
 
 #include "linear/factor_source.h"
-#include "model/random.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The largest relative distance from PETSc's output at which a copy is kept. */
 static const double SINGLE_DISTANCE = 1e-6, DOUBLE_DISTANCE = 1e-5;
@@ -58,51 +58,50 @@ static PetscErrorCode agree(PC pc, FactorVerdict *verdict) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* PETSc's M⁻¹ and ours, applied to one vector. With S = |D|^½ it is S times a random one, and the
-   outputs are compared after scaling by S, so that the units of the unknowns do not matter. */
-typedef struct {
-  Vec in, theirs, ours;
-} Probe;
-
-static PetscErrorCode probe_create(const Source *source, const PackedFactor *packed, Probe *probe) {
-  double *in = NULL;
-  PetscFunctionBegin;
-  PetscCall(VecDuplicate(source->model, &probe->in));
-  PetscCall(VecDuplicate(source->model, &probe->theirs));
-  PetscCall(VecDuplicate(source->model, &probe->ours));
-  PetscCall(VecGetArrayWrite(probe->in, &in));
-  for (size_t i = 0; i < packed->rows; i++)
-    in[i] = (random_uniform(0, 0, i) - 0.5) / sqrt(fabs(packed->inverse_pivots[i]));
-  PetscCall(VecRestoreArrayWrite(probe->in, &in));
-  PetscCall(PCApply(source->pc, probe->in, probe->theirs));
-  PetscFunctionReturn(PETSC_SUCCESS);
+/* |x|^−½ to within a tenth, by halving the exponent. A true root would cost as much as a sweep. */
+static double rough_inverse_root(double x) {
+  const uint64_t one = UINT64_C(1023) << 52;
+  uint64_t bits = 0;
+  memcpy(&bits, &x, sizeof bits);
+  bits = one + one / 2 - (bits << 1 >> 2);
+  memcpy(&x, &bits, sizeof x);
+  return x;
 }
 
-/* Whether the outputs lie within a relative distance on this rank. */
-static PetscErrorCode probe_agrees(const Probe *probe, Factor *factor, double distance,
-                                   bool *result) {
-  const double *theirs = NULL, *ours = NULL;
-  double error = 0, size = 0;
+/* A random vector times |D|^½. Outputs are compared after scaling by the same, so that the units of
+   the unknowns do not matter. The generator is Knuth's linear congruential one of MMIX. */
+static PetscErrorCode draw_probe(const PackedFactor *packed, Vec probe) {
+  double *values = NULL;
+  uint64_t state = 0;
   PetscFunctionBegin;
-  PetscCall(apply(&factor->base, probe->in, probe->ours));
-  PetscCall(VecGetArrayRead(probe->theirs, &theirs));
-  PetscCall(VecGetArrayRead(probe->ours, &ours));
-  for (size_t i = 0; i < factor->packed.rows; i++) {
-    const double pivot = 1 / fabs(factor->packed.inverse_pivots[i]), gap = ours[i] - theirs[i];
-    error += gap * pivot * gap;
-    size += theirs[i] * pivot * theirs[i];
+  PetscCall(VecGetArrayWrite(probe, &values));
+  for (size_t i = 0; i < packed->rows; i++) {
+    state = state * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    values[i] =
+        ((double)(state >> 32) * 0x1p-32 - 0.5) * rough_inverse_root(packed->inverse_pivots[i]);
   }
-  PetscCall(VecRestoreArrayRead(probe->ours, &ours));
-  PetscCall(VecRestoreArrayRead(probe->theirs, &theirs));
-  *result = isfinite(size) && islessequal(error, distance * distance * size);
+  PetscCall(VecRestoreArrayWrite(probe, &values));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode probe_destroy(Probe *probe) {
+/* Whether the packed factor turns the probe, in place, into what PETSc made of it on this rank. */
+static PetscErrorCode reproduces(const PackedFactor *packed, Vec probe, Vec expected,
+                                 bool *result) {
+  const double *theirs = NULL;
+  double *ours = NULL, error = 0, size = 0;
   PetscFunctionBegin;
-  PetscCall(VecDestroy(&probe->in));
-  PetscCall(VecDestroy(&probe->theirs));
-  PetscCall(VecDestroy(&probe->ours));
+  PetscCall(VecGetArrayRead(expected, &theirs));
+  PetscCall(VecGetArray(probe, &ours));
+  packed_factor_apply(packed, ours, ours);
+  for (size_t i = 0; i < packed->rows; i++) {
+    const double scale = rough_inverse_root(packed->inverse_pivots[i]);
+    error += PetscSqr(scale * (ours[i] - theirs[i]));
+    size += PetscSqr(scale * theirs[i]);
+  }
+  PetscCall(VecRestoreArray(probe, &ours));
+  PetscCall(VecRestoreArrayRead(expected, &theirs));
+  const double distance = packed->single ? SINGLE_DISTANCE : DOUBLE_DISTANCE;
+  *result = isfinite(size) && islessequal(error, distance * distance * size);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -110,20 +109,24 @@ static PetscErrorCode probe_destroy(Probe *probe) {
 static PetscErrorCode take_values(const Source *source, const FactorSource *factors, Factor *factor,
                                   FactorVerdict *verdict) {
   PackedFactor *packed = &factor->packed;
-  Probe probe = {0};
-  bool single = !source->keep_double, same = false;
+  Vec probe = NULL, expected = NULL;
+  bool filled = false, same = false;
   PetscFunctionBegin;
   PetscCall(factor_source_inverse_pivots(factors, packed->inverse_pivots));
-  PetscCall(probe_create(source, packed, &probe));
-  for (bool again = true; again; single = false) {
-    bool filled = false;
-    PetscCall(packed_factor_fill(factors->blocks, factors->count, single, packed, &filled));
-    if (filled)
-      PetscCall(
-          probe_agrees(&probe, factor, packed->single ? SINGLE_DISTANCE : DOUBLE_DISTANCE, &same));
-    again = filled && !same && packed->single;
+  PetscCall(
+      packed_factor_fill(factors->blocks, factors->count, !source->keep_double, packed, &filled));
+  PetscCall(VecDuplicate(source->model, &probe));
+  PetscCall(VecDuplicate(source->model, &expected));
+  PetscCall(draw_probe(packed, probe));
+  PetscCall(PCApply(source->pc, probe, expected));
+  if (filled) PetscCall(reproduces(packed, probe, expected, &same));
+  if (filled && !same && packed->single) {
+    PetscCall(packed_factor_fill(factors->blocks, factors->count, false, packed, &filled));
+    PetscCall(draw_probe(packed, probe));
+    PetscCall(reproduces(packed, probe, expected, &same));
   }
-  PetscCall(probe_destroy(&probe));
+  PetscCall(VecDestroy(&probe));
+  PetscCall(VecDestroy(&expected));
   factor->base.name =
       packed->single ? "packed factor, single precision" : "packed factor, double precision";
   *verdict = same ? FACTOR_ACCEPTED : FACTOR_DIFFERS;
@@ -142,6 +145,16 @@ static PetscErrorCode check_rows(const Source *source, const FactorSource *facto
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* Compares the slowest ranks. */
+static PetscErrorCode check_gain(PC pc, const PackedFactor *packed, FactorVerdict *verdict) {
+  double cycles[] = {packed->cycles, packed->plain_cycles};
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, cycles, 2, MPI_DOUBLE, MPI_MAX,
+                             PetscObjectComm((PetscObject)pc)));
+  if (cycles[0] > cycles[1] && *verdict == FACTOR_ACCEPTED) *verdict = FACTOR_NO_GAIN;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* Packs PETSc's factors, in the layout that `factor` has unless `plan`. */
 static PetscErrorCode pack(const Source *source, bool plan, Factor *factor,
                            FactorVerdict *verdict) {
@@ -153,6 +166,7 @@ static PetscErrorCode pack(const Source *source, bool plan, Factor *factor,
   if (plan && *verdict == FACTOR_ACCEPTED)
     PetscCall(packed_factor_plan(factors.blocks, factors.count, &factor->packed, &planned));
   if (!planned) *verdict = FACTOR_UNREADABLE;
+  if (plan && !source->insist) PetscCall(check_gain(source->pc, &factor->packed, verdict));
   PetscCall(agree(source->pc, verdict));
   if (*verdict == FACTOR_ACCEPTED) PetscCall(take_values(source, &factors, factor, verdict));
   PetscCall(factor_source_close(&factors));

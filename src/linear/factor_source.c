@@ -1,5 +1,14 @@
 #include "linear/factor_source.h"
 
+#include "linear/factor_points.h"
+
+struct FactorLoan {
+  Mat matrix;
+  bool blocked;  /* it is BAIJ or SBAIJ, and wants its arrays back */
+  PetscInt size; /* of its dense blocks, if so */
+  FactorBlock arrays;
+};
+
 static PetscErrorCode has_type(void *object, const char *type, bool *result) {
   PetscBool same = PETSC_FALSE;
   PetscFunctionBegin;
@@ -38,59 +47,76 @@ static PetscErrorCode find_factor(PC pc, Mat *factor, FactorVerdict *verdict) {
   PetscCall(PCFactorGetMatrix(pc, &matrix));
   PetscCall(MatFactorGetSolverType(matrix, &package));
   PetscCall(PetscStrcmp(package, MATSOLVERPETSC, &native));
-  PetscCall(PetscObjectTypeCompareAny((PetscObject)matrix, &readable, MATSEQAIJ, MATSEQSBAIJ, ""));
-  bool upper = false;
-  PetscInt block_size = 1;
-  PetscCall(has_type(matrix, MATSEQSBAIJ, &upper));
-  if (upper) PetscCall(MatGetBlockSize(matrix, &block_size));
+  PetscCall(PetscObjectTypeCompareAny((PetscObject)matrix, &readable, MATSEQAIJ, MATSEQBAIJ,
+                                      MATSEQSBAIJ, ""));
   if (!native)
     *verdict = FACTOR_FOREIGN;
-  else if (!readable || block_size > 1)
+  else if (!readable)
     *verdict = FACTOR_UNREADABLE;
   else
     *factor = matrix;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* ICC's factor is SBAIJ, and holds the rows of −Lᵀ, each with its inverse pivot at one end. ILU's
-   is AIJ, and its row starts describe L alone. */
-static PetscErrorCode borrow(Mat factor, FactorBlock *block) {
-  static const PetscInt NO_ROWS[] = {0};
+/* ICC's factor is SBAIJ, and holds the rows of −Lᵀ. ILU's has the type of its matrix, and its row
+   starts describe L alone. */
+static PetscErrorCode borrow(FactorLoan *loan) {
+  FactorBlock *arrays = &loan->arrays;
   double *values = NULL;
+  bool plain = false;
   PetscBool done = PETSC_FALSE;
   PetscFunctionBegin;
-  *block = (FactorBlock){.start = NO_ROWS};
-  PetscCall(MatGetLocalSize(factor, &block->rows, NULL));
-  if (!block->rows) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(has_type(factor, MATSEQSBAIJ, &block->negated));
-  if (block->negated) {
-    PetscCall(MatGetRowIJ(factor, 0, PETSC_FALSE, PETSC_TRUE, &block->rows, &block->start,
-                          &block->columns, &done));
-    PetscCall(MatSeqSBAIJGetArray(factor, &values));
-  } else
-    PetscCall(MatSeqAIJGetCSRAndMemType(factor, &block->start, &block->columns, &values, NULL));
-  block->values = values;
+  PetscCall(has_type(loan->matrix, MATSEQAIJ, &plain));
+  PetscCall(has_type(loan->matrix, MATSEQSBAIJ, &arrays->upper));
+  loan->blocked = !plain;
+  if (plain)
+    PetscCall(
+        MatSeqAIJGetCSRAndMemType(loan->matrix, &arrays->start, &arrays->columns, &values, NULL));
+  else {
+    PetscCall(MatGetBlockSize(loan->matrix, &loan->size));
+    PetscCall(MatGetRowIJ(loan->matrix, 0, PETSC_FALSE, PETSC_TRUE, &arrays->rows, &arrays->start,
+                          &arrays->columns, &done));
+    PetscCall((arrays->upper ? MatSeqSBAIJGetArray : MatSeqBAIJGetArray)(loan->matrix, &values));
+  }
+  arrays->values = values;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode give_back(Mat factor, FactorBlock *block) {
-  double *values = (double *)block->values;
+static PetscErrorCode give_back(FactorLoan *loan) {
+  FactorBlock *arrays = &loan->arrays;
+  double *values = (double *)arrays->values;
   PetscBool done = PETSC_FALSE;
   PetscFunctionBegin;
-  if (!block->negated) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(MatSeqSBAIJRestoreArray(factor, &values));
-  PetscCall(MatRestoreRowIJ(factor, 0, PETSC_FALSE, PETSC_TRUE, &block->rows, &block->start,
-                            &block->columns, &done));
+  if (!loan->blocked) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(
+      (arrays->upper ? MatSeqSBAIJRestoreArray : MatSeqBAIJRestoreArray)(loan->matrix, &values));
+  PetscCall(MatRestoreRowIJ(loan->matrix, 0, PETSC_FALSE, PETSC_TRUE, &arrays->rows, &arrays->start,
+                            &arrays->columns, &done));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* BAIJ's ILU has no getter for its pivots, so it is rewritten even with blocks of one entry. */
+static bool is_rewritten(const FactorLoan *loan) {
+  return loan->blocked && (loan->size > 1 || !loan->arrays.upper);
 }
 
 static PetscErrorCode add_block(PC pc, FactorSource *source, FactorVerdict *verdict) {
-  Mat factor = NULL;
+  FactorLoan *loan = &source->loans[source->count];
+  FactorBlock *block = &source->blocks[source->count];
+  MatInfo info;
   PetscFunctionBegin;
-  PetscCall(find_factor(pc, &factor, verdict));
-  if (!factor) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(borrow(factor, &source->blocks[source->count]));
-  source->matrices[source->count++] = factor;
+  *loan = (FactorLoan){0};
+  PetscCall(find_factor(pc, &loan->matrix, verdict));
+  if (loan->matrix) PetscCall(MatGetLocalSize(loan->matrix, &loan->arrays.rows, NULL));
+  if (!loan->arrays.rows) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(borrow(loan));
+  source->count++;
+  *block = loan->arrays;
+  if (!is_rewritten(loan)) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(MatGetInfo(loan->matrix, MAT_LOCAL, &info));
+  PetscCall(factor_points_create(&loan->arrays, loan->size,
+                                 (PetscInt)(info.nz_used / PetscSqr(loan->size)), block));
+  if (!block->rows) *verdict = FACTOR_UNREADABLE;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -106,7 +132,7 @@ PetscErrorCode factor_source_open(PC pc, FactorSource *source, FactorVerdict *ve
     PetscCall(PCSetUpOnBlocks(pc));
     PetscCall(PCBJacobiGetSubKSP(pc, &count, NULL, &solvers));
   }
-  PetscCall(PetscMalloc2(count, &source->matrices, count, &source->blocks));
+  PetscCall(PetscMalloc2(count, &source->loans, count, &source->blocks));
   for (PetscInt b = 0; b < count && *verdict == FACTOR_ACCEPTED; b++) {
     PC inner = pc;
     bool once = true;
@@ -120,17 +146,19 @@ PetscErrorCode factor_source_open(PC pc, FactorSource *source, FactorVerdict *ve
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode read_inverse_pivots(Mat factor, const FactorBlock *block, double *result) {
+/* Only AIJ's rows lack them. The others have them at one end. */
+static PetscErrorCode read_inverse_pivots(const FactorLoan *loan, const FactorBlock *block,
+                                          double *result) {
   Vec pivots = NULL;
   PetscFunctionBegin;
-  if (block->negated) {
+  if (loan->blocked) {
     for (PetscInt i = 0; i < block->rows; i++) {
       const PetscInt first = block->start[i], last = block->start[i + 1] - 1;
       result[i] = block->values[block->columns[first] == i ? first : last];
     }
-  } else if (block->rows) {
+  } else {
     PetscCall(VecCreateSeqWithArray(PETSC_COMM_SELF, 1, block->rows, result, &pivots));
-    PetscCall(MatGetDiagonal(factor, pivots));
+    PetscCall(MatGetDiagonal(loan->matrix, pivots));
     PetscCall(VecReciprocal(pivots));
     PetscCall(VecDestroy(&pivots));
   }
@@ -140,14 +168,16 @@ static PetscErrorCode read_inverse_pivots(Mat factor, const FactorBlock *block, 
 PetscErrorCode factor_source_inverse_pivots(const FactorSource *source, double *inverse_pivots) {
   PetscFunctionBegin;
   for (size_t b = 0; b < source->count; inverse_pivots += source->blocks[b++].rows)
-    PetscCall(read_inverse_pivots(source->matrices[b], &source->blocks[b], inverse_pivots));
+    PetscCall(read_inverse_pivots(&source->loans[b], &source->blocks[b], inverse_pivots));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode factor_source_close(FactorSource *source) {
   PetscFunctionBegin;
-  for (size_t b = 0; b < source->count; b++)
-    PetscCall(give_back(source->matrices[b], &source->blocks[b]));
-  PetscCall(PetscFree2(source->matrices, source->blocks));
+  for (size_t b = 0; b < source->count; b++) {
+    if (is_rewritten(&source->loans[b])) factor_points_free(&source->blocks[b]);
+    PetscCall(give_back(&source->loans[b]));
+  }
+  PetscCall(PetscFree2(source->loans, source->blocks));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -10,8 +10,8 @@
 /* Ranks that differ report the last of theirs. */
 typedef enum {
   FACTOR_ACCEPTED,
-  FACTOR_OF_OTHER_KIND,
   FACTOR_NO_GAIN,
+  FACTOR_OF_OTHER_KIND,
   FACTOR_DIFFERS,
   FACTOR_UNREADABLE,
   FACTOR_FOREIGN,
@@ -20,9 +20,11 @@ typedef enum {
   FACTOR_FAILED
 } FactorVerdict;
 
+typedef struct FactorLoan FactorLoan;
+
 typedef struct {
-  size_t count;
-  Mat *matrices;
+  size_t count; /* of the blocks that have rows */
+  FactorLoan *loans;
   FactorBlock *blocks;
 } FactorSource;
 

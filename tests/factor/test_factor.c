@@ -141,17 +141,19 @@ static void test_factors_and_their_blocks_are_copied(void **state) {
 }
 
 static void test_other_formats_are_copied(void **state) {
+  const char *const names[] = {"mesh3d:6", "elasticity3d:4"};
   const struct {
-    const char *name, *format, *type;
-  } cases[] = {{"mesh3d:6", MATSBAIJ, PCICC}, {"mesh3d:6", MATBAIJ, PCICC},
-               /*BLOCKED*/};
+    const char *format, *type;
+  } cases[] = {{MATSBAIJ, PCICC}, {MATBAIJ, PCICC}, {MATBAIJ, PCILU}};
   (void)state;
-  for (size_t i = 0; i < COUNT(cases); i++) {
-    Mat A = load(cases[i].name);
-    CALL(MatSetOption(A, MAT_SYMMETRIC, PETSC_TRUE));
-    CALL(MatConvert(A, cases[i].format, MAT_INPLACE_MATRIX, &A));
-    assert_copied(A, cases[i].type, 0, "");
-  }
+  for (size_t m = 0; m < COUNT(names); m++)
+    for (size_t i = 0; i < COUNT(cases); i++)
+      for (int levels = 0; levels < 2; levels++) {
+        Mat A = load(names[m]);
+        CALL(MatSetOption(A, MAT_SYMMETRIC, PETSC_TRUE));
+        CALL(MatConvert(A, cases[i].format, MAT_INPLACE_MATRIX, &A));
+        assert_copied(A, cases[i].type, 0, levels ? "-sub_pc_factor_levels 1" : "");
+      }
 }
 
 static void test_shifts_signs_and_empty_ranks_are_copied(void **state) {

@@ -15,7 +15,7 @@
 
 #define CALL(call) assert_int_equal(call, 0)
 
-enum { NEAR = 24, LONG = SWEEP_WINDOW + 1001 };
+enum { NEAR = 24, LONG = SWEEP_REACH + 1001 };
 
 /* Whether L has an entry in row i, at this distance from the diagonal. */
 typedef bool Shape(size_t i, size_t distance);
@@ -56,7 +56,7 @@ static size_t whole_pages(size_t n) {
 
 /* A vector that ends where memory does. */
 static double *vector_create(size_t n) {
-  const size_t bytes = whole_pages(n), fence = whole_pages(SWEEP_WINDOW);
+  const size_t bytes = whole_pages(n), fence = whole_pages(SWEEP_REACH);
   char *memory = mmap(NULL, bytes + 2 * fence, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   assert_ptr_not_equal(memory, MAP_FAILED);
   CALL(mprotect(memory + fence, bytes, PROT_READ | PROT_WRITE));
@@ -64,7 +64,7 @@ static double *vector_create(size_t n) {
 }
 
 static void vector_free(size_t n, double *vector) {
-  const size_t bytes = whole_pages(n), fence = whole_pages(SWEEP_WINDOW);
+  const size_t bytes = whole_pages(n), fence = whole_pages(SWEEP_REACH);
   CALL(munmap((char *)(vector + n) - bytes - fence, bytes + 2 * fence));
 }
 
@@ -147,8 +147,7 @@ static void test_every_shape_and_small_size_is_solved(void **state) {
 
 static void test_sizes_and_distances_near_16_bits_are_solved(void **state) {
   (void)state;
-  for (size_t n = SWEEP_WINDOW - 1; n <= SWEEP_WINDOW + 1; n++)
-    assert_all_tables_solve(mixed, n, 0);
+  for (size_t n = SWEEP_REACH - 1; n <= SWEEP_REACH + 1; n++) assert_all_tables_solve(mixed, n, 0);
   size_t far = SWEEP_REACH;
   while (!sweep_reaches(far)) far--;
   assert_all_tables_solve(mixed, LONG, far);
