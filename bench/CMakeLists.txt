@@ -1,7 +1,7 @@
 add_executable(paper_results paper_results.c ../src/study/simulator.c ../src/study/sample_mean.c)
 target_link_libraries(paper_results PRIVATE rpcg_plain)
 
-add_executable(soak soak.c faulty_shell.c)
+add_executable(soak soak.c soak_trial.c faulty_shell.c mixed_faults.c)
 target_link_libraries(soak PRIVATE rpcg_tools)
 
 # The measurement of bandwidth needs the kernels, which librpcg hides, so the program has its own copy.

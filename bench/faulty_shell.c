@@ -4,8 +4,14 @@
 
 #include "model/random.h"
 
+enum { WHETHER, ROW, BIT };
+
+StuckBit faulty_shell_stuck_bit(uint64_t seed, PetscInt rows) {
+  return (StuckBit){(PetscInt)(random_bits(seed, ROW, 0) % (uint64_t)rows), (int)(seed % 64),
+                    (int)(seed / 64 % 2)};
+}
+
 static PetscErrorCode maybe_flip(FaultyShell *shell, Vec output) {
-  enum { WHETHER, ROW, BIT };
   const uint64_t call = shell->calls++;
   PetscInt first, end, rows;
   double *values;
@@ -17,10 +23,15 @@ static PetscErrorCode maybe_flip(FaultyShell *shell, Vec output) {
   PetscCall(VecGetSize(output, &rows));
   PetscCall(VecGetOwnershipRange(output, &first, &end));
   PetscCall(VecGetArray(output, &values));
-  const PetscInt row = (PetscInt)(random_bits(shell->seed, ROW, call) % (uint64_t)rows);
+  const StuckBit stuck = faulty_shell_stuck_bit(shell->seed, rows);
+  const PetscInt row =
+      shell->stuck ? stuck.row : (PetscInt)(random_bits(shell->seed, ROW, call) % (uint64_t)rows);
   if (row >= first && row < end) {
     memcpy(&word, &values[row - first], sizeof word);
-    word ^= UINT64_C(1) << random_bits(shell->seed, BIT, call) % 64;
+    if (shell->stuck)
+      word = (word & ~(UINT64_C(1) << stuck.place)) | (uint64_t)stuck.value << stuck.place;
+    else
+      word ^= UINT64_C(1) << random_bits(shell->seed, BIT, call) % 64;
     memcpy(&values[row - first], &word, sizeof word);
   }
   PetscCall(VecRestoreArray(output, &values));
@@ -43,7 +54,7 @@ static PetscErrorCode precondition(PC pc, Vec r, Vec z) {
   PetscFunctionBeginUser;
   PetscCall(PCShellGetContext(pc, &shell));
   PetscCall(PCApply(shell->pc, r, z));
-  PetscCall(maybe_flip(shell, z));
+  if (!shell->stuck) PetscCall(maybe_flip(shell, z));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

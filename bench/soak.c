@@ -1,9 +1,9 @@
 /* Seeded solves under injected faults, each judged by a residual that the solver had no part in. */
-#include <rpcg.h>
-#include <stdbool.h>
+#include "soak.h"
+
 #include <string.h>
 
-#include "faulty_shell.h"
+#include "model/random.h"
 #include "problems/names.h"
 #include "problems/problem.h"
 
@@ -13,48 +13,21 @@ static const char usage[] =
     "  -rates 0.001,0.01,0.05\n"
     "  -pcs jacobi                     icc stands for block ICC\n"
     "  -norms unpreconditioned\n"
-    "  -seeds 10 -first_seed 1         each matrix, preconditioner and norm takes the next ones\n"
+    "  -guesses zero                   and rough, close: the solution, off by up to 1 or 1e-6\n"
+    "  -seeds 10 -first_seed 1         each matrix, pc, norm and guess takes the next ones\n"
+    "  -mixed             each seed draws one target, two or all, and mostly a narrow range of "
+    "bits\n"
+    "  -stuck             a shell matrix has a stuck bit in one row, in the rate's share of its "
+    "calls;\n"
+    "                     128 seeds have each of the 64 places stuck at 0 and at 1\n"
     "  -shell             the faults strike any call of a shell matrix and preconditioner\n"
     "  -budget W          fewer seeds, at least one, where seeds x iterations x nonzeros pass W\n"
     "  -loose NAME        solve this matrix to 1e-6, the others to 1e-8\n"
-    "  -may_give_up 0     the share of solves that may end unconverged\n"
+    "  -may_give_up 0     the share of solves that may end unconverged; with 1, none is listed\n"
     "  -same_bits         replicated solves must return the bits of the fault-free one\n"
     "Any -ksp_rpcg_ option applies to the solves under faults.\n";
 
-enum { MOST = 8 };
-static const char *const mode_names[] = {"auto", "partial", "replicate", "none"};
-
-/* Room for the rounding of a residual near its floor, and for a rebuilt preconditioner's norm. */
-#define SLACK 1.01
-
-typedef struct {
-  PetscInt count;
-  char *items[MOST];
-} List;
-
-typedef struct {
-  long solves, wrong, given_up, other_bits, altered, faults, restarts;
-  double work; /* sum of executed over fault-free iterations */
-} Score;
-
-typedef struct {
-  List modes, rates, pcs, norms;
-  PetscInt seeds, first_seed;
-  PetscReal budget, may_give_up;
-  PetscBool same_bits, shell;
-  char loose[256];
-  Score scores[MOST][MOST]; /* by mode and rate */
-} Soak;
-
-typedef struct {
-  const char *name, *pc;
-  KSPNormType norm;
-  double tolerance;
-  bool shell;
-  Mat A, sound_A;
-  Vec b, sound_b, x, reference, r, z;
-  KSP judge; /* has solved without faults, on the sound copies */
-} Case;
+static const double guess_errors[] = {0, 1, 1e-6};
 
 static PetscErrorCode read_list(const char *option, const char *fallback, List *list) {
   char text[256];
@@ -83,108 +56,30 @@ static PetscErrorCode choose(const char *word, const char *const names[], PetscI
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode create_solver(const Case *c, Mat A, KSP *ksp) {
-  PC pc;
+/* The solution is all ones. */
+static PetscErrorCode make_guess(Case *c) {
+  PetscInt first, end;
+  double *values;
 
   PetscFunctionBeginUser;
-  PetscCall(KSPCreate(PETSC_COMM_WORLD, ksp));
-  PetscCall(KSPSetType(*ksp, KSPRPCG));
-  PetscCall(KSPSetOperators(*ksp, A, A));
-  PetscCall(KSPGetPC(*ksp, &pc));
-  const bool block_icc = strcmp(c->pc, PCICC) == 0;
-  PetscCall(PCSetType(pc, block_icc ? PCBJACOBI : c->pc));
-  if (block_icc) PetscCall(PetscOptionsSetValue(NULL, "-sub_pc_type", PCICC));
-  PetscCall(KSPSetNormType(*ksp, c->norm));
-  PetscCall(KSPSetTolerances(*ksp, c->tolerance, PETSC_DEFAULT, 1e10, 1000000));
-  PetscCall(PCSetFromOptions(pc));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* Of `vector` as a residual, in the case's norm. */
-static PetscErrorCode norm_of(const Case *c, Vec vector, double *norm) {
-  PC pc;
-
-  PetscFunctionBeginUser;
-  PetscCall(KSPGetPC(c->judge, &pc));
-  PetscCall(PCApply(pc, vector, c->z));
-  PetscCall(VecDot(c->norm == KSP_NORM_PRECONDITIONED ? c->z : vector,
-                   c->norm == KSP_NORM_UNPRECONDITIONED ? vector : c->z, norm));
-  *norm = sqrt(fabs(*norm));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode relative_residual(const Case *c, double *relative) {
-  double start;
-
-  PetscFunctionBeginUser;
-  PetscCall(MatResidual(c->sound_A, c->sound_b, c->x, c->r));
-  PetscCall(norm_of(c, c->r, relative));
-  PetscCall(norm_of(c, c->sound_b, &start));
-  *relative /= start;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode trial(const Case *c, RpcgMode mode, double rate, PetscInt seed,
-                            Score *score) {
-  FaultyShell shell = {.A = c->A, .rate = rate, .seed = (uint64_t)seed};
-  PetscInt64 executed, faults, restarts;
-  PetscBool same_A, same_b, same_x;
-  KSPConvergedReason reason;
-  PetscInt fault_free;
-  const char *cause;
-  double relative;
-  KSP ksp;
-
-  PetscFunctionBeginUser;
-  PetscCall(create_solver(c, c->A, &ksp));
-  PetscCall(KSPSetFromOptions(ksp));
-  PetscCall(KSPRpcgSetMode(ksp, mode));
-  PetscCall(KSPGetPC(c->judge, &shell.pc));
-  PetscCall(c->shell ? faulty_shell_attach(&shell, ksp) : KSPRpcgSetInjectRate(ksp, rate));
-  PetscCall(KSPRpcgSetInjectSeed(ksp, seed));
-  PetscCall(KSPGetIterationNumber(c->judge, &fault_free));
-  /* An unprotected solve that a flip has stalled would only run on to the limit. */
-  if (mode == RPCG_MODE_NONE)
-    PetscCall(KSPSetTolerances(ksp, c->tolerance, PETSC_DEFAULT, 1e10, 4 * fault_free + 100));
-  PetscCall(KSPSolve(ksp, c->b, c->x));
-
-  PetscCall(KSPGetConvergedReason(ksp, &reason));
-  PetscCall(KSPRpcgGetCause(ksp, &cause));
-  PetscCall(KSPRpcgGetCount(ksp, RPCG_COUNT_EXECUTED_ITERATIONS, &executed));
-  PetscCall(KSPRpcgGetCount(ksp, RPCG_COUNT_FAULTS_INJECTED, &faults));
-  PetscCall(KSPRpcgGetCount(ksp, RPCG_COUNT_RESTARTS, &restarts));
-  PetscCall(relative_residual(c, &relative));
-  PetscCall(MatEqual(c->A, c->sound_A, &same_A));
-  PetscCall(VecEqual(c->b, c->sound_b, &same_b));
-  PetscCall(VecEqual(c->x, c->reference, &same_x));
-
-  const bool wrong = reason > 0 && !(relative <= SLACK * c->tolerance);
-  score->solves++;
-  score->wrong += wrong;
-  score->given_up += reason <= 0;
-  score->other_bits += !same_x;
-  score->altered += !same_A || !same_b;
-  score->faults += faults + (long)shell.flips;
-  score->restarts += restarts;
-  score->work += (double)executed / PetscMax(fault_free, 1);
-  if (mode != RPCG_MODE_NONE && (wrong || reason <= 0))
-    PetscCall(PetscPrintf(
-        PETSC_COMM_WORLD,
-        "%s: %s, %s, %s norm, %s, rate %.6g, seed %" PetscInt_FMT ": %s, residual %.2e; %s\n",
-        wrong ? "WRONG" : "given up", c->name, c->pc, KSPNormTypes[c->norm], mode_names[mode], rate,
-        seed, KSPConvergedReasons[reason], relative, cause));
-  PetscCall(KSPDestroy(&ksp));
+  PetscCall(VecGetOwnershipRange(c->start, &first, &end));
+  PetscCall(VecGetArray(c->start, &values));
+  for (PetscInt row = first; row < end; row++)
+    values[row - first] =
+        c->guess ? 1 + guess_errors[c->guess] * (2 * random_uniform(0, 0, (uint64_t)row) - 1) : 0;
+  PetscCall(VecRestoreArray(c->start, &values));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode soak_case(Soak *soak, Case *c) {
   KSPConvergedReason reason;
   PetscInt iterations, mode;
-  PetscReal rate;
   MatInfo info;
 
   PetscFunctionBeginUser;
-  PetscCall(create_solver(c, c->sound_A, &c->judge));
+  PetscCall(soak_create_solver(c, c->sound_A, &c->judge));
+  PetscCall(make_guess(c));
+  PetscCall(VecCopy(c->start, c->reference));
   PetscCall(KSPSolve(c->judge, c->sound_b, c->reference));
   PetscCall(KSPGetConvergedReason(c->judge, &reason));
   PetscCall(KSPGetIterationNumber(c->judge, &iterations));
@@ -199,9 +94,9 @@ static PetscErrorCode soak_case(Soak *soak, Case *c) {
     PetscCall(
         choose(soak->modes.items[m], mode_names, PETSC_STATIC_ARRAY_LENGTH(mode_names), &mode));
     for (PetscInt f = 0; f < soak->rates.count; f++) {
-      PetscCall(PetscOptionsStringToReal(soak->rates.items[f], &rate));
-      for (PetscInt seed = soak->first_seed; seed < soak->first_seed + seeds; seed++)
-        PetscCall(trial(c, (RpcgMode)mode, rate, seed, &soak->scores[m][f]));
+      Trial t = {.soak = soak, .c = c, .mode = (RpcgMode)mode, .rate = soak->rates.items[f]};
+      for (t.seed = soak->first_seed; t.seed < soak->first_seed + seeds; t.seed++)
+        PetscCall(soak_trial(soak, c, &t, &soak->scores[m][f]));
     }
   }
   soak->first_seed += seeds;
@@ -211,9 +106,9 @@ static PetscErrorCode soak_case(Soak *soak, Case *c) {
 
 static PetscErrorCode soak_matrix(Soak *soak, const MatrixName *name) {
   Case c = {.name = name->label,
-            .shell = soak->shell,
+            .path = name->name,
             .tolerance = strcmp(name->label, soak->loose) == 0 ? 1e-6 : 1e-8};
-  Vec *vectors[] = {&c.b, &c.sound_b, &c.x, &c.reference, &c.r, &c.z};
+  Vec *vectors[] = {&c.b, &c.sound_b, &c.start, &c.x, &c.reference, &c.r, &c.z};
   PetscInt norm;
 
   PetscFunctionBeginUser;
@@ -229,7 +124,11 @@ static PetscErrorCode soak_matrix(Soak *soak, const MatrixName *name) {
       PetscCall(choose(soak->norms.items[n], KSPNormTypes + 1, KSP_NORM_NATURAL, &norm));
       c.pc = soak->pcs.items[p];
       c.norm = (KSPNormType)(norm + 1);
-      PetscCall(soak_case(soak, &c));
+      for (PetscInt g = 0; g < soak->guesses.count; g++) {
+        PetscCall(choose(soak->guesses.items[g], guess_names,
+                         PETSC_STATIC_ARRAY_LENGTH(guess_names), &c.guess));
+        PetscCall(soak_case(soak, &c));
+      }
     }
   }
   for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(vectors); i++) PetscCall(VecDestroy(vectors[i]));
@@ -259,6 +158,10 @@ static PetscErrorCode conclude(const Soak *soak, bool *passed) {
           s->wrong + (soak->same_bits && strcmp(mode, "replicate") == 0 ? s->other_bits : 0);
     }
   }
+  for (int reason = 0; reason < MOST_REASONS; reason++)
+    if (soak->endings[reason])
+      PetscCall(PetscPrintf(PETSC_COMM_WORLD, "given up with %s: %ld\n",
+                            KSPConvergedReasons[-reason], soak->endings[reason]));
   *passed = breaches == 0 && altered == 0 && (double)given_up <= soak->may_give_up * (double)solves;
   PetscCall(PetscPrintf(PETSC_COMM_WORLD,
                         "%s: %ld protected solves, %ld given up; A or b altered in %ld\n",
@@ -273,6 +176,10 @@ static PetscErrorCode read_settings(Soak *soak) {
   PetscCall(read_list("-rates", "0.001,0.01,0.05", &soak->rates));
   PetscCall(read_list("-pcs", "jacobi", &soak->pcs));
   PetscCall(read_list("-norms", "unpreconditioned", &soak->norms));
+  PetscCall(read_list("-guesses", "zero", &soak->guesses));
+  PetscCall(PetscOptionsGetBool(NULL, NULL, "-stuck", &soak->stuck, NULL));
+  PetscCall(PetscOptionsGetBool(NULL, NULL, "-mixed", &soak->mixed, NULL));
+  if (soak->mixed) PetscCall(mixed_faults_list_targets(&soak->target_count, &soak->targets));
   PetscCall(PetscOptionsGetInt(NULL, NULL, "-seeds", &soak->seeds, NULL));
   PetscCall(PetscOptionsGetInt(NULL, NULL, "-first_seed", &soak->first_seed, NULL));
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-budget", &soak->budget, NULL));
@@ -298,14 +205,18 @@ int main(int argc, char **argv) {
     return 2;
   }
   PetscCall(read_settings(&soak));
+  soak.options = argv + 1 + operands;
+  soak.option_count = argc - 1 - operands;
+  PetscCall(PetscPushSignalHandler(soak_on_signal, NULL));
   PetscCall(names_list_matrices(PETSC_COMM_WORLD, operands, argv + 1, &count, &names));
   for (int i = 0; i < count; i++) PetscCall(soak_matrix(&soak, &names[i]));
   PetscCall(conclude(&soak, &passed));
 
-  List *lists[] = {&soak.modes, &soak.rates, &soak.pcs, &soak.norms};
+  List *lists[] = {&soak.modes, &soak.rates, &soak.pcs, &soak.norms, &soak.guesses};
   for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(lists); i++)
     for (PetscInt k = 0; k < lists[i]->count; k++) PetscCall(PetscFree(lists[i]->items[k]));
   PetscCall(PetscFree(names));
+  if (soak.mixed) PetscCall(PetscStrToArrayDestroy(soak.target_count, soak.targets));
   PetscCall(PetscFinalize());
   return passed ? 0 : 1;
 }

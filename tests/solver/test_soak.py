@@ -1,5 +1,6 @@
 """Slices of the soak in bench/, with costs given so that every run takes the same course."""
 
+import shlex
 import unittest
 
 import support
@@ -53,6 +54,26 @@ class Soak(unittest.TestCase):
         protected, bare = self.soak(SMALL, *options, "-norms", "unpreconditioned,preconditioned")
         self.assertEqual(protected["solves"], "400")
         self.assertGreater(int(bare["wrong"]), 0)
+
+    def test_a_stuck_bit_gives_wrong_answers_without_protection(self):
+        options = ["-stuck", "-rates", "0.5,1", "-modes", "none", "-seeds", "128"]
+        for row in self.soak(["diffusion2d:4"], *options, "-guesses", "zero,rough"):
+            self.assertEqual(row["solves"], "256")
+            self.assertTrue(0 < int(row["wrong"]) < 256, row)
+
+    def test_a_listed_solve_is_repeated_by_the_command_on_its_line(self):
+        # With one iteration allowed, every solve is given up, and so listed.
+        program = support.BUILD / "bin" / "soak"
+        options = "-mixed -rates 1 -modes partial -guesses rough -seeds 8 -ksp_max_it 1"
+        run = support.launch(
+            program, "diffusion2d:4", *options.split(), "-ksp_rpcg_costs", "1,1,1.5"
+        )
+        listed = [line.split("; soak ") for line in run.stdout.splitlines() if "; soak " in line]
+        self.assertEqual(len(listed), 8, run.stdout + run.stderr)
+        self.assertGreater(len({command.split()[-1] for _, command in listed}), 2)  # ranges of bits
+        for outcome, command in listed[-2:]:
+            again = support.launch(program, *shlex.split(command))
+            self.assertEqual(again.stdout.split("; soak ")[0], outcome)
 
 
 if __name__ == "__main__":
