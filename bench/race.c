@@ -1,21 +1,13 @@
 /* Times whole solves of one problem by several solvers in turn, and writes every time as JSON.
-   race.py starts it and does the statistics. Other PETSc options reach every solver. */
+   race.py and simulation.py start it and do the statistics. Other PETSc options reach every solver.
+ */
+#include "race.h"
 #include "race_resources.h"
 
 #include "problems/problem.h"
 #include "store/file.h"
 
-#include <rpcg.h>
 #include <string.h>
-
-typedef struct {
-  const char *name;
-  KSPType type;
-  MatType storage;
-  RpcgMode mode;
-  RpcgPath path;
-  PetscBool faults;
-} Solver;
 
 static const Solver solvers[] = {
     {.name = "cg", .type = KSPCG, .storage = MATAIJ},
@@ -32,23 +24,30 @@ enum {
   SPARE_ITERATIONS = 100
 };
 
-static const double TOLERANCE = 1e-8;
-
-typedef struct {
-  char problem[PETSC_MAX_PATH_LEN], output[PETSC_MAX_PATH_LEN];
-  const Solver *entrants[SOLVERS];
-  PetscInt entrant_count, rounds, max_iterations;
-  PetscReal seconds, fault_rate;
-  PetscBool vary;
-  Mat A;
-  Vec b, x, r;
-} Race;
+_Static_assert((int)SOLVERS <= (int)MOST_ENTRANTS, "every solver can enter");
 
 static PetscErrorCode find_solver(const char *name, const Solver **solver) {
   PetscFunctionBegin;
   for (*solver = solvers; *solver < solvers + SOLVERS; ++*solver)
     if (strcmp(name, (*solver)->name) == 0) PetscFunctionReturn(PETSC_SUCCESS);
   SETERRQ(PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "There is no solver named %s", name);
+}
+
+static PetscErrorCode read_scenarios(Race *race) {
+  PetscInt count = SCENARIOS, scenario = 0;
+  PetscBool known = PETSC_FALSE;
+  char *names[SCENARIOS];
+  PetscFunctionBegin;
+  PetscCall(PetscOptionsGetStringArray(NULL, NULL, "-scenarios", names, &count, NULL));
+  race->scenarios[SCENARIO_FIRST] = count == 0 ? PETSC_TRUE : PETSC_FALSE;
+  for (PetscInt i = 0; i < count; i++) {
+    PetscCall(PetscEListFind(SCENARIOS, scenario_names, names[i], &scenario, &known));
+    PetscCheck(known, PETSC_COMM_WORLD, PETSC_ERR_USER_INPUT, "There is no scenario named %s",
+               names[i]);
+    race->scenarios[scenario] = PETSC_TRUE;
+    PetscCall(PetscFree(names[i]));
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode read_options(Race *race) {
@@ -60,6 +59,8 @@ static PetscErrorCode read_options(Race *race) {
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-seconds", &race->seconds, NULL));
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-fault_rate", &race->fault_rate, NULL));
   PetscCall(PetscOptionsGetBool(NULL, NULL, "-vary", &race->vary, NULL));
+  PetscCall(PetscOptionsGetReal(NULL, NULL, "-step", &race->step, NULL));
+  PetscCall(read_scenarios(race));
   race->entrant_count = SOLVERS;
   PetscCall(PetscOptionsGetStringArray(NULL, NULL, "-solvers", names, &race->entrant_count, NULL));
   PetscCheck(race->entrant_count && *race->problem && *race->output, PETSC_COMM_WORLD,
@@ -90,26 +91,6 @@ static PetscErrorCode build_system(Race *race) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* All that the clock sees, from KSPCreate() to the end of KSPSolve(). */
-static PetscErrorCode solve(const Race *race, const Solver *solver, Mat A, PetscInt round,
-                            KSP *ksp) {
-  PetscFunctionBegin;
-  PetscCall(KSPCreate(PETSC_COMM_WORLD, ksp));
-  PetscCall(KSPSetType(*ksp, solver->type));
-  PetscCall(KSPSetOperators(*ksp, A, A));
-  PetscCall(KSPSetNormType(*ksp, KSP_NORM_UNPRECONDITIONED));
-  PetscCall(KSPSetTolerances(*ksp, TOLERANCE, PETSC_DEFAULT, PETSC_DEFAULT, race->max_iterations));
-  PetscCall(KSPRpcgSetMode(*ksp, solver->mode));
-  PetscCall(KSPRpcgSetPath(*ksp, solver->path));
-  if (solver->faults) {
-    PetscCall(KSPRpcgSetInjectRate(*ksp, race->fault_rate));
-    PetscCall(KSPRpcgSetInjectSeed(*ksp, round + 1));
-  }
-  PetscCall(KSPSetFromOptions(*ksp));
-  PetscCall(KSPSolve(*ksp, race->b, race->x));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 static PetscErrorCode describe_result(const Race *race, const Solver *solver, KSP ksp,
                                       json_t **result) {
   PetscReal residual = 0, b_norm = 0;
@@ -123,32 +104,34 @@ static PetscErrorCode describe_result(const Race *race, const Solver *solver, KS
   PetscCall(KSPGetIterationNumber(ksp, &iterations));
   PetscCall(KSPGetConvergedReason(ksp, &reason));
   if (solver->faults) PetscCall(KSPRpcgGetCount(ksp, RPCG_COUNT_FAULTS_INJECTED, &faults));
-  *result = json_pack("{ss sb sI sI so}", "solver", solver->name, "converged", reason > 0,
-                      "iterations", (json_int_t)iterations, "faults", (json_int_t)faults,
-                      "true_relative_residual", json_number_or_null(residual / b_norm));
+  *result = json_pack("{ss ss sb sI sI so}", "scenario", scenario_names[SCENARIO_FIRST], "solver",
+                      solver->name, "converged", reason > 0, "iterations", (json_int_t)iterations,
+                      "faults", (json_int_t)faults, "true_relative_residual",
+                      json_number_or_null(residual / b_norm));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* The solver gets a new matrix in its own storage, so nothing is left from an earlier solve. */
-static PetscErrorCode time_solve(Race *race, const Solver *solver, PetscInt round, json_t *solves) {
+static PetscErrorCode time_solve(Race *race, const Solver *solver, PetscInt round) {
   Mat A = NULL;
   KSP ksp = NULL;
   json_t *result = NULL;
   double resident = 0, peak = 0;
   PetscFunctionBegin;
-  PetscCall(MatConvert(race->A, solver->storage, MAT_INITIAL_MATRIX, &A));
+  PetscCall(race_copy_matrix(race, solver, &A));
   PetscCall(resources_reset_memory(&resident));
   PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
   const double start = MPI_Wtime();
-  PetscCall(solve(race, solver, A, round, &ksp));
+  PetscCall(race_create_solver(race, solver, A, KSP_NORM_UNPRECONDITIONED, round + 1, &ksp));
+  PetscCall(KSPSolve(ksp, race->b, race->x));
   PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
   const double seconds = MPI_Wtime() - start;
   PetscCall(resources_peak_memory(&peak));
   PetscCall(describe_result(race, solver, ksp, &result));
   json_object_set_new(result, "seconds", json_real(seconds));
   json_object_set_new(result, "peak_bytes", json_real(peak - resident));
-  json_array_append_new(solves, result);
-  if (json_array_size(solves) == 1) { /* KSPPIPECG can stagnate, and would never end */
+  json_array_append_new(race->solves, result);
+  if (json_array_size(race->solves) == 1) { /* KSPPIPECG can stagnate, and would never end */
     PetscCall(KSPGetIterationNumber(ksp, &race->max_iterations));
     race->max_iterations = 2 * race->max_iterations + SPARE_ITERATIONS;
   }
@@ -157,21 +140,20 @@ static PetscErrorCode time_solve(Race *race, const Solver *solver, PetscInt roun
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Each round starts with another solver, so that no place in the order favours one. */
-static PetscErrorCode run_rounds(Race *race, json_t *solves) {
+static PetscErrorCode race_first_solves(Race *race) {
   const double start = MPI_Wtime();
-  double elapsed = 0;
+  PetscBool goes_on = PETSC_TRUE;
   PetscFunctionBegin;
-  for (PetscInt round = 0; round < race->rounds || elapsed < race->seconds; round++) {
+  for (PetscInt round = 0; goes_on; round++) {
     for (PetscInt i = 0; i < race->entrant_count; i++)
-      PetscCall(time_solve(race, race->entrants[(round + i) % race->entrant_count], round, solves));
-    elapsed = MPI_Wtime() - start;
-    PetscCallMPI(MPI_Bcast(&elapsed, 1, MPI_DOUBLE, 0, PETSC_COMM_WORLD));
+      PetscCall(time_solve(race, race->entrants[race_entrant(race, round, i)], round));
+    PetscCall(race_goes_on(race, round + 1, start, &goes_on));
   }
+  race->max_iterations = MAX_ITERATIONS;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode write_results(const Race *race, json_t *solves) {
+static PetscErrorCode write_results(const Race *race, json_t *usage) {
   Traffic traffic;
   MatInfo info;
   PetscInt n = 0;
@@ -182,9 +164,9 @@ static PetscErrorCode write_results(const Race *race, json_t *solves) {
   PetscCall(MatGetInfo(race->A, MAT_GLOBAL_SUM, &info));
   PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
   json_t *document =
-      json_pack("{sI sI sf sf sf so}", "n", (json_int_t)n, "nonzeros", (json_int_t)info.nz_used,
+      json_pack("{sI sI sf sf sf so so}", "n", (json_int_t)n, "nonzeros", (json_int_t)info.nz_used,
                 "copy_bytes", traffic.copy_bytes, "iteration_bytes", traffic.iteration_bytes,
-                "streaming_limit", traffic.streaming_limit, "solves", solves);
+                "streaming_limit", traffic.streaming_limit, "solves", race->solves, "usage", usage);
   const int error = rank == 0 ? output_json(race->output, document) : 0;
   json_decref(document);
   PetscCheck(!error, PETSC_COMM_SELF, PETSC_ERR_FILE_WRITE, "Cannot write %s: %s", race->output,
@@ -193,14 +175,17 @@ static PetscErrorCode write_results(const Race *race, json_t *solves) {
 }
 
 int main(int argc, char **argv) {
-  Race race = {.rounds = 1, .max_iterations = MAX_ITERATIONS};
+  Race race = {.rounds = 1, .step = 1, .max_iterations = MAX_ITERATIONS};
   PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
   PetscCall(RpcgInitializePackage());
   PetscCall(read_options(&race));
   PetscCall(build_system(&race));
-  json_t *solves = json_array();
-  PetscCall(run_rounds(&race, solves));
-  PetscCall(write_results(&race, solves));
+  PetscCall(resources_reset_memory(&race.resident));
+  race.solves = json_array();
+  json_t *usage = json_array();
+  if (race.scenarios[SCENARIO_FIRST]) PetscCall(race_first_solves(&race));
+  PetscCall(race_sequences(&race, usage));
+  PetscCall(write_results(&race, usage));
   PetscCall(MatDestroy(&race.A));
   PetscCall(VecDestroy(&race.b));
   PetscCall(VecDestroy(&race.x));

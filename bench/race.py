@@ -64,6 +64,24 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def run_program(
+    arguments: argparse.Namespace, problem: str, ranks: int, solvers: list[str], options: list[str]
+) -> Heat:
+    """Takes build, mpiexec, rounds and seconds from the arguments."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = Path(folder, "heat.json")
+        command = [*shlex.split(arguments.mpiexec), "-n", str(ranks)]
+        command += [str(arguments.build / "bin/rpcg_race"), "-output", str(output)]
+        command += ["-problem", problem, "-solvers", ",".join(dict.fromkeys(solvers))]
+        command += ["-rounds", str(arguments.rounds), "-seconds", str(arguments.seconds)]
+        environment = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        environment.pop("OPENBLAS_CORETYPE", None)  # KSPCG gets the processor's own kernels
+        subprocess.run(command + options, env=environment, stdout=sys.stderr, check=True)
+        heat: Heat = json.loads(output.read_text())
+    heat.update(problem=problem, ranks=ranks, options=" ".join(options))
+    return heat
+
+
 def run_heat(arguments: argparse.Namespace, problem: str, ranks: int) -> Heat:
     options = PRECONDITIONERS[arguments.pc].split() + arguments.petsc_options
     if arguments.iterations:
@@ -72,19 +90,7 @@ def run_heat(arguments: argparse.Namespace, problem: str, ranks: int) -> Heat:
         options += ["-vary"]
     if "faults" in arguments.solvers:
         options += ["-fault_rate", str(arguments.fault_rate)]
-    with tempfile.TemporaryDirectory() as folder:
-        output = Path(folder, "heat.json")
-        command = [*shlex.split(arguments.mpiexec), "-n", str(ranks)]
-        command += [str(arguments.build / "bin/rpcg_race"), "-output", str(output)]
-        command += ["-problem", problem, "-solvers", ",".join(dict.fromkeys(arguments.solvers))]
-        command += ["-rounds", str(arguments.rounds), "-seconds", str(arguments.seconds)]
-        one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        subprocess.run(
-            command + options, env=os.environ | one_thread, stdout=sys.stderr, check=True
-        )
-        heat: Heat = json.loads(output.read_text())
-    heat.update(problem=problem, ranks=ranks, options=" ".join(options))
-    return heat
+    return run_program(arguments, problem, ranks, arguments.solvers, options)
 
 
 def run_race(arguments: argparse.Namespace) -> list[Heat]:

@@ -7,13 +7,16 @@ from typing import Any
 
 def load_saved(paths: list[Path], key: str, kind: str, version: int) -> list[Any]:
     """Joins the lists that the files hold under `key`."""
-    items = []
+    items: list[Any] = []
     for path in paths:
-        match json.loads(path.read_text()):
-            case {"version": found, **rest} if found == version and isinstance(rest.get(key), list):
-                items += rest[key]
-            case _:
-                raise ValueError(f"{path} is not a saved {kind} of version {version}")
+        saved = json.loads(path.read_text())
+        if not (
+            isinstance(saved, dict)
+            and saved.get("version") == version
+            and isinstance(saved.get(key), list)
+        ):
+            raise ValueError(f"{path} is not a saved {kind} of version {version}")
+        items += saved[key]
     return items
 
 

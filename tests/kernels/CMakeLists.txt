@@ -1,3 +1,4 @@
 rpcg_c_test(kernels LINK rpcg_solver)
 rpcg_c_test(packed LINK rpcg_solver SOURCES patterns.c RANKS 1 2 3)
 rpcg_python_test(race PROCESSORS 2)
+rpcg_python_test(simulation PROCESSORS 2)

@@ -1,0 +1,58 @@
+/* What the parts of the race share. All functions are collective. */
+#ifndef RPCG_BENCH_RACE_H
+#define RPCG_BENCH_RACE_H
+
+#include <jansson.h>
+#include <rpcg.h>
+
+#include "compat/petsc.h"
+
+enum { MOST_ENTRANTS = 8 };
+
+typedef struct {
+  const char *name;
+  KSPType type;
+  MatType storage;
+  RpcgMode mode;
+  RpcgPath path;
+  PetscBool faults;
+} Solver;
+
+/* In the order in which they are run. */
+typedef enum {
+  SCENARIO_FIRST,     /* a new KSP and matrix for each solve */
+  SCENARIO_LATER,     /* new right-hand sides on one KSP, from zero */
+  SCENARIO_STEPS,     /* backward Euler, from the last solution */
+  SCENARIO_CONVERGED, /* the last step again, from its solution */
+  SCENARIO_NEWTON,    /* steps, with new values in the matrix for each */
+  SCENARIOS
+} Scenario;
+extern const char *const scenario_names[SCENARIOS];
+
+typedef struct {
+  char problem[PETSC_MAX_PATH_LEN], output[PETSC_MAX_PATH_LEN];
+  const Solver *entrants[MOST_ENTRANTS];
+  PetscBool scenarios[SCENARIOS];
+  PetscInt entrant_count, rounds, max_iterations;
+  PetscReal seconds, fault_rate;
+  PetscReal step; /* Δt times the mean of A's diagonal */
+  PetscBool vary;
+  Mat A;
+  Vec b, x, r;
+  double resident; /* bytes, with the system and no solver */
+  json_t *solves;  /* a record for each turn */
+} Race;
+
+/* A copy of the race's matrix in the solver's storage, with its near null space. */
+PetscErrorCode race_copy_matrix(const Race *race, const Solver *solver, Mat *A);
+PetscErrorCode race_create_solver(const Race *race, const Solver *solver, Mat A, KSPNormType norm,
+                                  PetscInt seed, KSP *ksp);
+/* Whether to run a round of this number, if the first began at `start`. */
+PetscErrorCode race_goes_on(const Race *race, PetscInt round, double start, PetscBool *goes_on);
+/* Who has a turn. Each round starts with another solver, so that no place favours one. */
+PetscInt race_entrant(const Race *race, PetscInt round, PetscInt turn);
+
+/* Runs the scenarios after the first. `usage` gets what each solver needs besides time. */
+PetscErrorCode race_sequences(Race *race, json_t *usage);
+
+#endif

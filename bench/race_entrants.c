@@ -1,0 +1,45 @@
+/* The solvers' set-up and their order, which are the same in every scenario. */
+#include "race.h"
+
+static const double TOLERANCE = 1e-8;
+
+const char *const scenario_names[SCENARIOS] = {"first", "later", "steps", "converged", "newton"};
+
+PetscErrorCode race_copy_matrix(const Race *race, const Solver *solver, Mat *A) {
+  MatNullSpace modes = NULL;
+  PetscFunctionBegin;
+  PetscCall(MatConvert(race->A, solver->storage, MAT_INITIAL_MATRIX, A));
+  PetscCall(MatGetNearNullSpace(race->A, &modes));
+  PetscCall(MatSetNearNullSpace(*A, modes));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode race_create_solver(const Race *race, const Solver *solver, Mat A, KSPNormType norm,
+                                  PetscInt seed, KSP *ksp) {
+  PetscFunctionBegin;
+  PetscCall(KSPCreate(PETSC_COMM_WORLD, ksp));
+  PetscCall(KSPSetType(*ksp, solver->type));
+  PetscCall(KSPSetOperators(*ksp, A, A));
+  PetscCall(KSPSetNormType(*ksp, norm));
+  PetscCall(KSPSetTolerances(*ksp, TOLERANCE, PETSC_DEFAULT, PETSC_DEFAULT, race->max_iterations));
+  PetscCall(KSPRpcgSetMode(*ksp, solver->mode));
+  PetscCall(KSPRpcgSetPath(*ksp, solver->path));
+  if (solver->faults) {
+    PetscCall(KSPRpcgSetInjectRate(*ksp, race->fault_rate));
+    PetscCall(KSPRpcgSetInjectSeed(*ksp, seed));
+  }
+  PetscCall(KSPSetFromOptions(*ksp));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode race_goes_on(const Race *race, PetscInt round, double start, PetscBool *goes_on) {
+  double elapsed = MPI_Wtime() - start;
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Bcast(&elapsed, 1, MPI_DOUBLE, 0, PETSC_COMM_WORLD));
+  *goes_on = round < race->rounds || elapsed < race->seconds ? PETSC_TRUE : PETSC_FALSE;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscInt race_entrant(const Race *race, PetscInt round, PetscInt turn) {
+  return (round + turn) % race->entrant_count;
+}
