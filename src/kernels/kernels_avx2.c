@@ -21,6 +21,10 @@ INLINE void quad_store(double *to, Quad a) {
   _mm256_storeu_pd(to, a);
 }
 
+INLINE double quad_lane(Quad a, int lane) {
+  return a[lane];
+}
+
 INLINE Quad quad_repeat(double a) {
   return _mm256_set1_pd(a);
 }
@@ -50,6 +54,25 @@ INLINE Quad quad_multiply_add(Quad a, Quad b, Quad c) {
 
 INLINE double multiply_add(double a, double b, double c) {
   return __builtin_fma(a, b, c);
+}
+
+/* Of the numbers that make whole groups of 8. */
+INLINE bool all_at_most(const uint16_t *numbers, size_t count, uint16_t limit) {
+  __m128i largest = _mm_setzero_si128();
+  size_t i = 0;
+  if (count >= 32) {
+    __m256i a = _mm256_setzero_si256(), b = a;
+    for (; i + 32 <= count; i += 32) {
+      a = _mm256_max_epu16(a, _mm256_loadu_si256((const void *)(numbers + i)));
+      b = _mm256_max_epu16(b, _mm256_loadu_si256((const void *)(numbers + i + 16)));
+    }
+    a = _mm256_max_epu16(a, b);
+    largest = _mm_max_epu16(_mm256_castsi256_si128(a), _mm256_extracti128_si256(a, 1));
+  }
+  for (; i + 8 <= count; i += 8)
+    largest = _mm_max_epu16(largest, _mm_loadu_si128((const void *)(numbers + i)));
+  const __m128i excess = _mm_subs_epu16(largest, _mm_set1_epi16((short)limit));
+  return _mm_testz_si128(excess, excess);
 }
 
 #include "kernels/kernels_product.inc"

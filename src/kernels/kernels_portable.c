@@ -23,6 +23,10 @@ INLINE void quad_store(double *to, Quad x) {
   to[3] = x.d;
 }
 
+INLINE double quad_lane(Quad x, int lane) {
+  return (double[]){x.a, x.b, x.c, x.d}[lane];
+}
+
 INLINE Quad quad_repeat(double x) {
   return (Quad){x, x, x, x};
 }
@@ -50,6 +54,12 @@ INLINE Quad quad_multiply_add(Quad x, Quad y, Quad z) {
 
 INLINE double multiply_add(double x, double y, double z) {
   return x * y + z;
+}
+
+INLINE bool all_at_most(const uint16_t *numbers, size_t count, uint16_t limit) {
+  int excess = 0;
+  for (size_t i = 0; i < count; i++) excess |= numbers[i] > limit;
+  return !excess;
 }
 
 #include "kernels/kernels_product.inc"

@@ -1,12 +1,16 @@
 /* The product with a block in the format of packed_block.h, over the including file's Quad.
 
    The INLINE functions are called with constant shapes, so that the compiler unrolls their short
-   loops and keeps the sums in registers. Any index may be damaged. So each descriptor is copied and
-   checked against what is left of its window before it is used, and columns are clamped. */
+   loops and keeps the sums in registers. Any index may be damaged. So each descriptor is checked
+   against what is left of its window before it is used, and so are the columns. */
 
 #include <string.h>
 
 #define UNROLLED _Pragma("GCC unroll 8")
+/* For a loop that needs all the registers. */
+#define SEPARATE KERNEL __attribute__((noinline))
+
+enum { LINE = 64, AHEAD = 2048 }; /* bytes: of a cache line, and by which prefetching leads */
 
 /* Where the product of a window stands. */
 typedef struct {
@@ -14,8 +18,18 @@ typedef struct {
   size_t rows; /* of the window */
 } Cursor;
 
+/* The processor's own prefetching does not keep up with several streams. No address is a fault. */
+INLINE void prefetch_ahead(const void *address, size_t bytes) {
+  UNROLLED for (size_t i = 0; i < bytes; i += LINE)
+    __builtin_prefetch((const char *)address + AHEAD + i);
+}
+
+INLINE size_t value_bytes(bool single) {
+  return single ? sizeof(float) : sizeof(double);
+}
+
 INLINE const void *values_from(bool single, const void *values, size_t at) {
-  return (const char *)values + at * (single ? sizeof(float) : sizeof(double));
+  return (const char *)values + at * value_bytes(single);
 }
 
 INLINE double value_at(bool single, const void *values, size_t at) {
@@ -29,56 +43,89 @@ INLINE Quad quad_at(bool single, const void *values, size_t at) {
 
 /* ---- Bands ---- */
 
-/* 4·quads rows of a band, with p and q shifted to the first of them. */
-INLINE void band_rows(bool single, int quads, bool uniform, bool adds, size_t width,
-                      const uint32_t *columns, size_t last_column, const void *values,
-                      const double *p, double *q) {
+/* A group of a band, with p and q shifted to its first row. Its last quad starts at row `last`. */
+INLINE void group_product(bool single, bool uniform, int quads, ptrdiff_t last, bool adds,
+                          size_t width, const uint32_t *columns, const void *values,
+                          const double *p, double *q) {
   Quad sum[BAND_GROUP / 4] = {0};
-  UNROLLED for (int j = 0; j < quads; j++) sum[j] = adds ? quad_load(q + 4L * j) : quad_repeat(0);
+  ptrdiff_t row[BAND_GROUP / 4] = {0};
+  UNROLLED for (int j = 0; j < quads; j++) {
+    row[j] = j == quads - 1 ? last : 4L * j;
+    sum[j] = adds ? quad_load(q + row[j]) : quad_repeat(0);
+  }
   for (size_t k = 0; k < width; k++) {
-    const double *from = p + PetscMin(columns[k], last_column);
+    const double *from = p + columns[k];
+    if (!uniform) prefetch_ahead(values, 4 * value_bytes(single) * quads);
     UNROLLED for (int j = 0; j < quads; j++) {
-      const Quad value = uniform ? quad_repeat(value_at(single, values, k))
-                                 : quad_at(single, values, 4 * (k * quads + j));
-      sum[j] = quad_multiply_add(value, quad_load(from + 4L * j), sum[j]);
+      const Quad value =
+          uniform ? quad_repeat(value_at(single, values, 0)) : quad_at(single, values, 4L * j);
+      sum[j] = quad_multiply_add(value, quad_load(from + row[j]), sum[j]);
     }
+    values = values_from(single, values, uniform ? 1 : 4L * quads);
   }
-  UNROLLED for (int j = 0; j < quads; j++) quad_store(q + 4L * j, sum[j]);
+  UNROLLED for (int j = 0; j < quads; j++) quad_store(q + row[j], sum[j]);
 }
 
-INLINE void band_product(bool single, bool uniform, const BlockForm *form, const Band *band,
+INLINE void band_product(bool single, bool uniform, bool adds, size_t rows, size_t width,
                          const uint32_t *columns, const void *values, const double *p, double *q) {
-  const size_t rows = band->rows, width = band->width, stride = uniform ? 0 : width;
-  const size_t last_column = form->readable - rows;
-  size_t i = 0;
-  for (; i + BAND_GROUP <= rows; i += BAND_GROUP)
-    band_rows(single, BAND_GROUP / 4, uniform, form->adds, width, columns, last_column,
-              values_from(single, values, i * stride), p + i, q + i);
-  for (; i < rows; i += 4) {
-    const size_t first = band_tail_row(band, i);
-    band_rows(single, 1, uniform, form->adds, width, columns, last_column,
-              values_from(single, values, i * stride), p + first, q + first);
+  for (; rows >= BAND_GROUP; rows -= BAND_GROUP, p += BAND_GROUP, q += BAND_GROUP) {
+    group_product(single, uniform, 4, BAND_GROUP - 4, adds, width, columns, values, p, q);
+    if (!uniform) values = values_from(single, values, BAND_GROUP * width);
   }
+  const ptrdiff_t last = (ptrdiff_t)rows - 4;
+  if (rows > 12)
+    group_product(single, uniform, 4, last, adds, width, columns, values, p, q);
+  else if (rows > 8)
+    group_product(single, uniform, 3, last, adds, width, columns, values, p, q);
+  else if (rows > 4)
+    group_product(single, uniform, 2, last, adds, width, columns, values, p, q);
+  else if (rows > 0)
+    group_product(single, uniform, 1, last, adds, width, columns, values, p, q);
 }
 
-INLINE bool bands_product(bool single, const PackedBlock *block, Cursor *cursor, const double *p,
-                          double *q) {
-  const BlockForm form = block->form;
-  for (Extent *at = &cursor->at; at->bands < cursor->end.bands; at->bands++) {
-    const Band band = block->bands[at->bands];
-    const uint32_t *columns = block->columns + at->columns;
-    const void *values = values_from(single, block->values, at->values);
-    at->columns += band.width;
-    at->values += band_values(&band);
-    if (band.rows < 4 || band.rows > form.readable || (size_t)band.row + band.rows > cursor->rows ||
-        at->columns > cursor->end.columns || at->values > cursor->end.values)
+INLINE size_t largest_column(const uint32_t *columns, size_t count) {
+  uint32_t largest = 0;
+  for (size_t k = 0; k < count; k++) largest = PetscMax(largest, columns[k]);
+  return largest;
+}
+
+INLINE bool bands_product(bool single, bool adds, const PackedBlock *block, Cursor *cursor,
+                          const double *p, double *q) {
+  const size_t readable = block->form.readable, rows = cursor->rows;
+  const uint32_t *columns = block->columns + cursor->at.columns;
+  const void *values = values_from(single, block->values, cursor->at.values);
+  size_t columns_left = cursor->end.columns - cursor->at.columns;
+  size_t values_left = cursor->end.values - cursor->at.values;
+  /* Only near the end of p need the bands' columns be checked one band at a time. */
+  const size_t largest = largest_column(columns, columns_left);
+  const Band *end = block->bands + cursor->end.bands;
+  for (const Band *next = block->bands + cursor->at.bands; next < end; next++) {
+    const Band band = *next;
+    const size_t count = band_values(&band);
+    if (band.rows < 4 || (size_t)band.row + band.rows > rows || band.width > columns_left ||
+        count > values_left)
+      return false;
+    if (largest + band.rows > readable &&
+        largest_column(columns, band.width) + band.rows > readable)
       return false;
     if (band.uniform)
-      band_product(single, true, &form, &band, columns, values, p, q + band.row);
+      band_product(single, true, adds, band.rows, band.width, columns, values, p, q + band.row);
     else
-      band_product(single, false, &form, &band, columns, values, p, q + band.row);
+      band_product(single, false, adds, band.rows, band.width, columns, values, p, q + band.row);
+    columns += band.width;
+    columns_left -= band.width;
+    values = values_from(single, values, count);
+    values_left -= count;
   }
+  cursor->at.values = cursor->end.values - values_left;
   return true;
+}
+
+SEPARATE bool any_bands_product(const PackedBlock *block, Cursor *cursor, const double *p,
+                                double *q) {
+  if (block->form.adds) return bands_product(block->form.single, true, block, cursor, p, q);
+  return block->form.single ? bands_product(true, false, block, cursor, p, q)
+                            : bands_product(false, false, block, cursor, p, q);
 }
 
 /* ---- Slices ---- */
@@ -100,94 +147,88 @@ INLINE Quad gather(bool wide, const uint16_t *offsets, size_t at, size_t last, c
                                                    : quad_gather(p, d, c, b, a);
 }
 
-INLINE void slice_product(bool single, int height, bool wide, bool adds, const Slice *slice,
-                          const uint16_t *offsets, size_t last, const void *values, const double *p,
-                          double *q) {
+INLINE void slice_product(bool single, bool wide, bool adds, int height, const Slice *slice,
+                          const uint16_t *offsets, const uint16_t *end, size_t last,
+                          const void *values, const double *p, double *q) {
   enum { QUADS = SLICE_LANES / 4 };
   Quad sum[MAX_HEIGHT][QUADS];
   UNROLLED for (int h = 0; h < height; h++) {
     UNROLLED for (int j = 0; j < QUADS; j++) sum[h][j] = quad_repeat(0);
   }
-  for (size_t k = 0; k < (size_t)slice->width * SLICE_LANES; k += SLICE_LANES) {
+  for (; offsets < end; offsets += wide ? 2 * SLICE_LANES : SLICE_LANES) {
+    prefetch_ahead(offsets, 1);
+    prefetch_ahead(values, SLICE_LANES * value_bytes(single) * height);
     UNROLLED for (int j = 0; j < QUADS; j++) {
-      const Quad entries = gather(wide, offsets, k + 4L * j, last, p);
+      const Quad entries = gather(wide, offsets, 4L * j, last, p);
       UNROLLED for (int h = 0; h < height; h++) {
-        const Quad value = quad_at(single, values, k * height + (size_t)h * SLICE_LANES + 4L * j);
+        const Quad value = quad_at(single, values, (size_t)h * SLICE_LANES + 4L * j);
         sum[h][j] = quad_multiply_add(value, entries, sum[h][j]);
       }
     }
+    values = values_from(single, values, (size_t)height * SLICE_LANES);
   }
-  UNROLLED for (int h = 0; h < height; h++) {
-    double result[SLICE_LANES];
-    UNROLLED for (int j = 0; j < QUADS; j++) quad_store(result + 4L * j, sum[h][j]);
-    if (adds) {
-      for (int lane = 0; lane < PetscMin(slice->nodes, SLICE_LANES); lane++)
-        q[slice->row[lane] + h] += result[lane];
-    } else {
-      UNROLLED for (int lane = 0; lane < SLICE_LANES; lane++) q[slice->row[lane] + h] =
-          result[lane];
+  UNROLLED for (int lane = 0; lane < SLICE_LANES; lane++) {
+    if (adds && lane >= slice->nodes) break;
+    double *to = q + slice->row[lane];
+    UNROLLED for (int h = 0; h < height; h++) {
+      const double result = quad_lane(sum[h][lane / 4], lane % 4);
+      to[h] = adds ? to[h] + result : result;
     }
   }
 }
 
-/* Whether every node ends within `rows`. It takes four lanes to a word: adding `bias` to a lane
-   sets its top bit if the lane is too large, unless that bit was set before. */
-INLINE bool nodes_fit(const Slice *slice, size_t rows) {
-  const uint64_t ones = 0x0001000100010001, bias = (INT16_MAX - rows + slice->height) * ones;
-  uint64_t words[SLICE_LANES / 4], seen = 0;
-  memcpy(words, slice->row, sizeof words);
-  UNROLLED for (int j = 0; j < SLICE_LANES / 4; j++) seen |= words[j] | (words[j] + bias);
-  return (seen & ones << 15) == 0;
-}
-
-/* `p` starts at the window's base, and its entry `last` is the last that may be read. */
-INLINE bool slices_product(bool single, bool wide, const PackedBlock *block, const Cursor *cursor,
-                           size_t last, const double *p, double *q) {
-  const bool adds = block->form.adds;
-  const size_t rows = cursor->rows;
+/* Multiplies the next slices for as long as they have this height. Returns false at damage. `p`
+   starts at the window's base, and its entry `last` is the last that may be read. */
+INLINE bool slices_product(bool single, bool wide, bool adds, int height, const PackedBlock *block,
+                           Cursor *cursor, size_t last, const double *p, double *q) {
+  const size_t step = wide ? 2 * SLICE_LANES : SLICE_LANES; /* of offsets, for each entry a row */
+  const Slice *slice = block->slices + cursor->at.slices, *end = block->slices + cursor->end.slices;
   const uint16_t *offsets = block->offsets + cursor->at.offsets;
   const void *values = values_from(single, block->values, cursor->at.values);
-  size_t offsets_left = cursor->end.offsets - cursor->at.offsets;
-  size_t values_left = cursor->end.values - cursor->at.values;
-  const Slice *end = block->slices + cursor->end.slices;
-  for (const Slice *slice = block->slices + cursor->at.slices; slice < end; slice++) {
-    const size_t offset_count = slice_offsets(slice, wide), value_count = slice_values(slice);
-    if (offset_count > offsets_left || value_count > values_left || !nodes_fit(slice, rows))
-      return false;
-    if (slice->height == 1)
-      slice_product(single, 1, wide, adds, slice, offsets, last, values, p, q);
-    else if (slice->height == 2)
-      slice_product(single, 2, wide, adds, slice, offsets, last, values, p, q);
-    else if (slice->height == MAX_HEIGHT)
-      slice_product(single, MAX_HEIGHT, wide, adds, slice, offsets, last, values, p, q);
-    else
-      return false;
-    offsets += offset_count;
-    offsets_left -= offset_count;
-    values = values_from(single, values, value_count);
-    values_left -= value_count;
+  const size_t room = PetscMin((cursor->end.offsets - cursor->at.offsets) / step,
+                               (cursor->end.values - cursor->at.values) / SLICE_LANES / height);
+  size_t left = room;
+  if (cursor->rows < (size_t)height) return false;
+  const uint16_t last_row = (uint16_t)(cursor->rows - height);
+  for (; slice < end && slice->height == height; slice++) {
+    const size_t width = slice->width;
+    if (width > left || !all_at_most(slice->row, SLICE_LANES, last_row)) return false;
+    prefetch_ahead(slice, 1);
+    slice_product(single, wide, adds, height, slice, offsets, offsets + width * step, last, values,
+                  p, q);
+    left -= width;
+    offsets += width * step;
+    values = values_from(single, values, width * SLICE_LANES * height);
   }
+  cursor->at.slices = (size_t)(slice - block->slices);
+  cursor->at.offsets += (room - left) * step;
+  cursor->at.values += (room - left) * SLICE_LANES * height;
   return true;
 }
 
-/* One pass over all of a window's 16-bit offsets costs less than clamping each. */
-INLINE size_t largest_offset(const PackedBlock *block, const Cursor *cursor) {
-  uint16_t largest = 0;
-  for (size_t i = cursor->at.offsets; i < cursor->end.offsets; i++)
-    largest = PetscMax(largest, block->offsets[i]);
-  return largest;
+INLINE bool slices_of_any_height(bool single, bool wide, bool adds, const PackedBlock *block,
+                                 Cursor *cursor, size_t last, const double *p, double *q) {
+  switch (block->slices[cursor->at.slices].height) {
+  case 1:
+    return slices_product(single, wide, adds, 1, block, cursor, last, p, q);
+  case 2:
+    return slices_product(single, wide, adds, 2, block, cursor, last, p, q);
+  case MAX_HEIGHT:
+    return slices_product(single, wide, adds, MAX_HEIGHT, block, cursor, last, p, q);
+  default:
+    return false;
+  }
 }
 
-/* Inlined, it would add the window's base to every offset instead of once to p. */
-KERNEL __attribute__((noinline)) bool any_slices_product(const PackedBlock *block,
-                                                         const Cursor *cursor, bool wide,
-                                                         size_t last, const double *p, double *q) {
+SEPARATE bool any_slices_product(bool wide, const PackedBlock *block, Cursor *cursor, size_t last,
+                                 const double *p, double *q) {
+  const bool single = block->form.single;
+  if (block->form.adds) return slices_of_any_height(single, wide, true, block, cursor, last, p, q);
   if (wide)
-    return block->form.single ? slices_product(true, true, block, cursor, last, p, q)
-                              : slices_product(false, true, block, cursor, last, p, q);
-  if (last < UINT16_MAX && largest_offset(block, cursor) > last) return false;
-  return block->form.single ? slices_product(true, false, block, cursor, last, p, q)
-                            : slices_product(false, false, block, cursor, last, p, q);
+    return single ? slices_of_any_height(true, true, false, block, cursor, last, p, q)
+                  : slices_of_any_height(false, true, false, block, cursor, last, p, q);
+  return single ? slices_of_any_height(true, false, false, block, cursor, last, p, q)
+                : slices_of_any_height(false, false, false, block, cursor, last, p, q);
 }
 
 /* ---- Windows ---- */
@@ -203,15 +244,20 @@ INLINE bool window_product(const PackedBlock *block, size_t index, const double 
   const size_t readable = block->form.readable;
   Cursor cursor = {window.start, block->windows[index + 1].start, block_window_rows(block, index)};
   if (!precedes(&cursor.at, &cursor.end) || !precedes(&cursor.end, &block->size)) return false;
-  if (!(block->form.single ? bands_product(true, block, &cursor, p, q)
-                           : bands_product(false, block, &cursor, p, q)))
+  if (!any_bands_product(block, &cursor, p, q)) return false;
+  if (window.base >= readable) { /* sound if the block has no columns, and so only empty rows */
+    if (!block->form.adds) memset(q, 0, cursor.rows * sizeof *q);
+    return readable == 0;
+  }
+  const size_t last = readable - 1 - window.base;
+  /* One pass over all the 16-bit offsets costs less than clamping each. */
+  if (!window.wide && last < UINT16_MAX &&
+      !all_at_most(block->offsets + cursor.at.offsets, cursor.end.offsets - cursor.at.offsets,
+                   (uint16_t)last))
     return false;
-  if (window.base < readable)
-    return any_slices_product(block, &cursor, window.wide, readable - 1 - window.base,
-                              p + window.base, q);
-  /* A block without columns has only empty rows. */
-  if (readable == 0 && !block->form.adds) memset(q, 0, cursor.rows * sizeof *q);
-  return readable == 0;
+  while (cursor.at.slices < cursor.end.slices)
+    if (!any_slices_product(window.wide, block, &cursor, last, p + window.base, q)) return false;
+  return true;
 }
 
 KERNEL void product(const PackedBlock *block, size_t index, const double *p, double *q) {

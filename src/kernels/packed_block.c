@@ -113,10 +113,20 @@ static void plan_slices(const RowView *matrix, size_t count, const Node *sorted,
   }
 }
 
+typedef struct {
+  PetscInt lowest, highest;
+} Span;
+
+/* Widens a span to the columns of a band or a node. */
+static void span_add(const RowView *matrix, size_t row, size_t rows, Span *span) {
+  span->lowest = PetscMin(span->lowest, row_columns(matrix, row)[0]);
+  span->highest = PetscMax(span->highest, row_columns(matrix, row + rows)[-1]);
+}
+
 static void plan_window(const RowView *matrix, PackedBlock *block, Window *window) {
   Node nodes[WINDOW_ROWS], sorted[WINDOW_ROWS];
   size_t count = 0;
-  PetscInt lowest = PETSC_MAX_INT, highest = 0;
+  Span in_slices = {PETSC_MAX_INT, 0}, in_all = in_slices;
   Extent size = window->start;
   for (size_t row = 0, rows = 0; row < (size_t)matrix->rows; row += rows) {
     const size_t length = row_length(matrix, row);
@@ -126,12 +136,16 @@ static void plan_window(const RowView *matrix, PackedBlock *block, Window *windo
       continue;
     }
     rows = plan_band(matrix, row, block, &size);
-    if (rows) continue;
-    rows = node_height(matrix, row);
-    nodes[count++] = (Node){(uint16_t)row, sort_key(rows, length)};
-    lowest = PetscMin(lowest, row_columns(matrix, row)[0]);
-    highest = PetscMax(highest, row_columns(matrix, row)[length - 1]);
+    if (!rows) {
+      rows = node_height(matrix, row);
+      nodes[count++] = (Node){(uint16_t)row, sort_key(rows, length)};
+      span_add(matrix, row, rows, &in_slices);
+    }
+    span_add(matrix, row, rows, &in_all);
   }
+  const PetscInt lowest = in_slices.lowest, highest = in_slices.highest;
+  window->first_read = (uint32_t)(PetscMin(in_all.lowest, in_all.highest) / WINDOW_ROWS);
+  window->last_read = (uint32_t)(in_all.highest / WINDOW_ROWS);
   /* So low, if p is long enough, that no 16-bit offset can leave it. */
   const size_t highest_base = PetscMax(block->form.readable, (size_t)NARROW_REACH) - NARROW_REACH;
   window->base = (uint32_t)PetscMin((size_t)PetscMin(lowest, highest), highest_base);
@@ -202,10 +216,11 @@ INLINE void put(bool single, void *values, size_t at, double value) {
     ((double *)values)[at] = value;
 }
 
-INLINE void transpose(bool single, size_t rows, size_t width, const double *from, void *values,
-                      size_t at) {
+/* Four rows of a band, into a group that has `stride` values for each entry of a row. */
+INLINE void fill_quad(bool single, size_t width, const double *from, void *values, size_t at,
+                      size_t stride) {
   for (size_t k = 0; k < width; k++)
-    for (size_t i = 0; i < rows; i++) put(single, values, at + k * rows + i, from[i * width + k]);
+    for (size_t i = 0; i < 4; i++) put(single, values, at + k * stride + i, from[i * width + k]);
 }
 
 INLINE void fill_band(bool single, const RowView *matrix, const Band *band, void *values,
@@ -217,11 +232,12 @@ INLINE void fill_band(bool single, const RowView *matrix, const Band *band, void
       put(single, values, at + k, k < width ? from[k] : 0);
     return;
   }
-  size_t i = 0;
-  for (; i + BAND_GROUP <= band->rows; i += BAND_GROUP)
-    transpose(single, BAND_GROUP, width, from + i * width, values, at + i * width);
-  for (; i < band->rows; i += 4)
-    transpose(single, 4, width, from + band_tail_row(band, i) * width, values, at + i * width);
+  const size_t rows = band->rows, padded = (rows + 3) / 4 * 4;
+  for (size_t i = 0; i < rows; i += 4) {
+    const size_t group = i - i % BAND_GROUP;
+    fill_quad(single, width, from + PetscMin(i, rows - 4) * width, values,
+              at + group * width + i % BAND_GROUP, PetscMin(padded - group, (size_t)BAND_GROUP));
+  }
 }
 
 /* One row of each of a slice's nodes. */

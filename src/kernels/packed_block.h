@@ -31,7 +31,9 @@ enum {
   NARROW_REACH = UINT16_MAX + 1 /* the entries of p that a 16-bit offset can name */
 };
 
-/* Values lie in groups of BAND_GROUP rows and then of 4, each group entry by entry. */
+/* Values lie in groups of BAND_GROUP rows, each entry by entry. The last group has as many quads of
+   rows as it needs, and its last quad ends with the band, even if it then overlaps the one before.
+ */
 typedef struct {
   uint32_t width;     /* entries a row */
   uint16_t row, rows; /* the first, within the window, and how many */
@@ -52,9 +54,10 @@ typedef struct {
 } Extent;
 
 typedef struct {
-  Extent start;  /* it ends where the next starts */
-  uint32_t base; /* the column from which its slices' offsets count */
-  uint32_t wide; /* if not 0, an offset takes two places of 16 bits */
+  Extent start;                   /* it ends where the next starts */
+  uint32_t base;                  /* the column from which its slices' offsets count */
+  uint32_t wide;                  /* if not 0, an offset takes two places of 16 bits */
+  uint32_t first_read, last_read; /* the windows of p between which all its columns lie */
 } Window;
 
 typedef struct {
@@ -109,11 +112,6 @@ static inline size_t block_window_rows(const PackedBlock *block, size_t index) {
 static inline bool block_window_is_empty(const PackedBlock *block, size_t index) {
   const Window *window = &block->windows[index];
   return window[0].start.values == window[1].start.values;
-}
-
-/* The first row of the group of 4 that covers a band's row i. The last overlaps the one before. */
-static inline size_t band_tail_row(const Band *band, size_t i) {
-  return PetscMin(i, (size_t)band->rows - 4);
 }
 
 /* Whole quads, which keeps the values that follow aligned. */

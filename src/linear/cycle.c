@@ -2,71 +2,77 @@
 
 #include "linear/cycle_levels.h"
 #include "linear/cycle_noise.h"
+#include "linear/packed_chain.h"
 
 /* ---- Applying ---- */
 
-/* out ← x + q(D⁻¹A)D⁻¹(b − Ax) by Horner's rule, where a NULL x stands for zeros. `spare` is
-   overwritten. With u = cD⁻¹(b − Ax), for the leading coefficient c, q needs no other scaling. */
-static PetscErrorCode smooth(Level *level, const double *b, const double *x, double *spare,
-                             double *out) {
+_Static_assert(SMOOTHER_MAX_TERMS + 2 <= CHAIN_MAX_PASSES, "a chain has room for half a level");
+
+/* Appends out ← x + q(D⁻¹A)D⁻¹(b − Ax) by Horner's rule. The chain so far gives x, or b if x is
+   NULL, which stands for zeros. */
+static void append_smoothing(const Level *level, const double *b, const double *x, double *out,
+                             Chain *chain) {
   const Smoother *smoother = &level->smoother;
   const int degree = smoother->terms - 1;
   const double *d = smoother->diagonal, leading = smoother->coefficients[degree];
+  /* u = leading·D⁻¹(b − Ax), which leaves a polynomial whose leading coefficient is 1 */
   double *u = degree ? level->vectors[LEVEL_U] : out;
-  PetscFunctionBegin;
-  if (x) {
-    const Combination scale = {.alpha = -leading, .diagonal = d, .b = b, .x = degree ? NULL : x};
-    PetscCall(packed_combine(level->A, x, &scale, u));
-  } else {
-    kernel_combine(&(Combination){.alpha = leading, .diagonal = d}, 0, level->rows, b, u);
-  }
-  const double *sum = u;
+  const Combination scale = {
+      .alpha = x ? -leading : leading, .diagonal = d, .b = x ? b : NULL, .x = degree ? NULL : x};
+  chain_append(chain, x ? level->A : NULL, scale, u);
   for (int k = degree - 1; k >= 0; k--) {
     const double gamma = smoother->coefficients[k] / leading;
     const Combination step = {.alpha = 1, .diagonal = d, .gamma = gamma, .u = u, .x = k ? NULL : x};
-    double *next = k == 0 ? out : k % 2 ? spare : level->vectors[LEVEL_Y];
-    PetscCall(packed_combine(level->A, sum, &step, next));
-    sum = next;
+    chain_append(chain, level->A, step, k ? level->vectors[LEVEL_SUMS + k - 1] : out);
   }
-  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* out ← b − Ax */
-static PetscErrorCode residual(Level *level, const double *b, const double *x, double *out) {
-  return packed_combine(level->A, x, &(Combination){.alpha = -1, .b = b}, out);
+/* Appends out ← b − Ax, where the chain so far gives x. */
+static void append_residual(const Level *level, const double *b, double *out, Chain *chain) {
+  chain_append(chain, level->A, (Combination){.alpha = -1, .b = b}, out);
 }
 
-static PetscErrorCode run(Cycle *cycle, int l, const double *b, double *out);
-
-/* LEVEL_OUT of level l ← its approximate solution for LEVEL_B. */
-static PetscErrorCode solve_level(Cycle *cycle, int l, bool twice) {
-  Level *level = &cycle->levels[l];
-  double *const *v = level->vectors;
-  PetscFunctionBegin;
-  if (l == 0) {
-    PetscCall(levels_solve_coarsest(cycle));
-    PetscFunctionReturn(PETSC_SUCCESS);
-  }
-  PetscCall(run(cycle, l, v[LEVEL_B], v[LEVEL_OUT]));
-  if (!twice) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(residual(level, v[LEVEL_B], v[LEVEL_OUT], v[LEVEL_B2]));
-  PetscCall(run(cycle, l, v[LEVEL_B2], v[LEVEL_E2]));
-  kernel_residual(level->rows, -1, v[LEVEL_E2], v[LEVEL_OUT]);
-  PetscFunctionReturn(PETSC_SUCCESS);
+/* Smooths from a zero guess, and restricts the residual to the level below. */
+static Chain descent(const Level *level, const double *b) {
+  Chain chain = {.input = b, .rows = level->rows};
+  append_smoothing(level, b, NULL, level->vectors[LEVEL_X], &chain);
+  append_residual(level, b, level->vectors[LEVEL_T], &chain);
+  chain_append(&chain, level->R, (Combination){0}, level[-1].vectors[LEVEL_B]);
+  return chain;
 }
 
-/* One cycle on level l > 0, from a zero guess. */
-static PetscErrorCode run(Cycle *cycle, int l, const double *b, double *out) {
-  Level *level = &cycle->levels[l];
+/* Adds the correction from the level below, and smooths again. */
+static Chain ascent(const Level *level, const double *b, double *out) {
+  Chain chain = {.input = level[-1].vectors[LEVEL_OUT], .rows = level[-1].rows};
   double *x = level->vectors[LEVEL_X], *t = level->vectors[LEVEL_T];
-  double *const *below = cycle->levels[l - 1].vectors;
+  chain_append(&chain, level->P, (Combination){.alpha = 1, .x = x}, t);
+  append_smoothing(level, b, t, out, &chain);
+  return chain;
+}
+
+/* Gives the right-hand side of a W-cycle's second visit to a level. */
+static Chain return_visit(const Level *level) {
+  Chain chain = {.input = level->vectors[LEVEL_OUT], .rows = level->rows};
+  append_residual(level, level->vectors[LEVEL_B], level->vectors[LEVEL_B2], &chain);
+  return chain;
+}
+
+/* out ← one cycle on level l > 0, from a zero guess. */
+static PetscErrorCode run(Cycle *cycle, int l, const double *b, double *out) {
+  const Level *level = &cycle->levels[l], *below = level - 1;
+  double *const *v = below->vectors;
   PetscFunctionBegin;
-  PetscCall(smooth(level, b, NULL, t, x));
-  PetscCall(residual(level, b, x, t));
-  PetscCall(packed_combine(level->R, t, NULL, below[LEVEL_B]));
-  PetscCall(solve_level(cycle, l - 1, level->twice));
-  PetscCall(packed_combine(level->P, below[LEVEL_OUT], &(Combination){.alpha = 1, .x = x}, t));
-  PetscCall(smooth(level, b, t, x, out));
+  Chain chain = descent(level, b);
+  PetscCall(chain_run(&chain, cycle->chain_work));
+  PetscCall(l > 1 ? run(cycle, l - 1, v[LEVEL_B], v[LEVEL_OUT]) : levels_solve_coarsest(cycle));
+  if (level->twice) {
+    chain = return_visit(below);
+    PetscCall(chain_run(&chain, cycle->chain_work));
+    PetscCall(run(cycle, l - 1, v[LEVEL_B2], v[LEVEL_E2]));
+    kernel_residual(below->rows, -1, v[LEVEL_E2], v[LEVEL_OUT]);
+  }
+  chain = ascent(level, b, out);
+  PetscCall(chain_run(&chain, cycle->chain_work));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -88,17 +94,12 @@ double cycle_traffic(const Operator *self) {
   double bytes = 0, visits = 1;
   for (int l = cycle->count - 1; l > 0; l--) {
     const Level *level = &cycle->levels[l];
-    const int terms = level->smoother.terms;
-    /* A step of Horner's rule touches u, D⁻¹, its result and, but for the first, the last one's. */
-    const int horner = terms > 1 ? 4 * (terms - 1) - 1 : 0;
-    /* Scaling 3, the residual 3, R 1, P 2, the scaled residual 4, and adding to the iterate 1. */
-    const double vectors = (13 + (terms > 1) + 2 * horner) * (double)level->rows;
-    const double below = 2 * (double)cycle->levels[l - 1].rows;
-    bytes += visits * (2.0 * terms * (double)packed_bytes(level->A) +
-                       (double)(packed_bytes(level->P) + packed_bytes(level->R)) +
-                       (vectors + below) * sizeof(double));
+    const double *b = level->vectors[LEVEL_B];
+    const Chain down = descent(level, b), up = ascent(level, b, level->vectors[LEVEL_OUT]);
+    bytes += visits * (chain_traffic(&down) + chain_traffic(&up));
     if (!level->twice) continue;
-    bytes += visits * ((double)packed_bytes(cycle->levels[l - 1].A) + 3 * below * sizeof(double));
+    const Chain again = return_visit(level - 1);
+    bytes += visits * chain_traffic(&again);
     visits *= 2;
   }
   return bytes;

@@ -3,6 +3,7 @@
 #include "linear/cycle_levels.h"
 
 #include "kernels/memory.h"
+#include "linear/packed_chain.h"
 
 #include <petsc/private/pcmgimpl.h>
 
@@ -205,6 +206,10 @@ PetscErrorCode levels_update_smoothers(PC pc, Cycle *cycle, const char **refusal
   *refusal = NULL;
   for (int l = 1; l < cycle->count && !*refusal; l++)
     PetscCall(update_smoother(mg->levels[l], &cycle->levels[l], refusal));
+  size_t most_rows = 0;
+  for (int l = 0; l < cycle->count; l++) most_rows = PetscMax(most_rows, cycle->levels[l].rows);
+  PetscCall(PetscFree(cycle->chain_work));
+  PetscCall(PetscMalloc1(chain_work_bytes(most_rows) + 1, &cycle->chain_work));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -240,6 +245,7 @@ PetscErrorCode levels_free(Cycle *cycle) {
   PetscCall(KSPDestroy(&cycle->coarse));
   for (int l = 0; l < cycle->count; l++) PetscCall(level_free(&cycle->levels[l]));
   PetscCall(PetscFree(cycle->levels));
+  PetscCall(PetscFree(cycle->chain_work));
   cycle->count = 0;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

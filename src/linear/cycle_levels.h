@@ -22,10 +22,10 @@ enum {
   LEVEL_DIAGONAL, /* the smoother's */
   LEVEL_B,        /* the right-hand side, where it is not the caller's */
   LEVEL_OUT,      /* the result, likewise */
-  LEVEL_Y,        /* a partial sum of Horner's rule, for more than three terms */
   LEVEL_B2,       /* the right-hand side of a W-cycle's second visit */
   LEVEL_E2,       /* its result */
-  LEVEL_VECTORS
+  LEVEL_SUMS,     /* the first of the partial sums of Horner's rule, for more than two terms */
+  LEVEL_VECTORS = LEVEL_SUMS + SMOOTHER_MAX_TERMS - 2
 };
 
 /* The coarsest level has only rows and vectors. */
@@ -45,6 +45,7 @@ typedef struct {
   bool needs_double; /* floats were tried, and did not suffice */
   int count;
   Level *levels; /* the coarsest first, as in PCMG */
+  unsigned char *chain_work;
   KSP coarse;
   Vec coarse_b, coarse_x;
 } Cycle;

@@ -2,26 +2,10 @@
 
 #include "kernels/kernels_table.h"
 #include "kernels/memory.h"
-
-#include <petscsf.h>
-
-/* The columns that this rank owns, and those that it gets from others. */
-enum { OWNED, HALO, BLOCKS };
+#include "linear/packed_parts.h"
 
 /* Stored values for each nonzero. Beyond this, padding costs more than vectorising gains. */
 static const double MAX_FILL = 2;
-
-struct Packed {
-  MPI_Comm comm;
-  size_t rows;
-  PetscCount nonzeros;
-  PackedBlock blocks[BLOCKS]; /* a SEQAIJ matrix leaves HALO zeroed */
-  void *values;               /* of both */
-  size_t value_count;
-  PetscSF exchange; /* brings the halo of p; NULL for a SEQAIJ matrix */
-  double *halo;
-  double *window_pq; /* each window's part of pᵀq */
-};
 
 static int block_count(const Packed *packed) {
   return packed->exchange ? BLOCKS : 1;
@@ -192,10 +176,6 @@ static double add_part(double sum, double part) {
   return isnan(sum + part) ? NAN : sum + part;
 }
 
-static bool needs_halo(const Packed *packed, size_t window) {
-  return packed->exchange && !block_window_is_empty(&packed->blocks[HALO], window);
-}
-
 /* A window's part of pᵀq is taken as soon as its rows of q are complete, while they are in cache.
    The parts are added in order, so the sum does not depend on when that was. */
 static PetscErrorCode multiply(Packed *packed, const double *p, double *q, double *local_pq) {
@@ -206,12 +186,12 @@ static PetscErrorCode multiply(Packed *packed, const double *p, double *q, doubl
   if (exchange) PetscCall(PetscSFBcastBegin(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
   for (size_t w = 0; w < windows; w++) {
     kernels->product(&packed->blocks[OWNED], w, p, q + w * WINDOW_ROWS);
-    if (!needs_halo(packed, w)) packed->window_pq[w] = window_dot(packed, w, p, q);
+    if (!packed_needs_halo(packed, w)) packed->window_pq[w] = window_dot(packed, w, p, q);
   }
   if (exchange) PetscCall(PetscSFBcastEnd(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
   *local_pq = 0;
   for (size_t w = 0; w < windows; w++) {
-    if (needs_halo(packed, w)) {
+    if (packed_needs_halo(packed, w)) {
       kernels->product(&packed->blocks[HALO], w, packed->halo, q + w * WINDOW_ROWS);
       packed->window_pq[w] = window_dot(packed, w, p, q);
     }
@@ -230,34 +210,6 @@ PetscErrorCode packed_multiply(Packed *packed, Vec p, Vec q, double *local_pq) {
   PetscCall(VecRestoreArrayWrite(q, &q_array));
   PetscCall(VecRestoreArrayRead(p, &p_array));
   PetscCall(PetscLogFlops(2.0 * ((double)packed->nonzeros + (double)packed->rows)));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static void combine_window(const Packed *packed, size_t window, const Combination *combination,
-                           double *out) {
-  const size_t first = window * WINDOW_ROWS;
-  const size_t end = first + block_window_rows(&packed->blocks[OWNED], window);
-  if (combination) kernel_combine(combination, first, end, out, out);
-}
-
-PetscErrorCode packed_combine(Packed *packed, const double *p, const Combination *combination,
-                              double *out) {
-  const KernelTable *kernels = kernel_table();
-  const size_t windows = packed->blocks[OWNED].window_count;
-  PetscSF exchange = packed->exchange;
-  PetscFunctionBegin;
-  if (exchange) PetscCall(PetscSFBcastBegin(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
-  for (size_t w = 0; w < windows; w++) {
-    kernels->product(&packed->blocks[OWNED], w, p, out + w * WINDOW_ROWS);
-    if (!needs_halo(packed, w)) combine_window(packed, w, combination, out);
-  }
-  if (exchange) PetscCall(PetscSFBcastEnd(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
-  for (size_t w = 0; w < windows; w++) {
-    if (!needs_halo(packed, w)) continue;
-    kernels->product(&packed->blocks[HALO], w, packed->halo, out + w * WINDOW_ROWS);
-    combine_window(packed, w, combination, out);
-  }
-  PetscCall(PetscLogFlops(2.0 * (double)packed->nonzeros));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -5,7 +5,6 @@
 
 #include "compat/petsc.h"
 #include "guard/region.h"
-#include "kernels/kernels.h"
 
 typedef struct Packed Packed;
 
@@ -37,12 +36,8 @@ const char *packed_name(const Packed *packed);
 enum { PACKED_SLACK = 1 << 16 };
 
 /* As packed_create(), for a matrix of any shape. With `single`, its values are rounded to floats.
-   The copy is not for packed_multiply(), packed_dot() and packed_values(). */
+   The copy is for packed_chain.h, not for packed_multiply(), packed_dot() and packed_values(). */
 PetscErrorCode packed_create_with_slack(Mat A, PetscBool force, bool single, Packed **packed);
-/* out ← combination(Ap) in one pass, or out ← Ap if `combination` is NULL. `out` is none of the
-   operands. Collective. */
-PetscErrorCode packed_combine(Packed *packed, const double *p, const Combination *combination,
-                              double *out);
 /* packed_list_regions(), with other constant names. */
 void packed_list_regions_as(const Packed *packed, const char *values_name, const char *indices_name,
                             Regions *regions);

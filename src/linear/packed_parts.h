@@ -1,0 +1,29 @@
+/* What a packed matrix is made of, for the files that multiply with it. */
+#ifndef RPCG_LINEAR_PACKED_PARTS_H
+#define RPCG_LINEAR_PACKED_PARTS_H
+
+#include "kernels/packed_block.h"
+#include "linear/packed.h"
+
+#include <petscsf.h>
+
+/* The columns that this rank owns, and those that it gets from others. */
+enum { OWNED, HALO, BLOCKS };
+
+struct Packed {
+  MPI_Comm comm;
+  size_t rows;
+  PetscCount nonzeros;
+  PackedBlock blocks[BLOCKS]; /* a SEQAIJ matrix leaves HALO zeroed */
+  void *values;               /* of both */
+  size_t value_count;
+  PetscSF exchange; /* brings the halo of p; NULL for a SEQAIJ matrix */
+  double *halo;
+  double *window_pq; /* each window's part of pᵀq */
+};
+
+static inline bool packed_needs_halo(const Packed *packed, size_t window) {
+  return packed->exchange && !block_window_is_empty(&packed->blocks[HALO], window);
+}
+
+#endif
