@@ -57,9 +57,11 @@ static PetscErrorCode read_options(Race *race) {
   PetscCall(PetscOptionsGetString(NULL, NULL, "-output", race->output, PETSC_MAX_PATH_LEN, NULL));
   PetscCall(PetscOptionsGetInt(NULL, NULL, "-rounds", &race->rounds, NULL));
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-seconds", &race->seconds, NULL));
+  PetscCall(PetscOptionsGetReal(NULL, NULL, "-most_seconds", &race->most_seconds, NULL));
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-fault_rate", &race->fault_rate, NULL));
   PetscCall(PetscOptionsGetBool(NULL, NULL, "-vary", &race->vary, NULL));
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-step", &race->step, NULL));
+  PetscCall(PetscOptionsGetBool(NULL, NULL, "-memory", &race->memory, NULL));
   PetscCall(read_scenarios(race));
   race->entrant_count = SOLVERS;
   PetscCall(PetscOptionsGetStringArray(NULL, NULL, "-solvers", names, &race->entrant_count, NULL));
@@ -175,16 +177,15 @@ static PetscErrorCode write_results(const Race *race, json_t *usage) {
 }
 
 int main(int argc, char **argv) {
-  Race race = {.rounds = 1, .step = 1, .max_iterations = MAX_ITERATIONS};
+  Race race = {.rounds = 1, .most_seconds = INFINITY, .step = 1, .max_iterations = MAX_ITERATIONS};
   PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
   PetscCall(RpcgInitializePackage());
   PetscCall(read_options(&race));
   PetscCall(build_system(&race));
-  PetscCall(resources_reset_memory(&race.resident));
   race.solves = json_array();
   json_t *usage = json_array();
   if (race.scenarios[SCENARIO_FIRST]) PetscCall(race_first_solves(&race));
-  PetscCall(race_sequences(&race, usage));
+  PetscCall(race.memory ? race_memory(&race, usage) : race_sequences(&race, usage));
   PetscCall(write_results(&race, usage));
   PetscCall(MatDestroy(&race.A));
   PetscCall(VecDestroy(&race.b));

@@ -34,13 +34,13 @@ typedef struct {
   const Solver *entrants[MOST_ENTRANTS];
   PetscBool scenarios[SCENARIOS];
   PetscInt entrant_count, rounds, max_iterations;
-  PetscReal seconds, fault_rate;
+  PetscReal seconds, most_seconds; /* for each scenario; the second overrides `rounds` */
+  PetscReal fault_rate;
   PetscReal step; /* Δt times the mean of A's diagonal */
-  PetscBool vary;
+  PetscBool vary, memory;
   Mat A;
   Vec b, x, r;
-  double resident; /* bytes, with the system and no solver */
-  json_t *solves;  /* a record for each turn */
+  json_t *solves; /* a record for each turn */
 } Race;
 
 /* A copy of the race's matrix in the solver's storage, with its near null space. */
@@ -52,7 +52,10 @@ PetscErrorCode race_goes_on(const Race *race, PetscInt round, double start, Pets
 /* Who has a turn. Each round starts with another solver, so that no place favours one. */
 PetscInt race_entrant(const Race *race, PetscInt round, PetscInt turn);
 
-/* Runs the scenarios after the first. `usage` gets what each solver needs besides time. */
+/* Runs the scenarios after the first. `usage` gets each solver's counts of calls. */
 PetscErrorCode race_sequences(Race *race, json_t *usage);
+/* `usage` gets the first solver's peak of memory. That depends on what the heap has been through,
+   so the process must do nothing else. */
+PetscErrorCode race_memory(Race *race, json_t *usage);
 
 #endif

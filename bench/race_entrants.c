@@ -36,7 +36,8 @@ PetscErrorCode race_goes_on(const Race *race, PetscInt round, double start, Pets
   double elapsed = MPI_Wtime() - start;
   PetscFunctionBegin;
   PetscCallMPI(MPI_Bcast(&elapsed, 1, MPI_DOUBLE, 0, PETSC_COMM_WORLD));
-  *goes_on = round < race->rounds || elapsed < race->seconds ? PETSC_TRUE : PETSC_FALSE;
+  const int too_few = round < race->rounds && elapsed < race->most_seconds;
+  *goes_on = too_few || elapsed < race->seconds ? PETSC_TRUE : PETSC_FALSE;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -14,7 +14,7 @@ enum { MOST_SOLVES_A_TURN = 200 };
 static const double SOURCE_ANGLE = 0.1, NEWTON_SWING = 0.1;
 /* Before the clock starts. Those of the time steps leave the start from u = 0 behind. */
 static const int untimed_solves[SCENARIOS] = {
-    [SCENARIO_LATER] = 2, [SCENARIO_STEPS] = 4, [SCENARIO_CONVERGED] = 2};
+    [SCENARIO_LATER] = 2, [SCENARIO_STEPS] = 3, [SCENARIO_CONVERGED] = 2};
 
 /* One solver's own system. The sequence is the same for every solver. */
 typedef struct {
@@ -218,17 +218,28 @@ static json_t *usage_of(json_t *usage, Scenario scenario, const Solver *solver) 
   return entry;
 }
 
-/* Memory is measured here, since a solver may allocate more in its second solve. */
-static PetscErrorCode race_later_solves(Race *race, Sequence sequences[], json_t *usage) {
-  double seconds[MOST_ENTRANTS] = {0}, resident = 0, peak = 0;
+/* Over two solves, since a solver may allocate more in its second. */
+PetscErrorCode race_memory(Race *race, json_t *usage) {
+  double seconds = 0, without_copy = 0, with_copy = 0, peak = 0;
+  Sequence sequence;
+  PetscFunctionBegin;
+  PetscCall(resources_reset_memory(&without_copy));
+  PetscCall(sequence_create(race, race->entrants[0], 0, &sequence));
+  PetscCall(resources_reset_memory(&with_copy));
+  PetscCall(warm_up(race, SCENARIO_LATER, &sequence, &seconds));
+  PetscCall(resources_peak_memory(&peak));
+  json_object_set_new(usage_of(usage, SCENARIO_LATER, race->entrants[0]), "peak_bytes",
+                      json_real(peak - with_copy + without_copy));
+  PetscCall(sequence_destroy(&sequence));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode race_later_solves(Race *race, Sequence sequences[]) {
+  double seconds[MOST_ENTRANTS] = {0};
   PetscFunctionBegin;
   for (PetscInt i = 0; i < race->entrant_count; i++) {
     PetscCall(sequence_create(race, race->entrants[i], 0, &sequences[i]));
-    PetscCall(resources_reset_memory(&resident));
     PetscCall(warm_up(race, SCENARIO_LATER, &sequences[i], &seconds[i]));
-    PetscCall(resources_peak_memory(&peak));
-    json_object_set_new(usage_of(usage, SCENARIO_LATER, race->entrants[i]), "peak_bytes",
-                        json_real(race->resident + peak - resident));
   }
   PetscCall(run_rounds(race, SCENARIO_LATER, sequences, seconds[0]));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -282,7 +293,7 @@ PetscErrorCode race_sequences(Race *race, json_t *usage) {
   const PetscBool *wanted = race->scenarios;
   Sequence later[MOST_ENTRANTS] = {0}, steps[MOST_ENTRANTS] = {0};
   PetscFunctionBegin;
-  if (wanted[SCENARIO_LATER]) PetscCall(race_later_solves(race, later, usage));
+  if (wanted[SCENARIO_LATER]) PetscCall(race_later_solves(race, later));
   if (wanted[SCENARIO_STEPS] || wanted[SCENARIO_CONVERGED] || wanted[SCENARIO_NEWTON])
     PetscCall(race_time_steps(race, steps));
   PetscCall(PetscLogDefaultBegin()); /* only now, since logging takes time */

@@ -23,9 +23,9 @@ from tables import load_saved
 PROBLEMS = {
     "diffusion2d:200": 260.0,
     "diffusion3d:32": 260.0,
-    "diffusion3d:80": 260.0,
-    "mesh3d:56": 4.0,
-    "elasticity3d:24": 11.0,
+    "diffusion3d:72": 260.0,
+    "mesh3d:48": 4.0,
+    "elasticity3d:20": 11.0,
     "bodyy4": 0.5,
     "bcsstk16": 0.5,
 }
@@ -38,6 +38,7 @@ PRECONDITIONERS = {
 }
 GAMG_ITERATIONS = 7
 STEP_EXPONENTS = (-4.0, 20.0)  # of 2, between which a step is sought
+MEMORY_NONZEROS = 10**6  # with fewer, the libraries take most of the memory
 MOST_ITERATIONS = 20_000
 RESULTS_VERSION = 1
 
@@ -55,6 +56,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--also", nargs="*", choices=SOLVERS, metavar="SOLVER", help="default: sbaij, with Jacobi")
     add("--rounds", type=positive, default=3, help="turns of each solver, at least (3)")
     add("--seconds", type=float, default=0.4, help="time spent on each figure, at least (0.4)")
+    add("--most-seconds", type=float, default=3, help="no round starts after so long (3)")
     add("--find-steps", action="store_true", help="seek each Δt, even where one is known")
     add("--mpiexec", default="mpiexec --bind-to core", help="the launcher, with its options")
     add("--brief", action="store_true", help="leave out the table of each problem")
@@ -102,10 +104,18 @@ def run_heat(arguments: argparse.Namespace, problem: str, step: float, ranks: in
     also = ["sbaij"] * (pc == "jacobi") if arguments.also is None else arguments.also
     options = [*pc_options(pc, ranks), "-ksp_max_it", str(MOST_ITERATIONS)]
     options += ["-scenarios", ",".join(dict.fromkeys(arguments.scenarios)), "-step", str(step)]
+    options += ["-most_seconds", str(arguments.most_seconds)]
     start = time.monotonic()
     heat = run_program(
         arguments, problem, ranks, ["cg", "rpcg", *also], options + arguments.petsc_options
     )
+    if "later" in arguments.scenarios and heat["nonzeros"] >= MEMORY_NONZEROS:
+        options = [*pc_options(pc, ranks), "-memory", "-scenarios", "later"]
+        for solver in "cg", "rpcg":
+            alone = run_program(
+                arguments, problem, ranks, [solver], options + arguments.petsc_options
+            )
+            heat["usage"] += alone["usage"]
     print(f"{problem} on {ranks}, {pc}: {time.monotonic() - start:.0f} s", file=sys.stderr)
     return heat | {"pc": pc, "step": step}
 

@@ -124,7 +124,7 @@ def print_fastest(cells: list[Heat]) -> None:
 
 
 def print_memory(cells: list[Heat]) -> None:
-    later = select(cells, scenario="later")
+    later = [cell for cell in cells if usage(cell, "cg", "peak_bytes")]
     pcs = distinct(later, "pc")
     rows = []
     for problem in distinct(later, "problem"):
