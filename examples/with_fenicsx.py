@@ -133,7 +133,7 @@ def compare(name: str, simulate: Simulation, pc: str, repeats: int, flips: float
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Compares rpcg with cg in FEniCSx.")
-    parser.add_argument("--cells", type=int, default=48, help="along the longest edge")
+    parser.add_argument("--cells", type=int, default=40, help="along the longest edge")
     parser.add_argument("--steps", type=int, default=10, help="of the heat equation")
     parser.add_argument("--repeats", type=int, default=3, help="the best of them counts")
     parser.add_argument("--flips", type=float, default=0, help="the chance of one per iteration")

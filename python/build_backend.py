@@ -25,6 +25,7 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
     r"project\(rpcg VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text("utf-8")
 )
 STEM = f"{PROJECT['name']}-{VERSION}"
+TAG = "py3-none-" + re.sub(r"\W", "_", sysconfig.get_platform())
 # All that the wheel's CMake build reads.
 SOURCES = "CMakeLists.txt LICENSE cmake docs fortran include pyproject.toml python src"
 NEEDS = """
@@ -87,11 +88,11 @@ def metadata() -> str:
     return "\n".join(lines) + "\n"
 
 
-def dist_info(tag: str) -> dict[str, bytes]:
+def dist_info() -> dict[str, bytes]:
     scripts = "".join(f"{name} = {target}\n" for name, target in PROJECT["scripts"].items())
     texts = {
         "METADATA": metadata(),
-        "WHEEL": f"Wheel-Version: 1.0\nGenerator: rpcg\nRoot-Is-Purelib: false\nTag: {tag}\n",
+        "WHEEL": f"Wheel-Version: 1.0\nGenerator: rpcg\nRoot-Is-Purelib: false\nTag: {TAG}\n",
         "entry_points.txt": f"[console_scripts]\n{scripts}",
         **{f"licenses/{name}": (ROOT / name).read_text() for name in PROJECT["license-files"]},
     }
@@ -103,10 +104,17 @@ def record_line(name: str, data: bytes) -> str:
     return f"{name},sha256={digest},{len(data)}\n"
 
 
+def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: object = None) -> str:
+    for name, data in dist_info().items():
+        path = Path(metadata_directory, name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    return f"{STEM}.dist-info"
+
+
 def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:
-    tag = "py3-none-" + re.sub(r"\W", "_", sysconfig.get_platform())
     with tempfile.TemporaryDirectory() as folder:
         build(Path(folder))
         packages = Path(folder, "python")
@@ -114,11 +122,11 @@ def build_wheel(
             str(path.relative_to(packages)): path.read_bytes()
             for path in sorted(packages.glob("rpcg*/*"))
         }
-    files |= dist_info(tag)
+    files |= dist_info()
     record = f"{STEM}.dist-info/RECORD"
     files[record] = "".join([*map(record_line, files, files.values()), f"{record},,\n"]).encode()
 
-    name = f"{STEM}-{tag}.whl"
+    name = f"{STEM}-{TAG}.whl"
     with zipfile.ZipFile(Path(wheel_directory, name), "w", zipfile.ZIP_DEFLATED) as wheel:
         for path, data in files.items():
             wheel.writestr(path, data)
