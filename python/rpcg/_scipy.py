@@ -29,7 +29,15 @@ Callback = Callable[[Vector], object]
 Guess = npt.ArrayLike | Literal["Mb"] | None
 
 # The arguments decide these, so that `info` means what it does in SciPy.
-FIXED_OPTIONS = {"ksp_type", "ksp_norm_type", "ksp_rtol", "ksp_atol", "ksp_max_it", "ksp_knoll"}
+FIXED_OPTIONS = {
+    "ksp_atol",
+    "ksp_diagonal_scale",
+    "ksp_max_it",
+    "ksp_norm_type",
+    "ksp_rtol",
+    "ksp_type",
+    "pc_type",
+}
 # The part of the tolerance that a solve in double precision may use, if x is then rounded.
 SHARE_BEFORE_ROUNDING = 0.5
 
@@ -97,6 +105,8 @@ class Solver:
         elif isinstance(M, str):
             if hasattr(A, "matvec") and M != "none":
                 raise ValueError(f"M={M!r} needs the entries of A, which a LinearOperator hides")
+            if M == "eisenstat":
+                raise ValueError("M='eisenstat' would test another system's residual: use 'sor'")
             try:
                 self.ksp.getPC().setType(M)
             except PETSc.Error as error:

@@ -187,6 +187,7 @@ class Inputs(Case):
             (ValueError, "x0 must be", {"x0": "zero"}),
             (ValueError, "M has the shape", {"M": np.eye(2)}),
             (ValueError, "'jacoby' is not a preconditioner", {"M": "jacoby"}),
+            (ValueError, "another system's residual", {"M": "eisenstat"}),
             (ValueError, "needs the entries", {"A": sla.aslinearoperator(A), "M": "icc"}),
             (ValueError, "rtol must be", {"rtol": -1}),
             (ValueError, "atol must be", {"atol": np.nan}),
