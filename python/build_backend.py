@@ -46,7 +46,10 @@ def petsc_of_this_python() -> dict[str, str]:
         if result.returncode == 0:
             config: dict[str, str] = json.loads(result.stdout)
             return config
-    sys.exit(f"{sys.executable} cannot import petsc4py.{NEEDS}")
+    sys.exit(
+        f"{sys.executable} cannot import petsc4py. If that is on PYTHONPATH, which pip hides from "
+        f"a build, add --no-build-isolation.{NEEDS}"
+    )
 
 
 def build(folder: Path) -> None:

@@ -26,3 +26,6 @@ if not TYPE_CHECKING:
         if name in ("Solver", "cg"):
             return getattr(import_module("rpcg._scipy"), name)
         raise AttributeError(f"module 'rpcg' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]
