@@ -107,7 +107,9 @@ def record_line(name: str, data: bytes) -> str:
     return f"{name},sha256={digest},{len(data)}\n"
 
 
-def prepare_metadata_for_build_wheel(metadata_directory: str, config_settings: object = None) -> str:
+def prepare_metadata_for_build_wheel(
+    metadata_directory: str, config_settings: object = None
+) -> str:
     for name, data in dist_info().items():
         path = Path(metadata_directory, name)
         path.parent.mkdir(parents=True, exist_ok=True)
