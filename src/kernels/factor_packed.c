@@ -66,7 +66,7 @@ static bool count_block(Orientation o, Triangle *triangles, size_t *distance) {
 /* Cycles of substitution in compressed rows, fitted to PETSc's on Zen 4 with all in cache. A row
    that reads the one before waits for it. */
 static double plain_cycles(size_t rows, const Triangle *triangle) {
-  const double ROW = 4, ENTRY = 1.5, WAIT = 8;
+  const double ROW = 4, ENTRY = 1.5, WAIT = 6;
   const uint32_t *start = triangle->start;
   size_t waits = 0;
   for (size_t i = 1; i < rows; i++)

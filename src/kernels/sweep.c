@@ -14,7 +14,7 @@ INLINE Quad quad_load(const double *from) {
   return (Quad){from[0], from[1], from[2], from[3]};
 }
 
-INLINE Quad quad_widen(const float *from) {
+INLINE Quad quad_load_single(const float *from) {
   return (Quad){from[0], from[1], from[2], from[3]};
 }
 

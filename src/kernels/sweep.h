@@ -20,7 +20,7 @@
 
 enum {
   SWEEP_LANES = 4,
-  SWEEP_WINDOW = 4096,   /* rows that are scheduled together */
+  SWEEP_WINDOW = 8192,   /* rows that are scheduled together */
   SWEEP_REACH = 1 << 16, /* of a 16-bit offset */
   SWEEP_MARGIN = 4,      /* values at either end that belong to no group */
   MAX_BAND_TERMS = 64,

@@ -15,7 +15,7 @@ typedef struct {
 } Cursor;
 
 INLINE Quad values_at(Variant v, const Cursor *at, size_t i) {
-  return v.single ? quad_widen((const float *)at->values + i)
+  return v.single ? quad_load_single((const float *)at->values + i)
                   : quad_load((const double *)at->values + i);
 }
 

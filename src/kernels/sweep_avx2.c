@@ -13,7 +13,7 @@ INLINE Quad quad_load(const double *from) {
   return _mm256_loadu_pd(from);
 }
 
-INLINE Quad quad_widen(const float *from) {
+INLINE Quad quad_load_single(const float *from) {
   return _mm256_cvtps_pd(_mm_loadu_ps(from));
 }
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Cycles, fitted on Zen 4. The first slice of a level waits for the level before. */
-static const double ROW_CYCLES = 0.5, SLICE_CYCLES = 10, SLICE_TERM = 3.5, LEVEL_CYCLES = 15;
+static const double ROW_CYCLES = 0.5, SLICE_CYCLES = 10, SLICE_TERM = 3.5, LEVEL_CYCLES = 25;
 
 /* Rows count from the window's first. A row without entries is in no slice. */
 typedef struct {

@@ -5,14 +5,17 @@
 #include <math.h>
 #include <string.h>
 
-/* The largest relative distance from PETSc's output at which a copy is kept. */
+/* The largest relative distances from PETSc's output at which a copy is kept. Rounding to floats
+   gives about 3e-8, and more where the sweeps magnify it. That moves the eigenvalues of M⁻¹A about
+   as far, which shows in the iteration count only where M is nearly exact. Doubles have to tell
+   rounding, however magnified, from another operator. */
 static const double SINGLE_DISTANCE = 1e-6, DOUBLE_DISTANCE = 1e-5;
 /* For the solver's probe, whose vector and norm are not scaled as they are here. */
 static const double TOLERANCE = 1e-4;
 
 static const char *const REFUSALS[] = {
     [FACTOR_NO_GAIN] = "its factor would be no faster packed",
-    [FACTOR_DIFFERS] = "its factor is reordered or not symmetric",
+    [FACTOR_DIFFERS] = "a packed copy differs from it, as when it is reordered or not symmetric",
     [FACTOR_UNREADABLE] = "its factor is stored in a form that cannot be packed",
     [FACTOR_FOREIGN] = "its factor belongs to another package",
     [FACTOR_IN_PLACE] = "it was factored in place",
@@ -86,7 +89,7 @@ static PetscErrorCode draw_probe(const PackedFactor *packed, Vec probe) {
 
 /* Whether the packed factor turns the probe, in place, into what PETSc made of it on this rank. */
 static PetscErrorCode reproduces(const PackedFactor *packed, Vec probe, Vec expected,
-                                 bool *result) {
+                                 FactorVerdict *verdict) {
   const double *theirs = NULL;
   double *ours = NULL, error = 0, size = 0;
   PetscFunctionBegin;
@@ -101,7 +104,10 @@ static PetscErrorCode reproduces(const PackedFactor *packed, Vec probe, Vec expe
   PetscCall(VecRestoreArray(probe, &ours));
   PetscCall(VecRestoreArrayRead(expected, &theirs));
   const double distance = packed->single ? SINGLE_DISTANCE : DOUBLE_DISTANCE;
-  *result = isfinite(size) && islessequal(error, distance * distance * size);
+  if (!isfinite(size))
+    *verdict = FACTOR_FAILED;
+  else
+    *verdict = islessequal(error, distance * distance * size) ? FACTOR_ACCEPTED : FACTOR_DIFFERS;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -110,8 +116,9 @@ static PetscErrorCode take_values(const Source *source, const FactorSource *fact
                                   FactorVerdict *verdict) {
   PackedFactor *packed = &factor->packed;
   Vec probe = NULL, expected = NULL;
-  bool filled = false, same = false;
+  bool filled = false;
   PetscFunctionBegin;
+  *verdict = FACTOR_UNREADABLE;
   PetscCall(factor_source_inverse_pivots(factors, packed->inverse_pivots));
   PetscCall(
       packed_factor_fill(factors->blocks, factors->count, !source->keep_double, packed, &filled));
@@ -119,17 +126,17 @@ static PetscErrorCode take_values(const Source *source, const FactorSource *fact
   PetscCall(VecDuplicate(source->model, &expected));
   PetscCall(draw_probe(packed, probe));
   PetscCall(PCApply(source->pc, probe, expected));
-  if (filled) PetscCall(reproduces(packed, probe, expected, &same));
-  if (filled && !same && packed->single) {
+  if (filled) PetscCall(reproduces(packed, probe, expected, verdict));
+  if (*verdict == FACTOR_DIFFERS && packed->single) {
     PetscCall(packed_factor_fill(factors->blocks, factors->count, false, packed, &filled));
     PetscCall(draw_probe(packed, probe));
-    PetscCall(reproduces(packed, probe, expected, &same));
+    PetscCall(reproduces(packed, probe, expected, verdict));
   }
   PetscCall(VecDestroy(&probe));
   PetscCall(VecDestroy(&expected));
   factor->base.name =
       packed->single ? "packed factor, single precision" : "packed factor, double precision";
-  *verdict = same ? FACTOR_ACCEPTED : FACTOR_DIFFERS;
+
   PetscCall(agree(source->pc, verdict));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

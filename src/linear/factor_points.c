@@ -2,6 +2,8 @@
 
 #include "kernels/memory.h"
 
+#define INLINE static inline __attribute__((always_inline))
+
 /* Splits one block of D, given its inverse. `split` gets W above its diagonal and d⁻¹ on it, by
    rows. D⁻¹ = Y·d⁻¹·Yᵀ is factored first, and then Y = W⁻¹ is inverted in place. */
 static void split_pivot(PetscInt size, const double *inverse, double *split) {
@@ -51,13 +53,13 @@ static void append(Builder *builder, PetscInt column, double value) {
 }
 
 /* Row r of block row i of L·Wᵀ, or of −W·Lᵀ. */
-static void add_row(const FactorBlock *blocked, PetscInt size, const double *splits, PetscInt i,
-                    PetscInt r, Builder *result) {
+INLINE void add_row(const FactorBlock *blocked, PetscInt size, const double *splits, PetscInt i,
+                    PetscInt r, Builder *builder) {
   const size_t area = (size_t)size * size;
   const double *own = splits + area * i;
-  Builder builder = *result;
+
   for (PetscInt c = r + 1; c < size && blocked->upper; c++)
-    append(&builder, size * i + c, -own[size * r + c]);
+    append(builder, size * i + c, -own[size * r + c]);
   for (PetscInt e = blocked->start[i]; e < blocked->start[i + 1]; e++) {
     const PetscInt j = blocked->columns[e];
     const double *block = blocked->values + area * e, *other = splits + area * j;
@@ -67,14 +69,19 @@ static void add_row(const FactorBlock *blocked, PetscInt size, const double *spl
         for (PetscInt k = r + 1; k < size; k++) sum += own[size * r + k] * block[k + size * c];
       else
         for (PetscInt k = c + 1; k < size; k++) sum += block[r + size * k] * other[size * c + k];
-      append(&builder, size * j + c, sum);
+      append(builder, size * j + c, sum);
     }
   }
   for (PetscInt c = 0; c < r && !blocked->upper; c++)
-    append(&builder, size * i + c, own[size * c + r]);
-  append(&builder, size * i + r, own[size * r + r]);
-  builder.start[size * i + r + 1] = builder.count;
-  *result = builder;
+    append(builder, size * i + c, own[size * c + r]);
+  append(builder, size * i + r, own[size * r + r]);
+  builder->start[size * i + r + 1] = builder->count;
+}
+
+INLINE void add_rows(FactorBlock blocked, PetscInt size, const double *splits, Builder builder) {
+  for (PetscInt i = 0; i < blocked.rows; i++)
+#pragma GCC unroll 3
+    for (PetscInt r = 0; r < size; r++) add_row(&blocked, size, splits, i, r, &builder);
 }
 
 PetscErrorCode factor_points_create(const FactorBlock *blocked, PetscInt size, PetscInt stored,
@@ -92,8 +99,13 @@ PetscErrorCode factor_points_create(const FactorBlock *blocked, PetscInt size, P
     PetscCall(memory_allocate(entries * sizeof(PetscInt), &builder.columns));
     PetscCall(memory_allocate(entries * sizeof(double), &builder.values));
     builder.start[0] = 0;
-    for (PetscInt i = 0; i < blocked->rows; i++)
-      for (PetscInt r = 0; r < size; r++) add_row(blocked, size, splits, i, r, &builder);
+    /* The usual sizes get loops of their own, unrolled. */
+    if (size == 3)
+      add_rows(*blocked, 3, splits, builder);
+    else if (size == 2)
+      add_rows(*blocked, 2, splits, builder);
+    else
+      add_rows(*blocked, size, splits, builder);
     *points = (FactorBlock){blocked->rows * size, builder.start, builder.columns, builder.values,
                             blocked->upper};
   }

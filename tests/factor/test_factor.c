@@ -3,6 +3,7 @@
 #include "model/random.h"
 #include "problems/problem.h"
 
+#include <float.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <string.h>
@@ -192,6 +193,66 @@ static void test_each_refusal_names_its_cause(void **state) {
   assert_refused(load("mesh3d:6"), PCLU, 2, "", NULL);
 }
 
+static void test_a_factor_that_is_not_finite_is_refused(void **state) {
+  (void)state;
+  assert_refused(chain(60, 3, NAN, NAN, true), PCICC, 0, "", "failed");
+}
+
+/* Each row waits for the last but one, which suits neither bands nor slices. */
+static void test_a_factor_that_would_gain_nothing_is_left_to_petsc(void **state) {
+  Mat tridiagonal = chain(60, 3, -1, -1, true), A = NULL;
+  (void)state;
+  CALL(MatCreateMAIJ(tridiagonal, 2, &A));
+  CALL(MatConvert(A, MATAIJ, MAT_INPLACE_MATRIX, &A));
+  CALL(MatDestroy(&tridiagonal));
+  Case cases[] = {case_set_up(A, PCICC, 0, ""), case_set_up(load("mesh3d:10"), PCICC, 0, "")};
+  for (size_t i = 0; i < COUNT(cases); i++) {
+    cases[i].source.insist = false;
+    CALL(PetscOptionsSetValue(NULL, "-sub_pc_type", PCICC));
+    case_pack(&cases[i]);
+    if (i)
+      assert_agrees(&cases[i], 1e-6);
+    else
+      assert_non_null(strstr(cases[i].copy ? "" : cases[i].refusal, "no faster"));
+    case_free(&cases[i]);
+  }
+}
+
+static void test_blocks_of_both_types_are_copied(void **state) {
+  Case c = case_set_up(load("mesh3d:8"), PCICC, 3, "");
+  KSP *solvers = NULL;
+  PC middle = NULL;
+  (void)state;
+  CALL(PCSetUp(c.source.pc));
+  CALL(PCBJacobiGetSubKSP(c.source.pc, NULL, NULL, &solvers));
+  CALL(KSPGetPC(solvers[1], &middle));
+  CALL(PCSetType(middle, PCILU));
+  case_pack(&c);
+  assert_agrees(&c, 1e-6);
+  case_free(&c);
+}
+
+/* A penalty row's entries of L are tiny, but multiply a residual that is as large. */
+static void test_penalty_rows_keep_their_effect(void **state) {
+  const double penalties[] = {1e30, 1e60};
+  (void)state;
+  for (size_t p = 0; p < COUNT(penalties); p++) {
+    Case c = case_set_up(load("diffusion2d:12"), PCICC, 0, "");
+    for (PetscInt i = 0; i < 12 && !rank; i++) {
+      CALL(MatSetValue(c.source.A, i, i, penalties[p], INSERT_VALUES));
+      CALL(VecSetValue(c.in, i, penalties[p], INSERT_VALUES));
+    }
+    CALL(MatAssemblyBegin(c.source.A, MAT_FINAL_ASSEMBLY));
+    CALL(MatAssemblyEnd(c.source.A, MAT_FINAL_ASSEMBLY));
+    CALL(VecAssemblyBegin(c.in));
+    CALL(VecAssemblyEnd(c.in));
+    case_pack(&c);
+    assert_agrees(&c, 1e-6);
+    assert_int_equal(any_rank_stores_doubles(&c), penalties[p] > FLT_MAX);
+    case_free(&c);
+  }
+}
+
 static void test_precision_follows_the_data(void **state) {
   const struct {
     double diagonal, beside;
@@ -304,6 +365,10 @@ int main(int argc, char **argv) {
       cmocka_unit_test(test_shifts_signs_and_empty_ranks_are_copied),
       cmocka_unit_test(test_the_preconditioning_matrix_is_the_one_copied),
       cmocka_unit_test(test_each_refusal_names_its_cause),
+      cmocka_unit_test(test_a_factor_that_is_not_finite_is_refused),
+      cmocka_unit_test(test_a_factor_that_would_gain_nothing_is_left_to_petsc),
+      cmocka_unit_test(test_blocks_of_both_types_are_copied),
+      cmocka_unit_test(test_penalty_rows_keep_their_effect),
       cmocka_unit_test(test_precision_follows_the_data),
       cmocka_unit_test(test_a_factor_that_magnifies_rounding_is_kept_in_double),
       cmocka_unit_test(test_the_rounded_operator_is_symmetric),

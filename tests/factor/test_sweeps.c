@@ -34,12 +34,12 @@ static bool nodes(size_t i, size_t distance) {
 }
 
 static bool scattered(size_t i, size_t distance) {
-  return random_uniform(2, i, distance) < 0.12;
+  return distance > NEAR / 2 && random_uniform(2, i, distance) < 0.15;
 }
 
 static bool mixed(size_t i, size_t distance) {
-  Shape *const shapes[] = {stencil, nodes, scattered, diagonal};
-  return shapes[i / 97 % 4](i, distance);
+  Shape *const shapes[] = {stencil, nodes, stencil, diagonal};
+  return i / SWEEP_WINDOW % 3 == 1 ? scattered(i, distance) : shapes[i / 97 % 4](i, distance);
 }
 
 typedef struct {
@@ -145,6 +145,21 @@ static void test_every_shape_and_small_size_is_solved(void **state) {
     for (size_t n = 0; n < 2000; n += n < 40 ? 1 : 487) assert_all_tables_solve(shapes[s], n, 0);
 }
 
+static void test_the_mixed_shape_has_every_kind_of_group(void **state) {
+  (void)state;
+  for (int wide = 0; wide < 2; wide++) {
+    Case c = case_create(mixed, LONG, wide ? LONG - 500 : 0, true);
+    for (int d = 0; d < DIRECTIONS; d++) {
+      const Sweep *sweep = &c.factor.sweeps[d];
+      unsigned kinds = 1U << GROUP_NODE_1; /* the small sizes end with these */
+      for (size_t r = 0; r < sweep->run_count; r++) kinds |= 1U << sweep->runs[r].kind;
+      assert_int_equal(sweep->wide, wide);
+      assert_int_equal(kinds, (2U << GROUP_SLICE) - 1);
+    }
+    case_free(&c);
+  }
+}
+
 static void test_sizes_and_distances_near_16_bits_are_solved(void **state) {
   (void)state;
   for (size_t n = SWEEP_REACH - 1; n <= SWEEP_REACH + 1; n++) assert_all_tables_solve(mixed, n, 0);
@@ -184,7 +199,8 @@ static void test_a_damaged_plan_is_not_filled(void **state) {
   case_free(&c);
 }
 
-/* Flips each bit of the first and last `ends` bytes of the indices, and then overwrites them all.
+/* Flips each bit of the first and last `ends` bytes of the indices, and then overwrites all
+ * regions.
  */
 static void assert_survives_damage(Case *c, size_t ends) {
   Regions regions = {0};
@@ -200,14 +216,19 @@ static void assert_survives_damage(Case *c, size_t ends) {
       }
   }
   assert_solves(c);
-  for (size_t r = regions.count; r--;)
-    for (uint64_t round = 0; round < 3; round++) {
-      unsigned char *bytes = regions.items[r].address;
-      const unsigned mask = round == 1 ? 0x0f : 0xff;
-      for (size_t i = 0; i < regions.items[r].bytes; i++)
-        bytes[i] = round == 2 ? mask : random_bits(6, r, i) & (round && i % 4 ? 0 : mask);
+  for (size_t r = 0; r < regions.count; r++) {
+    const Region *region = &regions.items[r];
+    unsigned char *bytes = region->address, *sound = malloc(region->bytes);
+    memcpy(sound, bytes, region->bytes);
+    for (int round = 0; round < 3; round++) {
+      memset(bytes, round ? 0xff : 0, region->bytes);
+      for (size_t i = 0; i < region->bytes && round == 2; i++)
+        bytes[i] = (unsigned char)random_bits(6, r, i);
       packed_factor_apply(&c->factor, c->in, c->out);
     }
+    memcpy(bytes, sound, region->bytes);
+    free(sound);
+  }
   regions_clear(&regions);
 }
 
@@ -215,10 +236,11 @@ static void test_damage_stays_within_the_arrays(void **state) {
   (void)state;
   for (int variant = 0; variant < 2; variant++) {
     Case cases[] = {case_create(mixed, 401, 0, variant), case_create(mixed, LONG, 0, variant),
-                    case_create(stencil, LONG, LONG - 500, variant)};
+                    case_create(scattered, 401, 0, variant),
+                    case_create(mixed, LONG, LONG - 500, variant)};
     kernel_table_choose(variant ? NULL : kernel_table_portable());
     for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(cases); i++) {
-      assert_survives_damage(&cases[i], i ? 4 : SIZE_MAX / 2);
+      assert_survives_damage(&cases[i], cases[i].n == LONG ? 4 : SIZE_MAX / 2);
       case_free(&cases[i]);
     }
   }
@@ -227,6 +249,7 @@ static void test_damage_stays_within_the_arrays(void **state) {
 int main(int argc, char **argv) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(test_every_shape_and_small_size_is_solved),
+      cmocka_unit_test(test_the_mixed_shape_has_every_kind_of_group),
       cmocka_unit_test(test_sizes_and_distances_near_16_bits_are_solved),
       cmocka_unit_test(test_values_beyond_floats_are_kept_in_double),
       cmocka_unit_test(test_a_damaged_plan_is_not_filled),
