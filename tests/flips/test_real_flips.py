@@ -10,6 +10,7 @@ from collections import Counter
 import support
 
 BENCHMARK = support.ROOT / "bench/real_flips.py"
+PROGRAM = support.BUILD / "bin/real_flips"
 OUTCOMES = {"right", "wrong", "failed", "crashed", "hung"}
 # Of rpcg's solves with Jacobi.
 LEAST_SHARE_RIGHT = 0.5
@@ -17,7 +18,7 @@ LEAST_SHARE_RIGHT = 0.5
 SHORT = ["--problem", "stencil27:22", "--pcs", "jacobi", "--solves", "later"]
 
 
-@unittest.skipUnless((support.BUILD / "bin/real_flips").exists(), "not built with a sanitizer")
+@unittest.skipUnless(PROGRAM.exists(), "not built with a sanitizer")
 class RealFlips(support.CommandTest):
     def flip(self, *options):
         """Returns the one row, and how many of its trials had each outcome."""
@@ -48,6 +49,13 @@ class RealFlips(support.CommandTest):
         _, outcomes = self.flip(*SHORT, "--solvers", "rpcg", "--trials", 100)
         self.assertGreaterEqual(outcomes["right"], LEAST_SHARE_RIGHT * 100, outcomes)
         self.assertEqual(outcomes["hung"], 0)
+
+    def test_a_solve_without_end_counts_as_hung(self):
+        endless = "-problem poisson2d:50 -ksp_type richardson -pc_type jacobi -ksp_norm_type none"
+        # Rank, window, limits on the residual and the iterations, time, a place on the stack, bit.
+        flip = "0,0.001,1,2000000000,0.001,2,0,-30000,0"
+        run = support.launch(PROGRAM, *endless.split(), env={"RPCG_FLIP": flip})
+        self.assertEqual(json.loads(run.stdout)["outcome"], "hung", run.stderr)
 
     def test_either_of_two_ranks_is_struck(self):
         row, outcomes = self.flip(*SHORT, "--solvers", "cg", "--trials", 20, "--ranks", 2)
