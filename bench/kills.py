@@ -188,8 +188,8 @@ def kill_in_mpi(system: System, victim: int, function: str, late: bool) -> Count
         counts["runs"] += 1
 
 
-def await_file(job: Job, path: Path) -> None:
-    while job.running() and not path.exists():
+def await_file(job: Job, folder: Path, pattern: str) -> None:
+    while job.running() and not any(folder.glob(pattern)):
         time.sleep(0.0001)
 
 
@@ -198,12 +198,12 @@ def kill_jobs(system: System, runs: int, seed: int) -> Counter[str]:
     from its moment on, for the draft of a later file to appear."""
     common = "-ksp_rpcg_restart_file state -ksp_rpcg_restart_seconds 0.002 -ksp_rpcg_resume"
     common += " -ksp_rpcg_inject_rate 0.01"
-    state, draft = system.folder / "state", system.folder / "state.part"
+    state, draft = system.folder / "state", "state.draft-*"
 
     def start(ranks: int, options: str) -> Job:
         state.unlink(missing_ok=True)
         job = Job(system, ranks, False, options)
-        await_file(job, state)
+        await_file(job, system.folder, state.name)
         job.started = time.monotonic()
         return job
 
@@ -220,13 +220,13 @@ def kill_jobs(system: System, runs: int, seed: int) -> Counter[str]:
         job = start(before, options)
         job.await_time(moment)
         if seed % 2:
-            await_file(job, draft)
+            await_file(job, system.folder, draft)
         job.send(list(range(before)))
         job.end()
         if system.verdict():
             counts["not counted: ended before the kill"] += 1
             continue
-        counts.update(["runs"] + ["while writing"] * draft.exists())
+        counts.update(["runs"] + ["while writing"] * any(system.folder.glob(draft)))
         output, report = Job(system, after, False, options).end(), system.verdict()
         if report and report["resumed_from_iteration"] > 0:
             counts["resumed"] += 1

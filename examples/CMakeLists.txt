@@ -19,6 +19,8 @@ endif()
 
 add_executable(linked linked.c)
 target_link_libraries(linked PRIVATE rpcg::rpcg)
+add_executable(heat heat.c)
+target_link_libraries(heat PRIVATE rpcg::rpcg m)
 add_executable(survive survive.c)
 target_link_libraries(survive PRIVATE rpcg::rpcg)
 

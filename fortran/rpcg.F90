@@ -5,7 +5,7 @@
 
 module rpcg
   use, intrinsic :: iso_c_binding
-  use petscksp, only: tKSP
+  use petscksp, only: tKSP, tVec
   use rpcg_c
   implicit none
   private
@@ -19,12 +19,14 @@ module rpcg
   public :: KSPRpcgSetInjectRate, KSPRpcgSetInjectTargets, KSPRpcgSetInjectBits
   public :: KSPRpcgSetInjectWidth, KSPRpcgSetInjectSeed, KSPRpcgSetInjectAt, KSPRpcgSetMonitor
   public :: KSPRpcgSetTrace, KSPRpcgSetReport, KSPRpcgGetCount, KSPRpcgGetCause, KSPRpcgGetReport
+  public :: KSPRpcgSetTraceRun, KSPRpcgSetSummary, KSPRpcgGetTotal, KSPRpcgBeginStep
   public :: RPCG_MODE_AUTO, RPCG_MODE_PARTIAL, RPCG_MODE_REPLICATE, RPCG_MODE_NONE
   public :: RPCG_PATH_AUTO, RPCG_PATH_GENERAL, RPCG_PATH_TUNED, RPCG_COUNT_EXECUTED_ITERATIONS
   public :: RPCG_COUNT_FAULTS_INJECTED, RPCG_COUNT_ALARMS, RPCG_COUNT_FALSE_ALARMS
   public :: RPCG_COUNT_ROLLBACKS, RPCG_COUNT_RESTARTS, RPCG_COUNT_REPAIRS
   public :: RPCG_COUNT_VERIFICATIONS, RPCG_COUNT_CHECKPOINTS, RPCG_COUNT_PARTIAL_SEGMENTS
   public :: RPCG_COUNT_REPLICATED_SEGMENTS, RPCG_COUNT_ATTEMPTS, RPCG_COUNT_PROCESS_FAILURES
+  public :: RPCG_COUNT_SOLVES
 
   character(*), parameter, public :: KSPRPCG = "rpcg"
 
@@ -41,7 +43,7 @@ module rpcg
     enumerator :: RPCG_COUNT_FALSE_ALARMS, RPCG_COUNT_ROLLBACKS, RPCG_COUNT_RESTARTS
     enumerator :: RPCG_COUNT_REPAIRS, RPCG_COUNT_VERIFICATIONS, RPCG_COUNT_CHECKPOINTS
     enumerator :: RPCG_COUNT_PARTIAL_SEGMENTS, RPCG_COUNT_REPLICATED_SEGMENTS
-    enumerator :: RPCG_COUNT_ATTEMPTS, RPCG_COUNT_PROCESS_FAILURES
+    enumerator :: RPCG_COUNT_ATTEMPTS, RPCG_COUNT_PROCESS_FAILURES, RPCG_COUNT_SOLVES
   end enum
 
   interface
@@ -209,6 +211,19 @@ contains
     ierr = c_function(ksp%v, merge(1_c_int, 0_c_int, resume))
   end subroutine
 
+  ! It may change `step`, which therefore cannot be the variable of a counted do loop.
+  subroutine KSPRpcgBeginStep(ksp, step, count, vectors, ierr)
+    KSP, intent(in) :: ksp
+    PetscInt, intent(inout) :: step
+    PetscInt, intent(in) :: count
+    Vec, intent(in) :: vectors(count)
+    PetscErrorCode, intent(out) :: ierr
+    procedure(begin_step), bind(C, name="KSPRpcgBeginStep") :: c_function
+    integer(c_intptr_t) :: addresses(count)
+    addresses = vectors%v
+    ierr = c_function(ksp%v, step, count, addresses)
+  end subroutine
+
   subroutine KSPRpcgSetInjectRate(ksp, rate, ierr)
     KSP, intent(in) :: ksp
     PetscReal, intent(in) :: rate
@@ -273,12 +288,28 @@ contains
     ierr = set_file(c_function, ksp, path)
   end subroutine
 
+  subroutine KSPRpcgSetTraceRun(ksp, whole, ierr)
+    KSP, intent(in) :: ksp
+    PetscBool, intent(in) :: whole
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_enum), bind(C, name="KSPRpcgSetTraceRun") :: c_function
+    ierr = c_function(ksp%v, merge(1_c_int, 0_c_int, whole))
+  end subroutine
+
   subroutine KSPRpcgSetReport(ksp, path, ierr)
     KSP, intent(in) :: ksp
     character(*), intent(in) :: path
     PetscErrorCode, intent(out) :: ierr
     procedure(set_text), bind(C, name="KSPRpcgSetReport") :: c_function
     ierr = set_file(c_function, ksp, path)
+  end subroutine
+
+  subroutine KSPRpcgSetSummary(ksp, on, ierr)
+    KSP, intent(in) :: ksp
+    PetscBool, intent(in) :: on
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_enum), bind(C, name="KSPRpcgSetSummary") :: c_function
+    ierr = c_function(ksp%v, merge(1_c_int, 0_c_int, on))
   end subroutine
 
   subroutine KSPRpcgGetCount(ksp, which, count, ierr)
@@ -288,6 +319,15 @@ contains
     PetscErrorCode, intent(out) :: ierr
     procedure(get_count), bind(C, name="KSPRpcgGetCount") :: c_function
     ierr = c_function(ksp%v, which, count)
+  end subroutine
+
+  subroutine KSPRpcgGetTotal(ksp, which, total, ierr)
+    KSP, intent(in) :: ksp
+    integer(c_int), intent(in) :: which
+    PetscInt64, intent(out) :: total
+    PetscErrorCode, intent(out) :: ierr
+    procedure(get_count), bind(C, name="KSPRpcgGetTotal") :: c_function
+    ierr = c_function(ksp%v, which, total)
   end subroutine
 
   subroutine KSPRpcgGetCause(ksp, cause, ierr)

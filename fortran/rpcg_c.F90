@@ -55,6 +55,14 @@ module rpcg_c
       character(kind=c_char), intent(in), optional :: text(*) ! NULL if absent
     end function
 
+    integer(c_int) function begin_step(ksp, step, count, vectors) bind(C)
+      import
+      integer(c_intptr_t), value :: ksp
+      PetscInt, intent(inout) :: step
+      PetscInt, value :: count
+      integer(c_intptr_t), intent(in) :: vectors(*)
+    end function
+
     integer(c_int) function get_count(ksp, which, count) bind(C)
       import
       integer(c_intptr_t), value :: ksp

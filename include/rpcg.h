@@ -121,25 +121,43 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscR
 /* ---- Restart files ---- */
 
 /* Names the file in which verified states are saved, for a later job to resume from.
-     path - a file that all ranks see, or NULL for none
+     path - a file that the first rank sees, or NULL for none
    Logically collective. Option: -ksp_rpcg_restart_file. Default: NULL. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]);
 
-/* Sets the time from one save in the restart file to the next.
+/* Sets the time from one save in the restart file to the next. It runs on from solve to solve.
      seconds - 0 or more
    Logically collective. Option: -ksp_rpcg_restart_seconds. Default: 600. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds);
 
-/* Lets the next solve, and only that, go on from the restart file. If there is no file yet, it
-   starts afresh; a file that is damaged, or belongs to another system, is an error.
-     resume - whether to do so
-   Logically collective. Option: -ksp_rpcg_resume. Default: false. */
+/* Lets the next solve, or the loop of KSPRpcgBeginStep(), go on from the restart file, once. If
+   there is no file yet, it starts afresh; a file that is damaged, or belongs to another system, is
+   an error. resume - whether to do so Logically collective. Option: -ksp_rpcg_resume. Default:
+   false. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume);
 
 /* Asks the running solve with a restart file, or the next, to save its state and end with
-   KSP_DIVERGED_ITS.
+   KSP_DIVERGED_ITS. In a loop, the next KSPRpcgBeginStep() saves, and the solve after it ends so.
    Not collective: one rank is enough, and a signal handler may call it. */
 RPCG_EXTERN void RpcgInterrupt(void);
+
+/* Lets a program's loop of many solves outlive a dead job or a dead rank. Call it first in each
+   step:
+
+     for (PetscInt step = 0; step < steps; step++) {
+       PetscCall(KSPRpcgBeginStep(ksp, &step, 1, &u));
+
+   The first call takes the vectors, and the KSP's matrix if that is assembled, for what identifies
+   the loop. If there is a state to resume from, it then overwrites the step and the vectors. Later
+   calls save them in the restart file, or in the copies of RpcgSurviveLoop(), whenever that is due,
+   and the KSP's solves save no state of their own. On a KSP of another type it does nothing.
+     step    - in and out: the number of the step that begins
+     count   - of the vectors, at least 1
+     vectors - in and out: all that the step depends on, on the KSP's ranks, with the same lengths
+   at every call. Unless they are of a DMDA, their rows must be in the same order on any number of
+   ranks that is to resume them. Collective. */
+RPCG_EXTERN PetscErrorCode KSPRpcgBeginStep(KSP ksp, PetscInt *step, PetscInt count,
+                                            const Vec vectors[]);
 
 /* ---- Fault injection ---- */
 
@@ -164,7 +182,8 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectBits(KSP ksp, PetscInt low, PetscInt 
    Logically collective. Option: -ksp_rpcg_inject_width. Default: 1. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectWidth(KSP ksp, PetscInt bits);
 
-/* Chooses the random faults. Every solve starts the seed's faults from their beginning.
+/* Chooses the random faults, and starts them from their beginning. From there they run on across
+   the KSP's solves.
      seed - any number
    Logically collective. Option: -ksp_rpcg_inject_seed. Default: 1. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectSeed(KSP ksp, PetscInt64 seed);
@@ -224,10 +243,22 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetMonitor(KSP ksp, PetscBool on);
    Logically collective. Option: -ksp_rpcg_trace. Default: NULL. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetTrace(KSP ksp, const char path[]);
 
-/* Writes the report on the last solve as JSON, from the first rank.
+/* Lets the trace cover all later solves, with the number of each in a last column.
+     whole - true for the run; false for the last solve
+   Logically collective. Option: -ksp_rpcg_trace_run. Default: false. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetTraceRun(KSP ksp, PetscBool whole);
+
+/* Writes the report on the last solve, with the totals, as JSON from the first rank. In a run of
+   short solves the file may lag behind, from the sixth on, until the KSP is destroyed, PETSc is
+   finalised or another file is named.
      path - the file, or NULL for none
    Logically collective. Option: -ksp_rpcg_report. Default: NULL. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetReport(KSP ksp, const char path[]);
+
+/* Prints the totals in a few lines on standard output, when the KSP is destroyed.
+     on - whether to do so
+   Logically collective. Option: -ksp_rpcg_summary. Default: false. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetSummary(KSP ksp, PetscBool on);
 
 /* ---- Results ---- */
 
@@ -244,7 +275,8 @@ typedef enum {
   RPCG_COUNT_PARTIAL_SEGMENTS,
   RPCG_COUNT_REPLICATED_SEGMENTS,
   RPCG_COUNT_ATTEMPTS,
-  RPCG_COUNT_PROCESS_FAILURES
+  RPCG_COUNT_PROCESS_FAILURES,
+  RPCG_COUNT_SOLVES
 } RpcgCount;
 
 /* Gets one of the report's counts for the last solve, or for the one that is running.
@@ -252,6 +284,12 @@ typedef enum {
      count - out: its value, 0 before the first solve
    Not collective. */
 RPCG_EXTERN PetscErrorCode KSPRpcgGetCount(KSP ksp, RpcgCount which, PetscInt64 *count);
+
+/* Gets a count's sum over the solves that the KSP has ended, and those of the jobs that it resumed.
+     which - the count
+     total - out: the sum
+   Not collective. */
+RPCG_EXTERN PetscErrorCode KSPRpcgGetTotal(KSP ksp, RpcgCount which, PetscInt64 *total);
 
 /* Tells why the last solve ended, where the KSPConvergedReason does not tell it all.
      cause - out: a phrase, or "". The KSP owns the text until its next solve.

@@ -16,7 +16,7 @@ RPCG_EXTERN const char *RpcgSurviveMissing(void);
    noticed. It has to exceed the longest stretch that a rank computes alone. The default is 60. */
 RPCG_EXTERN PetscErrorCode RpcgSurviveSetTimeout(PetscReal seconds);
 
-/* ---- A solve ---- */
+/* ---- A solve, or a loop of them ---- */
 
 typedef struct {
   Mat A;
@@ -38,6 +38,13 @@ typedef PetscErrorCode (*RpcgFinish)(MPI_Comm comm, const RpcgProblem *problem, 
    living ranks of `comm`, which is usually MPI_COMM_WORLD. */
 RPCG_EXTERN PetscErrorCode RpcgSurviveSolve(MPI_Comm comm, PetscInt spares, PetscReal process_mtbf,
                                             RpcgBuild build, RpcgFinish finish, void *context);
+
+/* The same for a loop of many solves, which `loop` runs itself with the problem's KSP. It calls
+   KSPRpcgBeginStep() in each step, and after a death goes on from the latest copy of that state.
+   Since an error may end it anywhere, any further PETSc objects are best kept in `context`, for the
+   next `build` to destroy as RpcgSurviveTry() says. */
+RPCG_EXTERN PetscErrorCode RpcgSurviveLoop(MPI_Comm comm, PetscInt spares, PetscReal process_mtbf,
+                                           RpcgBuild build, RpcgFinish loop, void *context);
 
 /* ---- Any other work. Both are collective on the living ranks of `comm`. ---- */
 

@@ -4,6 +4,8 @@
 #include <string.h>
 
 enum { SCALARS = SITE_NORM - SITE_CURVATURE + 1 };
+/* A solve may have more checks than iterations, so each has a range of numbers for them. */
+enum { CHECK_BITS = 20 };
 
 static uint64_t target_size(const Injector *injector, Target target) {
   const Stored *stored = &injector->stored;
@@ -45,6 +47,7 @@ static PetscErrorCode launch(Injector *injector, Fault fault) {
 
 static bool draw(const Injector *injector, Draw kind, uint64_t counter, PetscInt kept,
                  Fault *fault) {
+  counter += injector->first << (kind == DRAW_CHECK ? CHECK_BITS : 0);
   if (!faults_draw(injector->settings, kind, counter, fault)) return false;
   const uint64_t size = target_size(injector, fault->target);
   if (size == 0) return false;
@@ -151,12 +154,14 @@ static PetscErrorCode check_exact(const Injector *injector, const Fault *fault) 
 }
 
 PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings,
-                              const System *system, const Checkpoints *checkpoints) {
+                              int64_t earlier_draws, const System *system,
+                              const Checkpoints *checkpoints) {
   bool visit;
 
   PetscFunctionBegin;
   PetscCall(injector_reset(injector));
   injector->settings = settings;
+  injector->first = (uint64_t)earlier_draws;
   PetscCallMPI(MPI_Comm_rank(system->comm, &injector->rank));
   PetscCall(stored_begin(&injector->stored, system, checkpoints, settings));
   for (size_t i = 0; i < settings->exact_count; i++)

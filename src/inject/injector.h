@@ -21,6 +21,7 @@ typedef struct {
   Stored stored;
   PetscMPIInt rank;
   bool *spent;       /* for each exact fault */
+  uint64_t first;    /* the number of this solve's first draw */
   uint64_t checks;   /* so far */
   Strikes transient; /* of the iteration or check under way */
   Strikes waiting;   /* for the next check */
@@ -28,10 +29,12 @@ typedef struct {
   Strikes news;      /* struck on any rank: the caller reads them and sets the count to 0 */
 } Injector;
 
-/* Starts a solve, and strikes the faults of iteration 0. Fails if an exact fault names a number
-   that does not exist. Collective. */
+/* Starts a solve, and strikes the faults of iteration 0. Random faults go on after the
+   `earlier_draws` of the solves before it. Fails if an exact fault names a number that does not
+   exist. Collective. */
 PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings,
-                              const System *system, const Checkpoints *checkpoints);
+                              int64_t earlier_draws, const System *system,
+                              const Checkpoints *checkpoints);
 Probe injector_probe(Injector *injector);
 /* Undoes the lasting flips that no repair has, so the caller gets back what it gave. */
 PetscErrorCode injector_end(Injector *injector);

@@ -8,18 +8,18 @@ PetscErrorCode hand_over_attach(KSP ksp, const Survival *survival) {
   PetscFunctionBegin;
   if (ksp) PetscCall(solver_of(ksp, &solver));
   if (solver) solver->run.survival = *survival;
+  if (solver && survival->for_loop) totals_raise(&solver->run.series.totals, &survival->earlier);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode hand_over_add_totals(KSP ksp, Totals *totals) {
+PetscErrorCode hand_over_detach(KSP ksp, Totals *totals) {
   Solver *solver = NULL;
 
   PetscFunctionBegin;
   if (ksp) PetscCall(solver_of(ksp, &solver));
   if (!solver) PetscFunctionReturn(PETSC_SUCCESS);
   const Totals latest = outcome_totals(&solver->run.outcome);
-  for (int i = 0; i < STATE_COUNTS; i++)
-    totals->counts[i] = PetscMax(totals->counts[i], latest.counts[i]);
-  totals->seconds = fmax(totals->seconds, latest.seconds);
+  totals_raise(totals, solver->run.survival.for_loop ? &solver->run.series.totals : &latest);
+  solver->settings.summary = false;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -7,7 +7,8 @@
 
 /* For its next solves. */
 PetscErrorCode hand_over_attach(KSP ksp, const Survival *survival);
-/* Raises each total to that of its latest solve, which need not have finished. */
-PetscErrorCode hand_over_add_totals(KSP ksp, Totals *totals);
+/* After a death. Raises each total to that of its loop, or of its latest solve, which need not have
+   finished. The summary is left to the KSP that takes over. */
+PetscErrorCode hand_over_detach(KSP ksp, Totals *totals);
 
 #endif

@@ -70,11 +70,14 @@ static PetscErrorCode read_bits(KSP ksp, const char *text, bool *valid) {
   return *valid ? KSPRpcgSetInjectBits(ksp, (PetscInt)low, (PetscInt)high) : PETSC_SUCCESS;
 }
 
+/* A program that reads its options again before each solve must not get the same faults in each. */
 static PetscErrorCode read_seed(KSP ksp, const char *text, bool *valid) {
+  const Solver *solver = ksp->data;
   long long seed;
   char *end;
   *valid = read_integer(text, &end, LLONG_MAX, &seed) && !*end;
-  return *valid ? KSPRpcgSetInjectSeed(ksp, seed) : PETSC_SUCCESS;
+  return *valid && seed != solver->settings.faults.seed ? KSPRpcgSetInjectSeed(ksp, seed)
+                                                        : PETSC_SUCCESS;
 }
 
 #define BY(kind, function) .setter = #function, .kind = (function)
@@ -117,7 +120,10 @@ static const Option options[] = {
     {"monitor", FLAG, "Print segments, faults, alarms, rollbacks and plans",
      BY(flag, KSPRpcgSetMonitor)},
     {"trace", "a file", "A CSV file for the events and iterations", BY(text, KSPRpcgSetTrace)},
+    {"trace_run", FLAG, "Let the trace cover all solves, not just the last",
+     BY(flag, KSPRpcgSetTraceRun)},
     {"report", "a file", "A JSON file for the report", BY(text, KSPRpcgSetReport)},
+    {"summary", FLAG, "Print the totals when the KSP is destroyed", BY(flag, KSPRpcgSetSummary)},
     {"restart_file", "a file", "A file to save the verified state in",
      BY(text, KSPRpcgSetRestartFile)},
     {"restart_seconds", NUMBER, "Seconds from one save to the next",
@@ -163,7 +169,9 @@ static json_t *current_values(const Settings *settings) {
   const FaultSettings *faults = &settings->faults;
   json_t *values = describe_settings(settings);
   json_object_update_new(
-      values, json_pack("{sb so so so sb so sI}",                                                //
+      values, json_pack("{sb sb sb so so so sb so sI}",                                          //
+                        "summary", (int)settings->summary,                                       //
+                        "trace_run", (int)settings->trace_run,                                   //
                         "monitor", (int)settings->monitor,                                       //
                         "trace", json_text(settings->trace_path ? settings->trace_path : ""),    //
                         "report", json_text(settings->report_path ? settings->report_path : ""), //
@@ -230,6 +238,7 @@ PetscErrorCode solver_set_from_options(KSP ksp, OptionItems PetscOptionsObject) 
   const Solver *solver = ksp->data;
 
   PetscFunctionBegin;
+  PetscCall(cause_read_options(ksp));
   PetscOptionsHeadBegin(PetscOptionsObject, "KSP rpcg options");
   json_t *values = PetscOptionsObject->printhelp ? current_values(&solver->settings) : NULL;
   const PetscErrorCode error = set_options(ksp, values, PetscOptionsObject);

@@ -1,19 +1,70 @@
-/* The JSON report on a solve. */
+/* The JSON report on the last solve and on all of them, and when it goes to its file. */
+#include <errno.h>
+
 #include "compat/versions.h"
 #include "ksp/solver.h"
 #include "solve/first_rank.h"
 
 enum { REPORT_VERSION = 1 };
+/* A program of a few solves may read the file after each. Past those, the time until the next write
+   is this multiple of what the last one took. */
+enum { PROMPT_WRITES = 5, PAUSE_PER_WRITE = 200 };
 
-static json_t *describe_options(KSP ksp, const Settings *settings, const char *preconditioner) {
+static json_t *describe_options(const Settings *settings, const Facts *facts) {
   json_t *options = describe_settings(settings);
-  json_object_update_new(options, json_pack("{so ss so so sI}",                       //
-                                            "pc_type", json_text(preconditioner),     //
-                                            "norm_type", KSPNormTypes[ksp->normtype], //
-                                            "rtol", json_number_or_null(ksp->rtol),   //
-                                            "atol", json_number_or_null(ksp->abstol), //
-                                            "max_it", (json_int_t)ksp->max_it));
+  json_object_update_new(options, json_pack("{so ss so so sI}",                          //
+                                            "pc_type", json_text(facts->preconditioner), //
+                                            "norm_type", KSPNormTypes[facts->norm_type], //
+                                            "rtol", json_number_or_null(facts->rtol),    //
+                                            "atol", json_number_or_null(facts->atol),    //
+                                            "max_it", (json_int_t)facts->max_iterations));
   return options;
+}
+
+/* The keys that one solve and the totals have in common. */
+static json_t *describe_work(const Totals *work) {
+  static const struct {
+    const char *key;
+    int count;
+  } keys[] = {{"iterations", COUNT_ITERATIONS},
+              {"executed_iterations", RPCG_COUNT_EXECUTED_ITERATIONS},
+              {"faults_injected", RPCG_COUNT_FAULTS_INJECTED},
+              {"alarms", RPCG_COUNT_ALARMS},
+              {"false_alarms", RPCG_COUNT_FALSE_ALARMS},
+              {"rollbacks", RPCG_COUNT_ROLLBACKS},
+              {"restarts", RPCG_COUNT_RESTARTS},
+              {"restarts_after_alarms", COUNT_ALARM_RESTARTS},
+              {"repairs", RPCG_COUNT_REPAIRS},
+              {"verifications", RPCG_COUNT_VERIFICATIONS},
+              {"checkpoints", RPCG_COUNT_CHECKPOINTS},
+              {"attempts", RPCG_COUNT_ATTEMPTS},
+              {"process_failures", RPCG_COUNT_PROCESS_FAILURES}};
+  json_t *object = json_object();
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(keys); i++)
+    json_object_set_new(object, keys[i].key, json_integer(work->counts[keys[i].count]));
+  json_object_update_new(
+      object, json_pack("{s{sI sI} sf sf}", "segments",                                        //
+                        "partial", (json_int_t)work->counts[RPCG_COUNT_PARTIAL_SEGMENTS],      //
+                        "replicate", (json_int_t)work->counts[RPCG_COUNT_REPLICATED_SEGMENTS], //
+                        "solve_seconds", work->seconds,                                        //
+                        "lost_seconds", totals_lost_seconds(work)));
+  return object;
+}
+
+static json_t *describe_totals(const Totals *totals) {
+  json_t *object = json_pack("{sI sI sI sI}",                                                     //
+                             "solves", (json_int_t)totals->counts[RPCG_COUNT_SOLVES],             //
+                             "unconverged_solves", (json_int_t)totals->counts[COUNT_UNCONVERGED], //
+                             "faults_undone", (json_int_t)totals->counts[COUNT_FAULTS_UNDONE],    //
+                             "faults_harmless", (json_int_t)totals->counts[COUNT_FAULTS_HARMLESS]);
+  json_object_update_new(object, describe_work(totals));
+  return object;
+}
+
+static json_t *describe_unwritten(const Series *series) {
+  const int trace = series->trace.error, report = series->report.error;
+  return json_pack("{ss* ss*}", "trace", trace ? strerror(trace) : NULL, "report",
+                   report ? strerror(report) : NULL);
 }
 
 static json_t *describe_plans(const Outcome *outcome) {
@@ -59,61 +110,65 @@ static PetscErrorCode true_relative_residual(KSP ksp, double *relative) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode describe(KSP ksp, json_t **report) {
-  const Solver *solver = ksp->data;
-  const Outcome *outcome = &solver->run.outcome;
-  const Tally *tally = &outcome->tally;
-  const char *reason;
+/* All but the residual. */
+static PetscErrorCode take_facts(KSP ksp, Facts *facts) {
+  const System *system = &((Solver *)ksp->data)->run.system;
   PCType preconditioner;
-  double residual = 0;
 
   PetscFunctionBegin;
-  PetscCall(true_relative_residual(ksp, &residual));
-  PetscCall(KSPGetConvergedReasonString(ksp, &reason));
+  *facts = (Facts){.reason = ksp->reason,
+                   .iterations = ksp->its,
+                   .max_iterations = ksp->max_it,
+                   .norm_type = ksp->normtype,
+                   .rtol = ksp->rtol,
+                   .atol = ksp->abstol,
+                   .ranks = system->ranks,
+                   .tuned = system->copy != NULL};
   PetscCall(PCGetType(ksp->pc, &preconditioner));
-  *report = json_pack(
-      "{si sb ss ss sI sI so sI sI sI sI sI sI sI sI sI sI s{sI sI} sI sI sf si ss sI so so so}", //
-      "report_version", REPORT_VERSION,                                                           //
-      "converged", ksp->reason > 0,                                                               //
-      "reason", reason,                                                                           //
-      "cause", outcome->cause,                                                                    //
-      "iterations", (json_int_t)ksp->its,                                                         //
-      "executed_iterations", (json_int_t)outcome->executed,                                       //
-      "true_relative_residual", json_number_or_null(residual),                                    //
-      "faults_injected", (json_int_t)outcome->faults,                                             //
-      "alarms", (json_int_t)tally->alarms,                                                        //
-      "false_alarms", (json_int_t)tally->false_alarms,                                            //
-      "rollbacks", (json_int_t)tally->rollbacks,                                                  //
-      "restarts", (json_int_t)tally->restarts,                                                    //
-      "restarts_after_alarms", (json_int_t)tally->alarm_restarts,                                 //
-      "repairs", (json_int_t)outcome->repairs,                                                    //
-      "verifications", (json_int_t)tally->verifications,                                          //
-      "checkpoints", (json_int_t)tally->checkpoints,                                              //
-      "attempts", (json_int_t)tally->attempts,                                                    //
-      "segments", "partial", (json_int_t)tally->partial_segments,                                 //
-      "replicate", (json_int_t)tally->replicated_segments,                                        //
-      "process_failures", (json_int_t)outcome->process_failures,                                  //
-      "resumed_from_iteration", (json_int_t)outcome->resumed_from,                                //
-      "solve_seconds", outcome->seconds,                                                          //
-      "ranks", solver->run.system.ranks,                                                          //
-      "path", solver->run.system.copy ? "tuned" : "general",                                      //
-      "seed", (json_int_t)solver->settings.faults.seed,                                           //
-      "versions", describe_versions(),                                                            //
-      "options", describe_options(ksp, &solver->settings, preconditioner),                        //
-      "plans", describe_plans(outcome));
-  PetscCheck(*report, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for the report");
+  PetscCall(PetscStrncpy(facts->preconditioner, preconditioner, sizeof facts->preconditioner));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* NULL if there is no memory. */
+static json_t *describe(Solver *solver, const Facts *facts) {
+  Outcome *outcome = &solver->run.outcome;
+  Totals work = outcome_totals(outcome);
+  json_t *report =
+      json_pack("{si sb ss so so}",                           //
+                "report_version", REPORT_VERSION,             //
+                "converged", facts->reason > 0,               //
+                "reason", KSPConvergedReasons[facts->reason], //
+                "cause", json_text(outcome->cause),           //
+                "true_relative_residual", json_number_or_null(facts->relative_residual));
+  work.counts[COUNT_ITERATIONS] = facts->iterations;
+  json_object_update_new(report, describe_work(&work));
+  const int failed = json_object_update_new(
+      report, json_pack("{sI si ss sI so so so so so}",                              //
+                        "resumed_from_iteration", (json_int_t)outcome->resumed_from, //
+                        "ranks", facts->ranks,                                       //
+                        "path", facts->tuned ? "tuned" : "general",                  //
+                        "seed", (json_int_t)solver->settings.faults.seed,            //
+                        "totals", describe_totals(&solver->run.series.totals),       //
+                        "unwritten", describe_unwritten(&solver->run.series),        //
+                        "versions", describe_versions(),                             //
+                        "options", describe_options(&solver->settings, facts),       //
+                        "plans", describe_plans(outcome)));
+  if (failed) json_decref(report);
+  return failed ? NULL : report;
 }
 
 PetscErrorCode KSPRpcgGetReport(KSP ksp, char *json[]) {
   Solver *solver;
-  json_t *report;
+  Facts facts;
 
   PetscFunctionBegin;
   PetscCall(solver_required(ksp, &solver));
   PetscCheck(solver->run.outcome.finished, PetscObjectComm((PetscObject)ksp), PETSC_ERR_ORDER,
              "there is no report before a solve has finished");
-  PetscCall(describe(ksp, &report));
+  PetscCall(take_facts(ksp, &facts));
+  PetscCall(true_relative_residual(ksp, &facts.relative_residual));
+  json_t *report = describe(solver, &facts);
+  PetscCheck(report, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for the report");
   const size_t length = json_dumpb(report, NULL, 0, JSON_INDENT(2));
   PetscCall(PetscCalloc1(length + 1, json));
   json_dumpb(report, *json, length, JSON_INDENT(2));
@@ -121,15 +176,62 @@ PetscErrorCode KSPRpcgGetReport(KSP ksp, char *json[]) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode report_save(KSP ksp) {
-  const Solver *solver = ksp->data;
+/* A path that cannot be written is found before the first solve, not after it. */
+PetscErrorCode report_check(KSP ksp) {
+  Solver *solver = ksp->data;
   const char *path = solver->settings.report_path;
-  json_t *report;
+  const MPI_Comm comm = PetscObjectComm((PetscObject)ksp);
+  OutputStatus *status = &solver->run.series.report;
 
   PetscFunctionBegin;
-  PetscCall(describe(ksp, &report));
-  const int error = first_rank_is_here(solver->run.system.comm) ? output_json(path, report) : 0;
+  solver->report.behind = false; /* the coming solve replaces that outcome */
+  if (!status->checked)
+    PetscCall(first_rank_wrote(comm, path, first_rank_is_here(comm) ? output_check(path) : 0));
+  status->checked = true;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void report_flush(Solver *solver) {
+  const char *path = solver->settings.report_path;
+  OutputStatus *status = &solver->run.series.report;
+  const bool writes = solver->report.behind && solver->first_rank;
+
+  solver->report.behind = false;
+  if (!writes) return;
+  json_t *report = describe(solver, &solver->report.facts);
+  json_object_del(json_object_get(report, "unwritten"), "report");
+  series_note_write(status, path, report ? output_json(path, report) : ENOMEM);
   json_decref(report);
-  PetscCall(first_rank_wrote(solver->run.system.comm, path, error));
+}
+
+/* From the check that confirmed the answer. */
+static PetscErrorCode confirmed_relative_residual(KSP ksp, double *relative) {
+  const double norm = ((Solver *)ksp->data)->run.outcome.true_norm;
+  double b_norm;
+
+  PetscFunctionBegin;
+  PetscCall(VecNorm(ksp->vec_rhs, NORM_2, &b_norm));
+  *relative = b_norm > 0 ? norm / b_norm : norm;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* The report on a solve that fails is written at once, since the program may end there. */
+PetscErrorCode report_save(KSP ksp) {
+  Solver *solver = ksp->data;
+  const Outcome *outcome = &solver->run.outcome;
+  ReportFile *file = &solver->report;
+  const bool prompt = file->writes < PROMPT_WRITES || ksp->reason < 0;
+
+  PetscFunctionBegin;
+  PetscCall(take_facts(ksp, &file->facts));
+  PetscCall(!prompt && outcome->has_true_norm && !outcome->cause[0]
+                ? confirmed_relative_residual(ksp, &file->facts.relative_residual)
+                : true_relative_residual(ksp, &file->facts.relative_residual));
+  file->behind = true;
+  if (file->writes < PROMPT_WRITES) file->writes++;
+  const double now = MPI_Wtime();
+  if (!prompt && now < file->due_at) PetscFunctionReturn(PETSC_SUCCESS);
+  report_flush(solver);
+  file->due_at = now + PAUSE_PER_WRITE * (MPI_Wtime() - now);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -29,6 +29,10 @@ static PetscMPIInt hash_text(const char text[]) {
   return text && text[0] ? hash(text, strlen(text)) : 0;
 }
 
+static bool same_text(const char *one, const char *other) {
+  return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
 static PetscErrorCode replace_text(char **text, const char value[]) {
   PetscFunctionBegin;
   PetscCall(PetscFree(*text));
@@ -209,7 +213,9 @@ PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
   REQUIRE("restart_file", !path || path[0], "the restart file needs a name, not '%s'", path);
+  if (!same_text(settings->restart_path, path)) solver->run.series.file = (RestartFile){0};
   PetscCall(replace_text(&settings->restart_path, path));
+  settings->restart_path_chosen = true;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -270,6 +276,7 @@ PetscErrorCode KSPRpcgSetInjectSeed(KSP ksp, PetscInt64 seed) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, hash(&seed, sizeof seed), 2);
   settings->faults.seed = seed;
+  solver->run.series.totals.counts[COUNT_DRAWS] = 0;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -291,14 +298,36 @@ PetscErrorCode KSPRpcgSetMonitor(KSP ksp, PetscBool on) {
 PetscErrorCode KSPRpcgSetTrace(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
+  if (!same_text(settings->trace_path, path)) series_end_trace(&solver->run.series);
   PetscCall(replace_text(&settings->trace_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetTraceRun(KSP ksp, PetscBool whole) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, whole, 2);
+  if (settings->trace_run != (bool)whole) series_end_trace(&solver->run.series);
+  settings->trace_run = whole;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetReport(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
+  if (same_text(settings->report_path, path)) PetscFunctionReturn(PETSC_SUCCESS);
+  report_flush(solver);
+  solver->report = (ReportFile){0};
+  solver->run.series.report = (OutputStatus){0};
   PetscCall(replace_text(&settings->report_path, path));
+  if (path) PetscCall(ending_expect(ksp));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetSummary(KSP ksp, PetscBool on) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, on, 2);
+  settings->summary = on;
+  if (on) PetscCall(ending_expect(ksp));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

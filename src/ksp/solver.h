@@ -7,10 +7,36 @@
 #include "solve/solve.h"
 #include "store/file.h"
 
+/* What the report says of a solve besides its outcome, taken as the solve ends. */
 typedef struct {
+  KSPConvergedReason reason;
+  PetscInt iterations, max_iterations;
+  KSPNormType norm_type;
+  double rtol, atol, relative_residual;
+  char preconditioner[64];
+  int ranks;
+  bool tuned;
+} Facts;
+
+/* When the report's file is written. Starts as {0} with each file. */
+typedef struct {
+  int writes;
+  double due_at; /* by MPI_Wtime(), on the first rank */
+  bool behind;   /* the file lacks the latest solve, which has these facts */
+  Facts facts;
+} ReportFile;
+
+typedef struct Solver {
   Settings settings;
   Run run;
-  bool solving;
+  bool solving, first_rank;
+  ReportFile report;
+  enum { REASON_HIDDEN, REASON_SHOWN_IF_FAILED, REASON_SHOWN } shows_reason; /* PETSc does */
+  bool told_limit; /* the latest solve ended with KSP_DIVERGED_ITS, and its cause is known */
+
+  /* While it has something to write or print at its end: see ending.c. */
+  KSP listed;
+  struct Solver *next;
 } Solver;
 
 /* solver.c: for a KSP of another type, the first gives NULL and the second fails. */
@@ -28,7 +54,20 @@ PetscErrorCode solver_view(KSP ksp, PetscViewer viewer);
 json_t *describe_settings(const Settings *settings);
 json_t *describe_costs(double checkpoint, double recovery, double verification);
 
-/* report.c. Collective. */
+/* report.c: round each solve, if the settings name a file. Collective. */
+PetscErrorCode report_check(KSP ksp);
 PetscErrorCode report_save(KSP ksp);
+/* Brings the file up to date. Not collective, since it may follow a death or come from a garbage
+   collector. */
+void report_flush(Solver *solver);
+
+/* ending.c: the report's last version and the summary. They come when the KSP is destroyed, or if
+   it never is, when PETSc is finalised. Neither function is collective. */
+PetscErrorCode ending_expect(KSP ksp);
+void ending_now(Solver *solver);
+
+/* cause.c: shows a solve's cause where PETSc shows its reason. Collective. */
+PetscErrorCode cause_read_options(KSP ksp);
+PetscErrorCode cause_show(KSP ksp);
 
 #endif

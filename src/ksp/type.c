@@ -2,6 +2,7 @@
 #include "kernels/memory.h"
 #include "ksp/petsc_version.h"
 #include "ksp/solver.h"
+#include "solve/first_rank.h"
 
 static PetscErrorCode set_up(KSP ksp) {
   const Settings *settings = &((Solver *)ksp->data)->settings;
@@ -14,19 +15,23 @@ static PetscErrorCode set_up(KSP ksp) {
 
 static PetscErrorCode solve(KSP ksp) {
   Solver *solver = ksp->data;
-  const Outcome *outcome = &solver->run.outcome;
+  Settings *settings = &solver->settings;
+  Outcome *outcome = &solver->run.outcome;
   Caller caller;
 
   PetscFunctionBegin;
+  if (settings->report_path) PetscCall(report_check(ksp));
   PetscCall(caller_of(ksp, &caller));
   solver->solving = true;
-  const PetscErrorCode error = solve_system(&solver->settings, &solver->run, &caller);
+  const PetscErrorCode error = solve_system(settings, &solver->run, &caller);
   solver->solving = false;
-  if (outcome->started) solver->settings.resume = false; /* the file is that solve's from here on */
+  /* The restart file is this solve's from here on. */
+  if (outcome->started && !solver->run.series.file.postponed) settings->resume = false;
   if (outcome->finished) ksp->reason = outcome->reason;
+  series_add(&solver->run.series, outcome, ksp->its);
   PetscCall(error);
-  if (outcome->cause[0]) PetscCall(PetscInfo(ksp, "%s\n", outcome->cause));
-  if (solver->settings.report_path) PetscCall(report_save(ksp));
+  PetscCall(cause_show(ksp));
+  if (settings->report_path) PetscCall(report_save(ksp));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -38,6 +43,7 @@ static PetscErrorCode destroy(KSP ksp) {
   Solver *solver = ksp->data;
 
   PetscFunctionBegin;
+  ending_now(solver);
   PetscCall(run_destroy(&solver->run));
   PetscCall(settings_destroy(&solver->settings));
   PetscCall(PetscFree(ksp->data));
@@ -81,6 +87,7 @@ static PetscErrorCode create(KSP ksp) {
   PetscCall(PetscNew(&solver));
   PetscCall(run_create(&solver->run));
   PetscCall(settings_default(&solver->settings));
+  solver->first_rank = first_rank_is_here(PetscObjectComm((PetscObject)ksp));
   ksp->data = solver;
 
   /* KSPCG's norms, in its order of preference. */

@@ -135,6 +135,7 @@ PetscErrorCode solve_confirm(Solve *solve, Confirmation *confirmation) {
 
   PetscCall(true_residual(solve, &residual));
   if (solve->run->audit.loss) PetscFunctionReturn(PETSC_SUCCESS);
+  outcome_note_true_norm(solve->outcome, sqrt(residual.sums[SUM_RR]));
   PetscCall(convergence_test(solve, residual.norm, &tested));
   if (tested > 0 && isfinite(residual.norm))
     scalars->reason = tested;

@@ -1,6 +1,4 @@
 /* When states are handed over, and what goes with them. */
-#include <signal.h>
-
 #include "pcg/ordering.h"
 #include "solve/steps.h"
 
@@ -10,12 +8,6 @@
 /* The time of a few iterations says little about that of many. */
 enum { POLL_GROWTH = 4 };
 
-static volatile sig_atomic_t interrupt;
-
-void RpcgInterrupt(void) {
-  interrupt = 1;
-}
-
 void hand_over_poll_soon(Solve *solve) {
   HandOver *hand_over = &solve->hand_over;
   const bool wanted =
@@ -24,20 +16,26 @@ void hand_over_poll_soon(Solve *solve) {
   hand_over->next_poll = wanted ? hand_over->last_poll + 1 : INT64_MAX;
 }
 
+/* A program's loop has the keepers to itself. */
 PetscErrorCode hand_over_begin(Solve *solve) {
   const Survival *survival = &solve->run->survival;
+  Series *series = &solve->run->series;
   HandOver *hand_over = &solve->hand_over;
+  Keeping *keepings = hand_over->keepings;
 
   PetscFunctionBegin;
-  hand_over->keepings[KEEPER_BUDDY].keeper = survival->buddies;
-  PetscCall(restart_file_open(&hand_over->file, solve->settings, &solve->pcg, survival->recovering,
-                              &hand_over->keepings[KEEPER_FILE].keeper));
-  hand_over->polled_at = MPI_Wtime();
-  for (int i = 0; i < KEEPERS; i++) {
-    hand_over->keepings[i].kept_at = hand_over->polled_at;
-    hand_over->keepings[i].next_doubling = 1;
+  if (survival->for_loop || series->loop.begun) {
+    series->file.postponed = true;
+  } else {
+    keepings[KEEPER_BUDDY].keeper = survival->buddies;
+    PetscCall(restart_file_for_solve(&series->file, solve->settings, &solve->pcg,
+                                     series_solve_number(series), survival->recovering,
+                                     &keepings[KEEPER_FILE].keeper));
+    outcome_carry(solve->outcome, survival->earlier.counts, survival->earlier.seconds);
   }
-  outcome_carry(solve->outcome, survival->earlier.counts, survival->earlier.seconds);
+  keepings[KEEPER_BUDDY].kept_at = hand_over->polled_at = MPI_Wtime();
+  keepings[KEEPER_FILE].kept_at = series->file.kept_at;
+  for (int i = 0; i < KEEPERS; i++) keepings[i].next_doubling = 1;
   hand_over_poll_soon(solve);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -47,7 +45,8 @@ PetscErrorCode hand_over_poll(Solve *solve, Progress *progress) {
   HandOver *hand_over = &solve->hand_over;
   const double now = MPI_Wtime(),
                iterations = (double)(solve->outcome->executed - hand_over->last_poll);
-  double values[COUNT] = {[INTERRUPT] = interrupt && hand_over->keepings[KEEPER_FILE].keeper.keep,
+  double values[COUNT] = {[INTERRUPT] = interrupt_is_pending() &&
+                                        hand_over->keepings[KEEPER_FILE].keeper.keep,
                           [PACE] = (now - hand_over->polled_at) / iterations};
   double wait = POLL_SECONDS;
 
@@ -97,7 +96,7 @@ static StateHeader describe(Solve *solve, const Snapshot *snapshot, RowRange sha
   const Scalars *scalars = &snapshot->scalars;
   const Totals totals = outcome_totals(solve->outcome);
   StateHeader header = {.rows = share.rows,
-                        .system = solve->hand_over.file.system,
+                        .system = solve->run->series.file.wanted.system,
                         .iteration = scalars->iteration,
                         .steps = scalars->steps,
                         .rho = scalars->rho,
@@ -110,6 +109,7 @@ static StateHeader describe(Solve *solve, const Snapshot *snapshot, RowRange sha
                         .reference = solve_limits(solve).reference,
                         .seconds = totals.seconds};
   memcpy(header.counts, totals.counts, sizeof header.counts);
+  header.counts[RPCG_COUNT_SOLVES] = series_solve_number(&solve->run->series);
   return header;
 }
 
@@ -162,23 +162,33 @@ PetscErrorCode hand_over_in_hand(Solve *solve, bool *stop) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static void answer_interrupt(Solve *solve, const char *saved) {
+  interrupt_clear();
+  solve->pcg.scalars.reason = KSP_DIVERGED_ITS;
+  if (solve->run->series.file.error)
+    outcome_set_cause(solve->outcome, "interrupted, and the restart file could not be written");
+  else
+    outcome_set_cause(
+        solve->outcome,
+        "interrupted; the restart file holds %s, and -ksp_rpcg_resume goes on from it", saved);
+}
+
 /* A solve that ran out of iterations is worth resuming with more. */
 PetscErrorCode hand_over_end(Solve *solve) {
-  HandOver *hand_over = &solve->hand_over;
-  Keeping *file = &hand_over->keepings[KEEPER_FILE];
+  Keeping *file = &solve->hand_over.keepings[KEEPER_FILE];
+  Loop *loop = &solve->run->series.loop;
   const Scalars *scalars = &solve->pcg.scalars;
   bool stop;
 
   PetscFunctionBegin;
+  if (loop->interrupted) answer_interrupt(solve, "the beginning of this step");
+  loop->interrupted = false;
   if (!file->keeper.keep || scalars->reason != KSP_DIVERGED_ITS) PetscFunctionReturn(PETSC_SUCCESS);
   if (scalars->iteration >= solve_limits(solve).max_iterations) {
     file->due = true;
     PetscCall(hand_over_in_hand(solve, &stop));
-  } else if (hand_over->interrupted) {
-    interrupt = 0;
-    outcome_set_cause(solve->outcome, hand_over->file.error
-                                          ? "interrupted, and the restart file could not be written"
-                                          : "interrupted; the restart file holds this state");
+  } else if (solve->hand_over.interrupted) {
+    answer_interrupt(solve, "this state");
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -2,12 +2,7 @@
 #ifndef RPCG_SOLVE_HAND_OVER_H
 #define RPCG_SOLVE_HAND_OVER_H
 
-#include "solve/restart_file.h"
 #include "solve/run.h"
-
-/* Cheapest first. A state that goes to one goes to those before it too, so the first that has a
-   state has the newest. */
-enum { KEEPER_BUDDY, KEEPER_FILE, KEEPERS };
 
 typedef struct {
   Keeper keeper;
@@ -18,7 +13,6 @@ typedef struct {
 
 typedef struct {
   Keeping keepings[KEEPERS];
-  RestartFile file;
   bool interrupted;
 
   /* The ranks compare clocks only now and then, at an executed iteration that all know. */

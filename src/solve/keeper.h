@@ -1,5 +1,5 @@
-/* Keepers outlive a solve. They are handed its verified states, and a solve can resume from what
-   they kept. States are in an order of rows that does not depend on the number of ranks, where
+/* Keepers outlive a solve. They are handed its verified states, or those of a program's loop, to be
+   resumed from. States are in an order of rows that does not depend on the number of ranks, where
    PETSc knows one. */
 #ifndef RPCG_SOLVE_KEEPER_H
 #define RPCG_SOLVE_KEEPER_H
@@ -7,7 +7,7 @@
 #include <stdbool.h>
 
 #include "compat/petsc.h"
-#include "store/restart.h"
+#include "solve/totals.h"
 
 /* This rank's share of a state. */
 typedef struct {
@@ -36,15 +36,14 @@ typedef struct {
   bool at_doublings;
 } Keeper;
 
-/* What a solve has done, over all its tries. */
-typedef struct {
-  int64_t counts[STATE_COUNTS]; /* by RpcgCount */
-  double seconds;
-} Totals;
+/* Cheapest first. A state that goes to one goes to those before it too, so the first that has a
+   state has the newest. */
+enum { KEEPER_BUDDY, KEEPER_FILE, KEEPERS };
 
 /* What a job that survives deaths brings to a solve. Starts as {0}. */
 typedef struct {
   Keeper buddies;
+  bool for_loop;   /* it keeps the steps of the program's loop, and no single solve */
   bool recovering; /* this try takes over from one that lost a process */
   Totals earlier;  /* of the tries before it, if so */
 } Survival;

@@ -1,11 +1,28 @@
 #include "solve/restart_file.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #include "pcg/ordering.h"
 #include "solve/first_rank.h"
 
 enum { STREAM_V, STREAM_W };
+/* Entries in one message: 1 MiB, which the first rank's cache holds. */
+enum { CHUNK = 1 << 17 };
+
+static volatile sig_atomic_t interrupt;
+
+void RpcgInterrupt(void) {
+  interrupt = 1;
+}
+
+bool interrupt_is_pending(void) {
+  return interrupt != 0;
+}
+
+void interrupt_clear(void) {
+  interrupt = 0;
+}
 
 /* Part of the file format, through the fingerprint. */
 static PetscErrorCode fill_random(const Pcg *pcg, uint64_t stream, Vec vector) {
@@ -29,14 +46,164 @@ static PetscErrorCode take_fingerprint(const Pcg *pcg, Fingerprint *fingerprint)
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Gives every rank an error that some rank has, and adds up the digests. */
-static PetscErrorCode pool(MPI_Comm comm, int *error, uint64_t *digest) {
-  int extremes[] = {*error, -*error};
+/* Moves every rank's share between its memory and the first rank's open file. */
+typedef struct {
+  MPI_Comm comm;
+  bool writing;
+  RestartStream stream; /* these three on the first rank */
+  double *buffer;
+  int error;
+  int rank, tag;
+} Transfer;
+
+/* Called by the owner of the share, and by the first rank, which has no `values` of another's.
+   Sends are synchronous, or those of many ranks would pile up on the first. */
+static PetscErrorCode move_chunk(Transfer *transfer, int owner, int64_t entry, int count,
+                                 double *values) {
+  const bool leads = transfer->rank == 0, sends = leads != transfer->writing;
+  const int peer = leads ? owner : 0;
 
   PetscFunctionBegin;
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, extremes, 2, MPI_INT, MPI_MAX, comm));
-  *error = extremes[0] > 0 ? extremes[0] : -extremes[1];
-  if (digest) PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, digest, 1, MPI_UINT64_T, MPI_SUM, comm));
+  if (leads && !transfer->writing && !transfer->error)
+    transfer->error = restart_read(&transfer->stream, entry, count, values);
+  if (owner != 0)
+    PetscCallMPI(sends ? MPI_Ssend(values, count, MPI_DOUBLE, peer, transfer->tag, transfer->comm)
+                       : MPI_Recv(values, count, MPI_DOUBLE, peer, transfer->tag, transfer->comm,
+                                  MPI_STATUS_IGNORE));
+  if (leads && transfer->writing && !transfer->error)
+    transfer->error = restart_write(&transfer->stream, entry, count, values);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode move_share(Transfer *transfer, int owner, const State *state) {
+  RowRange share = state->share;
+
+  PetscFunctionBegin;
+  if (transfer->rank != 0)
+    PetscCallMPI(MPI_Ssend(&share, sizeof share, MPI_BYTE, 0, transfer->tag, transfer->comm));
+  else if (owner != 0)
+    PetscCallMPI(MPI_Recv(&share, sizeof share, MPI_BYTE, owner, transfer->tag, transfer->comm,
+                          MPI_STATUS_IGNORE));
+  for (int64_t vector = 0; vector < share.vectors; vector++)
+    for (int64_t row = 0; row < share.count; row += CHUNK)
+      PetscCall(move_chunk(transfer, owner, vector * share.rows + share.first + row,
+                           (int)PetscMin(CHUNK, share.count - row),
+                           owner == transfer->rank ? state->values + vector * share.count + row
+                                                   : transfer->buffer));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Gives the digest of what the ranks hold afterwards. */
+static PetscErrorCode move_state(Transfer *transfer, const State *state, uint64_t *digest) {
+  int ranks;
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Comm_rank(transfer->comm, &transfer->rank));
+  PetscCallMPI(MPI_Comm_size(transfer->comm, &ranks));
+  PetscCall(PetscCommGetNewTag(transfer->comm, &transfer->tag));
+  if (transfer->rank == 0 && ranks > 1) PetscCall(PetscCalloc1(CHUNK, &transfer->buffer));
+  PetscCall(move_share(transfer, transfer->rank, state));
+  for (int owner = 1; owner < ranks && transfer->rank == 0; owner++)
+    PetscCall(move_share(transfer, owner, state));
+  *digest = restart_digest(state->share, state->values);
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, digest, 1, MPI_UINT64_T, MPI_SUM, transfer->comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode share_error(Transfer *transfer) {
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Bcast(&transfer->error, 1, MPI_INT, 0, transfer->comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Passes `error` on, which a death may have caused. */
+static PetscErrorCode end_transfer(Transfer *transfer, PetscErrorCode error) {
+  PetscFunctionBegin;
+  if (first_rank_is_here(transfer->comm)) restart_close(&transfer->stream);
+  PetscCall(PetscFree(transfer->buffer));
+  PetscCall(error);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode write_state(const RestartFile *file, Transfer *transfer, const State *state) {
+  const bool leads = first_rank_is_here(transfer->comm);
+  RestartContents contents = {.kind = file->kind,
+                              .header = state->header,
+                              .entries = state->share.vectors * state->share.rows};
+
+  PetscFunctionBegin;
+  if (leads) transfer->error = restart_create(&transfer->stream, file->settings->restart_path);
+  PetscCall(move_state(transfer, state, &contents.digest));
+  if (leads && !transfer->error) transfer->error = restart_commit(&transfer->stream, &contents);
+  PetscCall(share_error(transfer));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A full disk is no reason to throw a sound solve away, so a failure is only told. */
+static PetscErrorCode keep(void *context, MPI_Comm comm, const State *state) {
+  RestartFile *file = context;
+  Transfer transfer = {.comm = comm, .writing = true};
+
+  PetscFunctionBegin;
+  PetscCall(end_transfer(&transfer, write_state(file, &transfer, state)));
+  if (transfer.error && transfer.error != file->error)
+    first_rank_says(comm, "warning: cannot write the restart file %s: %s",
+                    file->settings->restart_path, restart_explain(transfer.error));
+  file->error = transfer.error;
+  file->kept_at = MPI_Wtime();
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode open_to_read(const RestartFile *file, Transfer *transfer,
+                                   RestartContents *contents) {
+  PetscFunctionBegin;
+  if (first_rank_is_here(transfer->comm))
+    transfer->error = restart_open(&transfer->stream, file->settings->restart_path, contents);
+  PetscCall(share_error(transfer));
+  PetscCallMPI(MPI_Bcast(contents, sizeof *contents, MPI_BYTE, 0, transfer->comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_state(const RestartFile *file, Transfer *transfer, State *state) {
+  RestartContents contents = {0};
+  int *error = &transfer->error;
+  uint64_t digest = 0;
+
+  PetscFunctionBegin;
+  PetscCall(open_to_read(file, transfer, &contents));
+  if (!*error && contents.kind != file->kind) *error = RESTART_OTHER_KIND;
+  if (!*error) *error = restart_check_system(file->kind, &contents.header, &file->wanted);
+  if (!*error && contents.entries != state->share.vectors * state->share.rows)
+    *error = RESTART_TRUNCATED;
+  if (*error) PetscFunctionReturn(PETSC_SUCCESS);
+  state->header = contents.header;
+  PetscCall(move_state(transfer, state, &digest));
+  PetscCall(share_error(transfer));
+  if (!*error && digest != contents.digest) *error = RESTART_DAMAGED;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A recovery may find the file of an earlier job, which nobody asked to resume. And a solve that
+   depends on those before it repeats only to their tolerance, so it may not match its own file. */
+static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *found) {
+  const RestartFile *file = context;
+  const char *path = file->settings->restart_path;
+  const bool insists = file->settings->resume && !(file->waited && file->kind == STATE_OF_SOLVE);
+  Transfer transfer = {.comm = comm};
+
+  PetscFunctionBegin;
+  PetscCall(end_transfer(&transfer, read_state(file, &transfer, state)));
+  const int error = transfer.error;
+  const bool exists = error != ENOENT;
+  *found = !error;
+  PetscCheck(*found || !exists || !insists, comm, PETSC_ERR_FILE_UNEXPECTED,
+             "cannot resume from %s: %s%s", path, restart_explain(error),
+             error < 0 && error != RESTART_FOREIGN
+                 ? "; without -ksp_rpcg_resume, the job starts afresh and replaces it"
+                 : "");
+  if (!exists && !file->recovering)
+    first_rank_says(comm, "there is no restart file %s yet: starting afresh", path);
+  if (exists && error) first_rank_says(comm, "passing over %s: %s", path, restart_explain(error));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -44,90 +211,83 @@ static double interval(void *context, PETSC_UNUSED Pace pace) {
   return ((const RestartFile *)context)->settings->restart_seconds;
 }
 
-/* A full disk is no reason to throw a sound solve away, so a failure is only told. */
-static PetscErrorCode keep(void *context, MPI_Comm comm, const State *state) {
-  RestartFile *file = context;
-  const char *path = file->settings->restart_path;
-  const bool leads = first_rank_is_here(comm);
-  uint64_t digest = restart_digest(state->share, state->values);
-  int error = leads ? restart_create(path) : 0;
+static PetscErrorCode make_keeper(RestartFile *file, const Settings *settings, MPI_Comm comm,
+                                  bool recovering, Keeper *keeper) {
+  const char *path = settings->restart_path;
 
   PetscFunctionBegin;
-  PetscCall(pool(comm, &error, NULL));
-  if (!error) error = restart_write_share(path, state->share, state->values);
-  PetscCall(pool(comm, &error, &digest));
-  if (leads && !error) error = restart_commit(path, &state->header, digest);
-  if (leads && error) restart_discard(path);
-  PetscCall(pool(comm, &error, NULL));
-  if (error && error != file->error)
-    first_rank_says(comm, "warning: cannot write the restart file %s: %s", path,
-                    restart_explain(error));
-  file->error = error;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode read_state(const RestartFile *file, MPI_Comm comm, State *state, bool *exists,
-                                 int *error) {
-  const char *path = file->settings->restart_path;
-  uint64_t expected = 0;
-
-  PetscFunctionBegin;
-  *error = restart_read_header(path, state->share.vectors, &state->header, &expected);
-  int present = *error != ENOENT;
-  PetscCall(pool(comm, &present, NULL));
-  *exists = present != 0;
-  if (!*error) *error = restart_check_system(&state->header, state->share.rows, file->system);
-  if (!*error) *error = restart_read_share(path, state->share, state->values);
-  uint64_t digest = *error ? 0 : restart_digest(state->share, state->values);
-  PetscCall(pool(comm, error, &digest));
-  if (!*error && digest != expected) *error = RESTART_DAMAGED;
-  PetscCall(pool(comm, error, NULL));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* A recovery may find the file of an earlier job, which nobody asked to resume. */
-static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *found) {
-  const RestartFile *file = context;
-  const char *path = file->settings->restart_path;
-  const bool asked = file->settings->resume;
-  bool exists = false;
-  int error = 0;
-
-  PetscFunctionBegin;
-  PetscCall(read_state(file, comm, state, &exists, &error));
-  *found = !error;
-  PetscCheck(*found || !exists || !asked, comm, PETSC_ERR_FILE_UNEXPECTED,
-             "cannot resume from %s: %s", path, restart_explain(error));
-  if (!exists && !file->recovering)
-    first_rank_says(comm, "there is no restart file %s yet: starting afresh", path);
-  if (exists && error) first_rank_says(comm, "passing over %s: %s", path, restart_explain(error));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode restart_file_open(RestartFile *file, const Settings *settings, const Pcg *pcg,
-                                 bool recovering, Keeper *keeper) {
-  const MPI_Comm comm = pcg->system->comm;
-
-  PetscFunctionBegin;
-  *file = (RestartFile){.settings = settings, .recovering = recovering};
   *keeper = (Keeper){0};
-  PetscCheck(settings->restart_path || !settings->resume, comm, PETSC_ERR_USER_INPUT,
+  file->settings = settings;
+  file->recovering = recovering;
+  file->postponed = false;
+  PetscCheck(path || !settings->resume, comm, PETSC_ERR_USER_INPUT,
              "-ksp_rpcg_resume needs -ksp_rpcg_restart_file");
-  PetscCheck(settings->restart_path || settings->restart_seconds == DEFAULT_RESTART_SECONDS, comm,
-             PETSC_ERR_USER_INPUT, "-ksp_rpcg_restart_seconds needs -ksp_rpcg_restart_file");
-  if (!settings->restart_path) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCheck(!settings_watch(settings), comm, PETSC_ERR_SUP,
-             "a solve with watchers cannot have a restart file");
-
-  int error = first_rank_is_here(comm) ? restart_check_writable(settings->restart_path) : 0;
-  PetscCall(pool(comm, &error, NULL));
-  PetscCheck(!error, comm, PETSC_ERR_FILE_OPEN, "cannot use %s as the restart file: %s",
-             settings->restart_path, restart_explain(error));
-  PetscCall(take_fingerprint(pcg, &file->system));
+  PetscCheck(path || settings->restart_path_chosen ||
+                 settings->restart_seconds == DEFAULT_RESTART_SECONDS,
+             comm, PETSC_ERR_USER_INPUT, "-ksp_rpcg_restart_seconds needs -ksp_rpcg_restart_file");
+  if (!path) PetscFunctionReturn(PETSC_SUCCESS);
+  if (!file->checked) {
+    int error = first_rank_is_here(comm) ? restart_check_writable(path) : 0;
+    PetscCallMPI(MPI_Bcast(&error, 1, MPI_INT, 0, comm));
+    PetscCheck(!error, comm, PETSC_ERR_FILE_OPEN, "cannot use %s as the restart file: %s", path,
+               restart_explain(error));
+    file->checked = true;
+    file->kept_at = MPI_Wtime();
+  }
   *keeper = (Keeper){.interval = interval,
                      .keep = keep,
                      .fetch = settings->resume || recovering ? fetch : NULL,
                      .context = file,
-                     .name = settings->restart_path};
+                     .name = path};
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A program that is run again meets its earlier solves first. They leave the file to the solve, or
+   the loop, that it is from. */
+static PetscErrorCode postpone_if_later(RestartFile *file, MPI_Comm comm, int64_t number) {
+  Transfer transfer = {.comm = comm};
+  RestartContents contents = {0};
+
+  PetscFunctionBegin;
+  PetscCall(end_transfer(&transfer, open_to_read(file, &transfer, &contents)));
+  if (transfer.error) PetscFunctionReturn(PETSC_SUCCESS);
+  const bool of_step = contents.kind == STATE_OF_STEP;
+  const int64_t later =
+      of_step ? contents.header.iteration : contents.header.counts[RPCG_COUNT_SOLVES];
+  file->postponed =
+      of_step ||
+      (later > number && restart_check_system(STATE_OF_SOLVE, &contents.header, &file->wanted));
+  if (file->postponed && !file->waited)
+    first_rank_says(comm,
+                    "%s is from %s %lld of a program: the solves before that start afresh, and "
+                    "leave the file as it is",
+                    file->settings->restart_path, of_step ? "step" : "solve", (long long)later);
+  file->waited = file->waited || file->postponed;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode restart_file_for_solve(RestartFile *file, const Settings *settings, const Pcg *pcg,
+                                      int64_t number, bool recovering, Keeper *keeper) {
+  const MPI_Comm comm = pcg->system->comm;
+  RowRange share;
+
+  PetscFunctionBegin;
+  PetscCall(make_keeper(file, settings, comm, recovering, keeper));
+  if (!keeper->keep) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCheck(!settings_watch(settings), comm, PETSC_ERR_SUP,
+             "a solve with watchers cannot have a restart file");
+  PetscCall(ordering_share(pcg, &share));
+  file->kind = STATE_OF_SOLVE;
+  file->wanted = (StateHeader){.rows = share.rows};
+  PetscCall(take_fingerprint(pcg, &file->wanted.system));
+  if (settings->resume) PetscCall(postpone_if_later(file, comm, number));
+  if (file->postponed) *keeper = (Keeper){0};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode restart_file_for_loop(RestartFile *file, const Settings *settings, MPI_Comm comm,
+                                     const StateHeader *wanted, bool recovering, Keeper *keeper) {
+  file->kind = STATE_OF_STEP;
+  file->wanted = *wanted;
+  return make_keeper(file, settings, comm, recovering, keeper);
 }

@@ -1,20 +1,35 @@
-/* The keeper that writes and reads restart files. Every rank opens the file for its own rows. */
+/* The keeper that writes and reads restart files. Only the first rank opens them, since a network
+   file system need not keep several writers apart, and MPI-IO does not survive a death. */
 #ifndef RPCG_SOLVE_RESTART_FILE_H
 #define RPCG_SOLVE_RESTART_FILE_H
 
 #include "solve/keeper.h"
 #include "solve/settings.h"
 
+/* Starts as {0}, and lasts from solve to solve until another file is named. */
 typedef struct {
   const Settings *settings;
-  bool recovering; /* from the death of a process */
-  Fingerprint system;
-  int error; /* of the last write */
+  bool checked;   /* it could be written */
+  double kept_at; /* by MPI_Wtime(): the last save, or the first use */
+  int error;      /* of the last save */
+  bool postponed; /* it holds a later state than that of the latest solve, which left it alone */
+  bool waited;    /* so it did for some solve */
+
+  /* Of the solve or the loop in hand. */
+  StateKind kind;
+  StateHeader wanted; /* see restart_check_system() */
+  bool recovering;    /* from the death of a process */
 } RestartFile;
 
-/* Checks the file, if the settings name one, and makes its keeper. Uses the work vectors.
-   Collective. */
-PetscErrorCode restart_file_open(RestartFile *file, const Settings *settings, const Pcg *pcg,
-                                 bool recovering, Keeper *keeper);
+/* Each checks the file, if the settings name one, and makes its keeper. `number` counts the KSP's
+   solves from 1, and the first function uses the work vectors. Collective. */
+PetscErrorCode restart_file_for_solve(RestartFile *file, const Settings *settings, const Pcg *pcg,
+                                      int64_t number, bool recovering, Keeper *keeper);
+PetscErrorCode restart_file_for_loop(RestartFile *file, const Settings *settings, MPI_Comm comm,
+                                     const StateHeader *wanted, bool recovering, Keeper *keeper);
+
+/* Whether RpcgInterrupt() has been called on this rank, and not been answered. */
+bool interrupt_is_pending(void);
+void interrupt_clear(void);
 
 #endif

@@ -124,18 +124,20 @@ static PetscErrorCode resume_from(Solve *solve, int source, State *state, bool *
 
 PetscErrorCode solve_resume(Solve *solve) {
   const HandOver *hand_over = &solve->hand_over;
+  const bool recovering =
+      solve->run->survival.recovering && hand_over->keepings[KEEPER_BUDDY].keeper.fetch;
   State state = {0};
   bool found = false;
 
   PetscFunctionBegin;
-  if (!solve->run->survival.recovering && !hand_over->keepings[KEEPER_FILE].keeper.fetch)
+  if (!recovering && !hand_over->keepings[KEEPER_FILE].keeper.fetch)
     PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(ordering_share(&solve->pcg, &state.share));
   PetscCall(checkpoints_lend(&solve->run->checkpoints, &state.values));
   for (int source = 0; source < KEEPERS && !found; source++)
     if (hand_over->keepings[source].keeper.fetch)
       PetscCall(resume_from(solve, source, &state, &found));
-  if (!found && solve->run->survival.recovering)
+  if (!found && recovering)
     first_rank_says(solve->system->comm, "there is no saved state: starting again from the guess");
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -24,6 +24,7 @@ PetscErrorCode run_destroy(Run *run) {
   PetscFunctionBegin;
   PetscCall(run_reset(run));
   scheduler_destroy(run->scheduler);
+  series_end_trace(&run->series);
   PetscCall(outcome_destroy(&run->outcome));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

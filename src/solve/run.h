@@ -6,7 +6,7 @@
 #include "linear/audit.h"
 #include "pcg/checkpoints.h"
 #include "solve/lanczos.h"
-#include "solve/outcome.h"
+#include "solve/series.h"
 
 typedef struct Solve Solve;
 
@@ -16,6 +16,7 @@ typedef struct {
   Spectrum spectrum;
   Scheduler *scheduler;
   Survival survival;
+  Series series;
 
   Checkpoints checkpoints;
   Vec guess, best; /* copies of x, each made when first needed */

@@ -24,8 +24,10 @@ typedef struct {
   int latency;                /* 0: not given */
   Profile profile;            /* from the file `profile_path`, if that is not NULL */
   char *profile_path, *trace_path, *report_path;
-  bool accept_rounding_floor, spare_copy, repair_between_solves, keep_double, monitor;
+  bool accept_rounding_floor, spare_copy, repair_between_solves, keep_double;
+  bool monitor, summary, trace_run;
   char *restart_path;
+  bool restart_path_chosen; /* if only as NULL */
   double restart_seconds;
   bool resume;
   FaultSettings faults;

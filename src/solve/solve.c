@@ -127,7 +127,8 @@ static PetscErrorCode run_to_end(Solve *solve) {
   PetscFunctionBegin;
   PetscCall(prepare(solve));
   PetscCall(hand_over_begin(solve));
-  PetscCall(injector_begin(&solve->injector, &solve->settings->faults, solve->system,
+  PetscCall(injector_begin(&solve->injector, &solve->settings->faults,
+                           solve->run->series.totals.counts[COUNT_DRAWS], solve->system,
                            &solve->run->checkpoints));
   PetscCall(solve_start(solve));
   /* Only now, since the convergence test takes its reference at iteration 0. */

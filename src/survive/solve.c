@@ -1,5 +1,5 @@
-/* A solve that outlives its ranks: build, resume from the buddies' copies, solve and finish, as
-   often as it takes. */
+/* A solve, or a loop of them, that outlives its ranks: build, resume from the buddies' copies,
+   solve and finish, as often as it takes. */
 #include <rpcg_survive.h>
 
 #include "ksp/hand_over.h"
@@ -17,12 +17,14 @@ typedef struct {
   RpcgBuild build;
   RpcgFinish finish;
   void *context;
+  bool loops;          /* `finish` does the solving */
   double process_mtbf; /* 0: not given */
   double begun;
   int ranks, deaths; /* the first is of the try in progress */
   Totals totals;
   Copies copies;
   double copy_seconds; /* of the last; 0 before the first */
+  double safe_at;      /* by MPI_Wtime(): a death loses the work since; 0 before any work */
   RpcgProblem problem; /* of the try in progress */
 } Job;
 
@@ -44,7 +46,8 @@ static PetscErrorCode keep(void *context, MPI_Comm comm, const State *state) {
 
   PetscFunctionBegin;
   PetscCall(copies_keep(&job->copies, comm, state));
-  job->copy_seconds = MPI_Wtime() - begun;
+  job->safe_at = MPI_Wtime();
+  job->copy_seconds = job->safe_at - begun;
   PetscCall(PetscInfo(job->problem.ksp, "copied iteration %lld to the buddies in %.6f s\n",
                       (long long)state->header.iteration, job->copy_seconds));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -69,8 +72,11 @@ static PetscErrorCode attach(Job *job, MPI_Comm comm) {
   PetscFunctionBegin;
   PetscCallMPI(MPI_Comm_size(comm, &job->ranks));
   PetscCall(copies_join(&job->copies, comm));
+  if (job->safe_at > 0)
+    totals->counts[COUNT_LOST_MICROSECONDS] += microseconds(MPI_Wtime() - job->safe_at);
+  job->safe_at = MPI_Wtime();
   PetscCallMPI(
-      MPI_Allreduce(MPI_IN_PLACE, totals->counts, STATE_COUNTS, MPI_INT64_T, MPI_MAX, comm));
+      MPI_Allreduce(MPI_IN_PLACE, totals->counts, TOTAL_COUNTS, MPI_INT64_T, MPI_MAX, comm));
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, &totals->seconds, 1, MPI_DOUBLE, MPI_MAX, comm));
   /* With no MTBF to go by, a copy each time the iterations have doubled bounds the loss too. */
   const Keeper buddies = {.interval = interval,
@@ -79,7 +85,8 @@ static PetscErrorCode attach(Job *job, MPI_Comm comm) {
                           .context = job,
                           .name = "the copies in memory",
                           .at_doublings = job->ranks > 1 && job->process_mtbf == 0};
-  PetscCall(hand_over_attach(job->problem.ksp, &(Survival){buddies, job->deaths > 0, *totals}));
+  PetscCall(hand_over_attach(job->problem.ksp,
+                             &(Survival){buddies, job->loops, job->deaths > 0, *totals}));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -119,8 +126,10 @@ static PetscErrorCode solve(MPI_Comm comm, void *context) {
   PetscCall(job->build(comm, problem, job->context));
   PetscCall(complete_problem(comm, problem));
   if (!RpcgSurviveMissing() && !job->deaths) PetscCall(warn_of_hypre(problem->ksp));
-  if (!RpcgSurviveMissing()) PetscCall(attach(job, comm));
-  PetscCall(KSPSolve(problem->ksp, problem->b, problem->x));
+  PetscCall(RpcgSurviveMissing()
+                ? hand_over_attach(problem->ksp, &(Survival){.for_loop = job->loops})
+                : attach(job, comm));
+  if (!job->loops) PetscCall(KSPSolve(problem->ksp, problem->b, problem->x));
   PetscCall(job->finish(comm, problem, job->context));
   /* The agreement that follows asks only the living, and the dead may have had the result to write.
    */
@@ -165,7 +174,7 @@ static PetscErrorCode persist(Job *job, MPI_Comm *living, int workers) {
   for (;;) {
     MPI_Comm survivors = MPI_COMM_NULL;
     const PetscErrorCode error = try_with_spares(*living, workers, solve, job, &survivors);
-    PetscCall(hand_over_add_totals(job->problem.ksp, &job->totals));
+    if (survivors != MPI_COMM_NULL) PetscCall(hand_over_detach(job->problem.ksp, &job->totals));
     PetscCall(discard_problem(&job->problem));
     PetscCall(error);
     if (survivors == MPI_COMM_NULL) PetscFunctionReturn(PETSC_SUCCESS);
@@ -173,19 +182,14 @@ static PetscErrorCode persist(Job *job, MPI_Comm *living, int workers) {
   }
 }
 
-PetscErrorCode RpcgSurviveSolve(MPI_Comm comm, PetscInt spares, PetscReal process_mtbf,
-                                RpcgBuild build, RpcgFinish finish, void *context) {
-  Job job = {.build = build,
-             .finish = finish,
-             .context = context,
-             .process_mtbf = process_mtbf,
-             .begun = MPI_Wtime()};
+static PetscErrorCode survive(Job job, MPI_Comm comm, PetscInt spares) {
   MPI_Comm living;
   int ranks, alive;
 
   PetscFunctionBegin;
   PetscCallMPI(MPI_Comm_size(comm, &ranks));
-  PetscCheck(build && finish && process_mtbf >= 0, comm, PETSC_ERR_ARG_WRONG,
+  job.begun = MPI_Wtime();
+  PetscCheck(job.build && job.finish && job.process_mtbf >= 0, comm, PETSC_ERR_ARG_WRONG,
              "a surviving solve needs both functions, and an MTBF that is positive or 0");
   PetscCheck(!spares || !RpcgSurviveMissing(), comm, PETSC_ERR_SUP, "spare ranks need %s",
              RpcgSurviveMissing());
@@ -203,4 +207,15 @@ PetscErrorCode RpcgSurviveSolve(MPI_Comm comm, PetscInt spares, PetscReal proces
   PetscCallMPI(MPI_Comm_free(&living));
   PetscCall(error);
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode RpcgSurviveSolve(MPI_Comm comm, PetscInt spares, PetscReal process_mtbf,
+                                RpcgBuild build, RpcgFinish finish, void *context) {
+  return survive((Job){build, finish, context, .process_mtbf = process_mtbf}, comm, spares);
+}
+
+PetscErrorCode RpcgSurviveLoop(MPI_Comm comm, PetscInt spares, PetscReal process_mtbf,
+                               RpcgBuild build, RpcgFinish loop, void *context) {
+  return survive((Job){build, loop, context, .loops = true, .process_mtbf = process_mtbf}, comm,
+                 spares);
 }

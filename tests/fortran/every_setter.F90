@@ -10,7 +10,7 @@ program every_setter
   Vec :: x, b
   KSP :: ksp
   PC :: pc
-  PetscInt :: row
+  PetscInt :: row, step
   PetscInt64 :: count
   PetscErrorCode :: ierr
   character(20), parameter :: padded = "chen"
@@ -56,6 +56,8 @@ program every_setter
   PetscCallA(KSPRpcgSetInjectAt(ksp, "3:x:7:55", ierr))
   PetscCallA(KSPRpcgSetMonitor(ksp, PETSC_TRUE, ierr))
   PetscCallA(KSPRpcgSetTrace(ksp, "trace.csv", ierr))
+  PetscCallA(KSPRpcgSetTraceRun(ksp, PETSC_TRUE, ierr))
+  PetscCallA(KSPRpcgSetSummary(ksp, PETSC_TRUE, ierr))
   PetscCallA(KSPRpcgSetReport(ksp, "first.json", ierr))
   PetscCallA(KSPSolve(ksp, b, x, ierr))
   PetscCallA(KSPRpcgGetCount(ksp, RPCG_COUNT_EXECUTED_ITERATIONS, count, ierr))
@@ -76,6 +78,16 @@ program every_setter
   print "(3a)", "cause <", text, ">"
   PetscCallA(KSPRpcgGetReport(ksp, text, ierr))
   print "(3a)", "report <", text, ">"
+
+  PetscCallA(KSPRpcgGetTotal(ksp, RPCG_COUNT_SOLVES, count, ierr))
+  print "(a, i0)", "solves = ", count
+
+  ! The second step of a loop is saved.
+  PetscCallA(KSPRpcgSetRestartSeconds(ksp, 0d0, ierr))
+  do row = 6, 7
+    step = row
+    PetscCallA(KSPRpcgBeginStep(ksp, step, 2_ip, [x, b], ierr))
+  end do
 
   call KSPRpcgSetProfile(ksp, "absent.json", ierr)
   print "(a, i0)", "profile_error = ", ierr

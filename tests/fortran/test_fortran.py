@@ -76,6 +76,11 @@ class Programs(ProgramTest):
         )
         files = {path.name for path in self.folder.iterdir()}
         self.assertEqual(files, {"first.json", "trace.csv", "state.restart"})
+        self.assertIn("detail,solve", (self.folder / "trace.csv").read_text())
+        self.assertEqual(printed(output)["solves"], 2)
+        self.assertIn("rpcg summary", output)
+        state = memoryview((self.folder / "state.restart").read_bytes()).cast("q")
+        self.assertEqual((state[1], state[2], state[7]), (2, 100, 7))  # version, rows and step
 
         self.assertNotEqual(printed(output)["profile_error"], 0)
         self.assertIn("absent.json", output)

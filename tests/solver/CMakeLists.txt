@@ -1,6 +1,7 @@
 foreach(name faults replay hard_systems interface timed)
   rpcg_c_test(${name} LINK rpcg rpcg_petsc SOURCES fixture.c RANKS 1 3)
 endforeach()
+rpcg_c_test(series LINK rpcg rpcg_petsc PkgConfig::JANSSON SOURCES fixture.c RANKS 1 2)
 rpcg_python_test(real_matrices PROCESSORS 2)
 rpcg_python_test(soak PROCESSORS 2)
 rpcg_python_test(options)

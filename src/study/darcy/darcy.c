@@ -134,7 +134,7 @@ static PetscErrorCode read_solution(const DarcySolver *solver, MlmcSolution *sol
 
 static PetscErrorCode solve(void *opened, uint64_t seed, MlmcSolution *solution) {
   DarcySolver *solver = opened;
-  /* A solve starts its seed's faults from their beginning, so each needs a seed of its own. */
+  /* With a seed of its own, a sample's faults do not depend on the solves before it. */
   const uint64_t faults = random_bits(solver->darcy->fault_seed, seed, (uint64_t)solver->cells);
   PetscFunctionBeginUser;
   darcy_field_draw(&solver->log_k, solver->darcy->sigma, seed);

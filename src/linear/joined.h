@@ -1,0 +1,23 @@
+/* Several vectors end to end as one, whose rows are spread evenly over the ranks. A vector on a
+   DMDA stands there in the grid's natural order, so the whole is the same on any number of ranks.
+   All is collective. */
+#ifndef RPCG_LINEAR_JOINED_H
+#define RPCG_LINEAR_JOINED_H
+
+#include "compat/petsc.h"
+#include "store/restart.h"
+
+typedef struct {
+  MPI_Comm comm;
+  PetscInt count;
+  const Vec *vectors; /* borrowed */
+  DM grid;            /* for those that have none of their own but fit it; or NULL */
+} Joined;
+
+/* This rank's rows. Not collective. */
+PetscErrorCode joined_share(const Joined *joined, RowRange *share);
+/* `values` has room for the share. The second also updates ghost entries. */
+PetscErrorCode joined_gather(const Joined *joined, double *values);
+PetscErrorCode joined_scatter(const Joined *joined, double *values);
+
+#endif

@@ -1,0 +1,48 @@
+/* What a KSP's solves have in common as a series: their totals, their files, and the program's loop
+   that they may be part of. It outlasts a change of the system. */
+#ifndef RPCG_SOLVE_SERIES_H
+#define RPCG_SOLVE_SERIES_H
+
+#include "solve/outcome.h"
+#include "solve/restart_file.h"
+#include "store/file.h"
+
+/* A program's loop, whose own vectors go to the keepers between solves. See loop.h. */
+typedef struct {
+  bool begun, resumed;
+  StateHeader identity; /* see restart_check_system() */
+  int64_t steps;        /* begun since the first */
+  double copied_at;     /* to the buddies, by MPI_Wtime() */
+  double gather_seconds;
+  bool interrupted; /* its state is saved, and the next solve is to say so */
+  bool warned;      /* of a state that is not finite */
+} Loop;
+
+/* A file of the user's that describes the solves. */
+typedef struct {
+  bool checked; /* it could be written when it was first needed */
+  int error;    /* an errno value from the latest write, on the first rank */
+} OutputStatus;
+
+/* Starts as {0}. */
+typedef struct {
+  Totals totals; /* of the solves that have ended */
+  Loop loop;
+  RestartFile file;
+  OutputStatus trace, report;
+  OutputFile run_trace; /* open on the first rank, while the trace covers the run */
+} Series;
+
+/* For a solve that has ended, if only with an error. Not collective, like the rest. */
+void series_add(Series *series, Outcome *outcome, PetscInt iterations);
+/* Notes how a write went. A failure throws no solution away, so it is only told, and once. */
+void series_note_write(OutputStatus *status, const char *path, int error);
+/* Closes the trace, for the next solve to begin another. */
+void series_end_trace(Series *series);
+
+/* Of the solve in hand, from 1. */
+static inline int64_t series_solve_number(const Series *series) {
+  return series->totals.counts[RPCG_COUNT_SOLVES] + 1;
+}
+
+#endif
