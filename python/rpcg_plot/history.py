@@ -1,4 +1,4 @@
-"""One solve's residual history, from the file that -ksp_rpcg_trace writes."""
+"""The residual history of a solve or a run, from the file that -ksp_rpcg_trace writes."""
 
 import csv
 import math
@@ -51,11 +51,24 @@ def mark_events(axes: Axes, rows: list[Row], heights: list[float]) -> None:
             axes.plot(*zip(*points, strict=True), marker, color=colour, ms=6, label=label)
 
 
+def lay_end_to_end(rows: list[Row]) -> None:
+    """In the trace of a run each solve counts from 0. Lets it count on from the one before."""
+    solve = ""
+    last = start = {"iteration": 0.0, "executed": 0.0}
+    for row in rows:
+        if row["solve"] != solve:
+            solve, start = row["solve"], last
+        last = {name: start[name] + float(row[name]) for name in start}
+        row.update({name: str(value) for name, value in last.items()})
+
+
 def draw(path: Path) -> Iterator[tuple[str, Figure]]:
     with path.open(newline="", encoding="utf-8-sig") as stream:
         rows = list(csv.DictReader(stream, restval=""))
     if not select(rows, event="iteration"):
         raise ValueError("holds no iterations")
+    if "solve" in rows[0]:
+        lay_end_to_end(rows)
     low, high = norm_range(rows)
     norms = [high if math.isnan(x) else min(max(x, low), high) for x in column(rows, "norm")]
 

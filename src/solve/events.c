@@ -56,8 +56,9 @@ static int open_run_trace(OutputFile *trace, const char *path, bool continues) {
 static int open_trace(Solve *solve) {
   const Settings *settings = solve->settings;
   Series *series = &solve->run->series;
-  const bool continues =
-      settings->resume || series->loop.resumed || solve->run->survival.recovering;
+  const bool resumes =
+      settings->resume && settings->restart_path && access(settings->restart_path, F_OK) == 0;
+  const bool continues = resumes || series->loop.resumed || solve->run->survival.recovering;
 
   if (settings->trace_run && series->trace.checked) return series->trace.error;
   if (settings->trace_run)
@@ -70,11 +71,13 @@ static int open_trace(Solve *solve) {
 /* A path that cannot be written is found before the first solve, not after it. */
 PetscErrorCode events_begin(Solve *solve) {
   const char *path = solve->settings->trace_path;
+  const MPI_Comm comm = PetscObjectComm((PetscObject)solve->caller->ksp);
   OutputStatus *status = &solve->run->series.trace;
 
   PetscFunctionBegin;
+  PetscCheck(path || !solve->settings->trace_run || series_solve_number(&solve->run->series) > 1,
+             comm, PETSC_ERR_USER_INPUT, "-ksp_rpcg_trace_run needs -ksp_rpcg_trace");
   if (!path) PetscFunctionReturn(PETSC_SUCCESS);
-  const MPI_Comm comm = PetscObjectComm((PetscObject)solve->caller->ksp);
   const int error = first_rank_is_here(comm) ? open_trace(solve) : 0;
   if (!status->checked) PetscCall(first_rank_wrote(comm, path, error));
   status->checked = true;

@@ -171,12 +171,12 @@ static PetscErrorCode read_state(const RestartFile *file, Transfer *transfer, St
 
   PetscFunctionBegin;
   PetscCall(open_to_read(file, transfer, &contents));
+  state->header = contents.header;
   if (!*error && contents.kind != file->kind) *error = RESTART_OTHER_KIND;
   if (!*error) *error = restart_check_system(file->kind, &contents.header, &file->wanted);
   if (!*error && contents.entries != state->share.vectors * state->share.rows)
     *error = RESTART_TRUNCATED;
   if (*error) PetscFunctionReturn(PETSC_SUCCESS);
-  state->header = contents.header;
   PetscCall(move_state(transfer, state, &digest));
   PetscCall(share_error(transfer));
   if (!*error && digest != contents.digest) *error = RESTART_DAMAGED;
@@ -188,13 +188,15 @@ static PetscErrorCode read_state(const RestartFile *file, Transfer *transfer, St
 static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *found) {
   const RestartFile *file = context;
   const char *path = file->settings->restart_path;
-  const bool insists = file->settings->resume && !(file->waited && file->kind == STATE_OF_SOLVE);
   Transfer transfer = {.comm = comm};
 
   PetscFunctionBegin;
   PetscCall(end_transfer(&transfer, read_state(file, &transfer, state)));
   const int error = transfer.error;
   const bool exists = error != ENOENT;
+  const bool drifted = file->waited && file->kind == STATE_OF_SOLVE &&
+                       restart_matrices_resemble(&state->header, &file->wanted);
+  const bool insists = file->settings->resume && !drifted;
   *found = !error;
   PetscCheck(*found || !exists || !insists, comm, PETSC_ERR_FILE_UNEXPECTED,
              "cannot resume from %s: %s%s", path, restart_explain(error),
@@ -255,8 +257,8 @@ static PetscErrorCode postpone_if_later(RestartFile *file, MPI_Comm comm, int64_
   const int64_t later =
       of_step ? contents.header.iteration : contents.header.counts[RPCG_COUNT_SOLVES];
   file->postponed =
-      of_step ||
-      (later > number && restart_check_system(STATE_OF_SOLVE, &contents.header, &file->wanted));
+      of_step || (later > number && contents.header.rows == file->wanted.rows &&
+                  restart_check_system(STATE_OF_SOLVE, &contents.header, &file->wanted));
   if (file->postponed && !file->waited)
     first_rank_says(comm,
                     "%s is from %s %lld of a program: the solves before that start afresh, and "

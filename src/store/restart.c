@@ -6,7 +6,6 @@
 #include <inttypes.h>
 #include <libgen.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +31,7 @@ enum { DRAFT_DIGITS = 16 };
 #define MOST_RHS_ROUNDING 1e-4
 /* A loop's first state may itself come from an iterative solve, and then agrees with that on other
    ranks only to a tolerance. Another order of the rows changes even the first digit. */
-#define SAME_START 1e-4
+#define SIMILAR 1e-4
 
 /* Eight-byte words in the machine's order. Every version starts with the first two and, since they
    are covered by `own_digest`, keeps that in its place. */
@@ -264,16 +263,25 @@ static bool near(double a, double b, double tolerance) {
   return fabs(a - b) <= tolerance;
 }
 
+static bool same_matrix(const StateHeader *header, const StateHeader *wanted, double same) {
+  const Fingerprint *saved = &header->system, *system = &wanted->system;
+  return header->rows == wanted->rows &&
+         near(saved->product, system->product, same * system->product_norm) &&
+         near(saved->product_norm, system->product_norm, same * system->product_norm);
+}
+
+bool restart_matrices_resemble(const StateHeader *header, const StateHeader *wanted) {
+  return same_matrix(header, wanted, SIMILAR);
+}
+
 int restart_check_system(StateKind kind, const StateHeader *header, const StateHeader *wanted) {
   const Fingerprint *saved = &header->system, system = wanted->system;
   const bool of_step = kind == STATE_OF_STEP;
-  const double same = of_step ? SAME_START : SAME, of_matrix = same * system.product_norm;
+  const double same = of_step ? SIMILAR : SAME;
   const double of_rhs = same * system.rhs_norm + fmin(PRODUCT_ROUNDING * system.product_norm,
                                                       MOST_RHS_ROUNDING * system.rhs_norm);
   if (of_step && header->layout != wanted->layout) return RESTART_OTHER_START;
-  if (header->rows != wanted->rows || !near(saved->product, system.product, of_matrix) ||
-      !near(saved->product_norm, system.product_norm, of_matrix))
-    return RESTART_OTHER_MATRIX;
+  if (!same_matrix(header, wanted, same)) return RESTART_OTHER_MATRIX;
   if (!near(saved->rhs, system.rhs, of_rhs) || !near(saved->rhs_norm, system.rhs_norm, of_rhs))
     return of_step ? RESTART_OTHER_START : RESTART_OTHER_RHS;
   return 0;

@@ -5,6 +5,7 @@
 #define RPCG_STORE_RESTART_H
 
 #include <limits.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -72,6 +73,8 @@ uint64_t restart_digest(RowRange share, const double *values);
 /* Whether the state belongs to the solve, or the loop, that has the rows, the fingerprint and for a
    loop the layout of `wanted`. */
 int restart_check_system(StateKind kind, const StateHeader *header, const StateHeader *wanted);
+/* Whether the matrices agree as far as two that were made from iterative solutions can. */
+bool restart_matrices_resemble(const StateHeader *header, const StateHeader *wanted);
 
 /* What a file says of itself. */
 typedef struct {

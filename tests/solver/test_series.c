@@ -247,13 +247,35 @@ TEST(a_run_of_short_solves_saves_and_a_rerun_resumes_the_solve_that_saved) {
   if (is_first_rank()) OK(unlink(path));
 }
 
-RUN_TESTS(cmocka_unit_test(short_solves_meet_faults_at_the_rate_and_never_the_same),
-          cmocka_unit_test(setting_the_seed_starts_the_faults_again),
-          cmocka_unit_test(the_columns_of_a_block_meet_different_faults),
-          cmocka_unit_test(totals_are_the_sums_of_the_solves_and_outlast_a_reset),
-          cmocka_unit_test(each_fault_is_undone_or_harmless_and_only_an_alarm_costs_time),
-          cmocka_unit_test(the_report_follows_the_first_solves_and_is_whole_at_the_end),
-          cmocka_unit_test(a_trace_of_the_run_has_every_iteration_of_every_solve),
-          cmocka_unit_test(a_full_disk_costs_the_trace_and_the_report_but_not_the_solution),
-          cmocka_unit_test(a_restart_file_can_be_given_up),
-          cmocka_unit_test(a_run_of_short_solves_saves_and_a_rerun_resumes_the_solve_that_saved))
+TEST(a_rerun_that_has_drifted_passes_over_the_file_and_another_program_is_refused) {
+  char path[PATH_SIZE];
+
+  make_file(path);
+  for (int job = 0; job < 3; job++) {
+    Fixture f = fixture(job ? "-ksp_rpcg_resume" : "-ksp_rpcg_restart_seconds 0");
+    OK(KSPRpcgSetRestartFile(f.ksp, path));
+    if (job == 2) OK(MatShift(f.A, 1));
+    for (int i = 1; i <= 2; i++) {
+      OK(VecShift(f.b, 1 + 1e-7 * job));
+      OK(PetscPushErrorHandler(PetscReturnErrorHandler, NULL));
+      const PetscErrorCode error = KSPSolve(f.ksp, f.b, f.x);
+      OK(PetscPopErrorHandler());
+      assert_int_equal(error, job == 2 && i == 2 ? PETSC_ERR_FILE_UNEXPECTED : 0);
+    }
+    fixture_destroy(&f);
+  }
+  if (is_first_rank()) OK(unlink(path));
+}
+
+RUN_TESTS(
+    cmocka_unit_test(a_rerun_that_has_drifted_passes_over_the_file_and_another_program_is_refused),
+    cmocka_unit_test(short_solves_meet_faults_at_the_rate_and_never_the_same),
+    cmocka_unit_test(setting_the_seed_starts_the_faults_again),
+    cmocka_unit_test(the_columns_of_a_block_meet_different_faults),
+    cmocka_unit_test(totals_are_the_sums_of_the_solves_and_outlast_a_reset),
+    cmocka_unit_test(each_fault_is_undone_or_harmless_and_only_an_alarm_costs_time),
+    cmocka_unit_test(the_report_follows_the_first_solves_and_is_whole_at_the_end),
+    cmocka_unit_test(a_trace_of_the_run_has_every_iteration_of_every_solve),
+    cmocka_unit_test(a_full_disk_costs_the_trace_and_the_report_but_not_the_solution),
+    cmocka_unit_test(a_restart_file_can_be_given_up),
+    cmocka_unit_test(a_run_of_short_solves_saves_and_a_rerun_resumes_the_solve_that_saved))
