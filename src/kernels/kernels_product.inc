@@ -10,7 +10,11 @@
 /* For a loop that needs all the registers. */
 #define SEPARATE KERNEL __attribute__((noinline))
 
-enum { LINE = 64, AHEAD = 2048 }; /* bytes: of a cache line, and by which prefetching leads */
+enum { /* in bytes */
+  LINE = 64,
+  AHEAD = 1536,      /* by which prefetching leads */
+  UNCACHED = 4 << 20 /* values that are unlikely to stay in cache from one product to the next */
+};
 
 /* Where the product of a window stands. */
 typedef struct {
@@ -18,7 +22,8 @@ typedef struct {
   size_t rows; /* of the window */
 } Cursor;
 
-/* The processor's own prefetching does not keep up with several streams. No address is a fault. */
+/* Where a cache line takes many instructions, as with floats and with nodes of one row, the
+   processor does not look far enough ahead by itself. No address is a fault. */
 INLINE void prefetch_ahead(const void *address, size_t bytes) {
   UNROLLED for (size_t i = 0; i < bytes; i += LINE)
     __builtin_prefetch((const char *)address + AHEAD + i);
@@ -55,7 +60,7 @@ INLINE void group_product(bool single, bool uniform, int quads, ptrdiff_t last, 
   }
   for (size_t k = 0; k < width; k++) {
     const double *from = p + columns[k];
-    if (!uniform) prefetch_ahead(values, 4 * value_bytes(single) * quads);
+    if (single && !uniform) prefetch_ahead(values, 4 * value_bytes(single) * quads);
     UNROLLED for (int j = 0; j < quads; j++) {
       const Quad value =
           uniform ? quad_repeat(value_at(single, values, 0)) : quad_at(single, values, 4L * j);
@@ -147,7 +152,8 @@ INLINE Quad gather(bool wide, const uint16_t *offsets, size_t at, size_t last, c
                                                    : quad_gather(p, d, c, b, a);
 }
 
-INLINE void slice_product(bool single, bool wide, bool adds, int height, const Slice *slice,
+INLINE void slice_product(bool single, bool wide, bool adds, int height, bool prefetches,
+                          const Slice *slice,
                           const uint16_t *offsets, const uint16_t *end, size_t last,
                           const void *values, const double *p, double *q) {
   enum { QUADS = SLICE_LANES / 4 };
@@ -156,8 +162,10 @@ INLINE void slice_product(bool single, bool wide, bool adds, int height, const S
     UNROLLED for (int j = 0; j < QUADS; j++) sum[h][j] = quad_repeat(0);
   }
   for (; offsets < end; offsets += wide ? 2 * SLICE_LANES : SLICE_LANES) {
-    prefetch_ahead(offsets, 1);
-    prefetch_ahead(values, SLICE_LANES * value_bytes(single) * height);
+    if (prefetches) {
+      prefetch_ahead(offsets, 1);
+      prefetch_ahead(values, SLICE_LANES * value_bytes(single) * height);
+    }
     UNROLLED for (int j = 0; j < QUADS; j++) {
       const Quad entries = gather(wide, offsets, 4L * j, last, p);
       UNROLLED for (int h = 0; h < height; h++) {
@@ -187,15 +195,16 @@ INLINE bool slices_product(bool single, bool wide, bool adds, int height, const 
   const void *values = values_from(single, block->values, cursor->at.values);
   const size_t room = PetscMin((cursor->end.offsets - cursor->at.offsets) / step,
                                (cursor->end.values - cursor->at.values) / SLICE_LANES / height);
+  const bool prefetches = single || (height == 1 && block->size.values * sizeof(double) > UNCACHED);
   size_t left = room;
   if (cursor->rows < (size_t)height) return false;
   const uint16_t last_row = (uint16_t)(cursor->rows - height);
   for (; slice < end && slice->height == height; slice++) {
     const size_t width = slice->width;
     if (width > left || !all_at_most(slice->row, SLICE_LANES, last_row)) return false;
-    prefetch_ahead(slice, 1);
-    slice_product(single, wide, adds, height, slice, offsets, offsets + width * step, last, values,
-                  p, q);
+    if (prefetches) prefetch_ahead(slice, 1);
+    slice_product(single, wide, adds, height, prefetches, slice, offsets, offsets + width * step,
+                  last, values, p, q);
     left -= width;
     offsets += width * step;
     values = values_from(single, values, width * SLICE_LANES * height);

@@ -4,6 +4,8 @@
 #include "kernels/memory.h"
 #include "linear/packed_parts.h"
 
+#include <string.h>
+
 /* Stored values for each nonzero. Beyond this, padding costs more than vectorising gains. */
 static const double MAX_FILL = 2;
 
@@ -130,8 +132,25 @@ static PetscErrorCode create(Mat A, PetscBool force, bool single, size_t slack, 
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* A 16-bit offset can leave a short p, so the product checks them all. Where there are many for
+   each row, it is cheaper to copy p into an array that they cannot leave. */
+static PetscErrorCode choose_to_copy_p(Packed *packed) {
+  enum { MIN_OFFSETS_A_ROW = 4 };
+  PackedBlock *owned = &packed->blocks[OWNED];
+  PetscFunctionBegin;
+  if (owned->form.readable != packed->rows || packed->rows >= NARROW_REACH ||
+      owned->size.offsets <= MIN_OFFSETS_A_ROW * packed->rows)
+    PetscFunctionReturn(PETSC_SUCCESS);
+  owned->form.readable += PACKED_SLACK;
+  PetscCall(memory_allocate(owned->form.readable * sizeof(double), &packed->p_with_slack));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode packed_create(Mat A, PetscBool force, Packed **packed) {
-  return create(A, force, false, 0, packed);
+  PetscFunctionBegin;
+  PetscCall(create(A, force, false, 0, packed));
+  if (*packed) PetscCall(choose_to_copy_p(*packed));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode packed_create_with_slack(Mat A, PetscBool force, bool single, Packed **packed) {
@@ -158,6 +177,7 @@ PetscErrorCode packed_destroy(Packed **packed) {
   for (int b = 0; b < BLOCKS; b++) block_free(&(*packed)->blocks[b]);
   memory_free((*packed)->values);
   memory_free((*packed)->halo);
+  memory_free((*packed)->p_with_slack);
   memory_free((*packed)->window_pq);
   PetscCall(PetscCommDestroy(&(*packed)->comm));
   PetscCall(PetscFree(*packed));
@@ -184,8 +204,10 @@ static PetscErrorCode multiply(Packed *packed, const double *p, double *q, doubl
   PetscSF exchange = packed->exchange;
   PetscFunctionBegin;
   if (exchange) PetscCall(PetscSFBcastBegin(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
+  const double *readable_p =
+      packed->p_with_slack ? memcpy(packed->p_with_slack, p, packed->rows * sizeof *p) : p;
   for (size_t w = 0; w < windows; w++) {
-    kernels->product(&packed->blocks[OWNED], w, p, q + w * WINDOW_ROWS);
+    kernels->product(&packed->blocks[OWNED], w, readable_p, q + w * WINDOW_ROWS);
     if (!packed_needs_halo(packed, w)) packed->window_pq[w] = window_dot(packed, w, p, q);
   }
   if (exchange) PetscCall(PetscSFBcastEnd(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));

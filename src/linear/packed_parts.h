@@ -19,6 +19,7 @@ struct Packed {
   size_t value_count;
   PetscSF exchange; /* brings the halo of p; NULL for a SEQAIJ matrix */
   double *halo;
+  double *p_with_slack; /* NULL if p is read in place */
   double *window_pq; /* each window's part of pᵀq */
 };
 
