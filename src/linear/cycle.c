@@ -132,8 +132,8 @@ static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
    κ = 1e10 on. A W-cycle also takes residuals of smooth iterates, which makes that εκ. */
 static const double MAX_V_CONDITION = 1e8, MAX_W_CONDITION = 2e3;
 /* Galerkin products are symmetric only to rounding, so on rare occasions an entry and its mirror
-   image round to different floats. That may not show above the rounding of doubles. */
-static const double MAX_ASYMMETRY = 1e-13;
+   image round to different floats. A cycle without any such pair measures about 1e-17. */
+static const double MAX_ASYMMETRY = 1e-14;
 /* Beside a smaller diagonal, entries that matter would underflow. Overflow shows as NaN. */
 static const double MIN_DIAGONAL = 1e-25;
 /* Fewer values than this stay in a core's own cache as doubles too. */
@@ -148,8 +148,9 @@ static bool is_w_cycle(const Cycle *cycle) {
   return false;
 }
 
-/* Applies a cycle in single precision to two random vectors b and c. The lowest modes dominate
-   z = M⁻¹b, so zᵀDz / zᵀb estimates κ. */
+/* Applies a cycle in single precision to two random vectors, b and then c = b∘noise in its
+   place. The lowest modes dominate z = M⁻¹b, so zᵀDz / zᵀb estimates κ. D includes the smoother's
+   weight, so that it has the scale of A even without Jacobi. */
 static PetscErrorCode single_suffices(Cycle *cycle, Vec model, bool *suffices) {
   enum { ZDZ, ZB, BB, ASYMMETRY, TINY, SUMS };
   const Level *fine = &cycle->levels[cycle->count - 1];
@@ -158,11 +159,11 @@ static PetscErrorCode single_suffices(Cycle *cycle, Vec model, bool *suffices) {
   PetscInt start = 0;
   PetscFunctionBegin;
   PetscCall(VecGetOwnershipRange(model, &start, NULL));
-  const uint64_t first = (uint64_t)start;
+  const uint64_t first = (uint64_t)start, second = first + (UINT64_C(1) << 62);
   for (size_t i = 0; i < fine->rows; i++) b[i] = cycle_noise(first + i) / sqrt(weight * d[i]);
   PetscCall(run(cycle, cycle->count - 1, b, z));
   for (size_t i = 0; i < fine->rows; i++) {
-    const double c = b[i] * copysign(1, cycle_noise(~(first + i)));
+    const double c = b[i] * cycle_noise(second + i);
     sum[ZDZ] += z[i] * z[i] / (weight * d[i]);
     sum[ZB] += z[i] * b[i];
     sum[BB] += b[i] * b[i] * (weight * d[i]);
@@ -172,7 +173,7 @@ static PetscErrorCode single_suffices(Cycle *cycle, Vec model, bool *suffices) {
   }
   PetscCall(run(cycle, cycle->count - 1, b, z));
   for (size_t i = 0; i < fine->rows; i++)
-    sum[ASYMMETRY] -= z[i] * b[i] * copysign(1, cycle_noise(~(first + i)));
+    sum[ASYMMETRY] -= z[i] * (b[i] / cycle_noise(second + i));
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, sum, SUMS, MPI_DOUBLE, MPI_SUM, cycle->comm));
   const double max_condition = is_w_cycle(cycle) ? MAX_W_CONDITION : MAX_V_CONDITION;
   *suffices = isfinite(sum[ZDZ]) && sum[ZDZ] <= max_condition * fabs(sum[ZB]) && sum[TINY] == 0 &&

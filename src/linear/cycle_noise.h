@@ -5,7 +5,7 @@
 
 #include <stdint.h>
 
-/* On [−1, 1], by the multiplications and shifts of SplitMix64. */
+/* On [−1, 1], by the multiplications and shifts of SplitMix64. Only the last counter gives 0. */
 static inline double cycle_noise(uint64_t counter) {
   uint64_t z = (counter + 1) * 0x9e3779b97f4a7c15;
   z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;

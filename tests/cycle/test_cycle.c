@@ -1,5 +1,6 @@
 /* The packed multigrid cycle, against the PC that it was made from. */
 #include "kernels/fenced.h"
+#include "kernels/kernels_table.h"
 #include "linear/cycle.h"
 #include "model/random.h"
 #include "problems/problem.h"
@@ -123,10 +124,14 @@ static void check(Mat A, const char *options) {
 
 static void it_is_petscs_default_cycle(void **unused) {
   (void)unused;
-  check(load("diffusion2d:130"), ""); /* several windows, and levels that one rank holds */
+  check(load("diffusion2d:200"), ""); /* windows far from any halo; levels that one rank holds */
   check(load("poisson3d:12"), "");
   check(load("mesh3d:12"), "");
   check(load("elasticity3d:5"), "");
+  kernel_table_choose(kernel_table_portable());
+  check(load("diffusion2d:30"), "");
+  check(load("elasticity3d:4"), "");
+  kernel_table_choose(NULL);
 }
 
 static void it_follows_petscs_options(void **unused) {
@@ -300,14 +305,18 @@ static void it_stores_doubles_beyond_the_range_of_floats(void **unused) {
   }
 }
 
-/* One entry exceeds its mirror image by less than 1e-15, but across the midpoint of two floats. */
+/* Entries differ from their mirror images by less than 1e-15, but across the midpoint of two
+   floats. */
 static void it_stores_doubles_where_floats_would_not_be_symmetric(void **unused) {
   (void)unused;
   for (int across = 0; across < 2; across++) {
     Case c = case_describe(load("poisson2d:20"), "");
     const double midpoint = -1 + 0x1p-25;
-    CALL(MatSetValue(c.source.A, 50, 51, midpoint + 0x1p-52, INSERT_VALUES));
-    CALL(MatSetValue(c.source.A, 51, 50, midpoint + (across ? -0x1p-52 : 0x1p-51), INSERT_VALUES));
+    const double above = midpoint + 0x1p-52, below = midpoint + (across ? -0x1p-52 : 0x1p-51);
+    for (PetscInt i = 10; i < 400; i += 20) {
+      CALL(MatSetValue(c.source.A, i, i + 1, above, INSERT_VALUES));
+      CALL(MatSetValue(c.source.A, i + 1, i, below, INSERT_VALUES));
+    }
     CALL(MatAssemblyBegin(c.source.A, MAT_FINAL_ASSEMBLY));
     CALL(MatAssemblyEnd(c.source.A, MAT_FINAL_ASSEMBLY));
     case_build(&c);
