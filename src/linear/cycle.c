@@ -172,8 +172,7 @@ static PetscErrorCode single_suffices(Cycle *cycle, Vec model, bool *suffices) {
     b[i] = c;
   }
   PetscCall(run(cycle, cycle->count - 1, b, z));
-  for (size_t i = 0; i < fine->rows; i++)
-    sum[ASYMMETRY] -= z[i] * (b[i] / cycle_noise(second + i));
+  for (size_t i = 0; i < fine->rows; i++) sum[ASYMMETRY] -= z[i] * (b[i] / cycle_noise(second + i));
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, sum, SUMS, MPI_DOUBLE, MPI_SUM, cycle->comm));
   const double max_condition = is_w_cycle(cycle) ? MAX_W_CONDITION : MAX_V_CONDITION;
   *suffices = isfinite(sum[ZDZ]) && sum[ZDZ] <= max_condition * fabs(sum[ZB]) && sum[TINY] == 0 &&

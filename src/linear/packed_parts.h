@@ -20,7 +20,7 @@ struct Packed {
   PetscSF exchange; /* brings the halo of p; NULL for a SEQAIJ matrix */
   double *halo;
   double *p_with_slack; /* NULL if p is read in place */
-  double *window_pq; /* each window's part of pᵀq */
+  double *window_pq;    /* each window's part of pᵀq */
 };
 
 static inline bool packed_needs_halo(const Packed *packed, size_t window) {
