@@ -51,7 +51,7 @@ static Case case_set_up(Mat A, const char *type, int blocks, const char *options
   CALL(VecGetOwnershipRange(c.in, &first, NULL));
   CALL(VecGetLocalSize(c.in, &rows));
   CALL(VecGetArrayWrite(c.in, &in));
-  for (PetscInt i = 0; i < rows; i++) in[i] = random_uniform(7, 0, (uint64_t)(first + i)) - 0.5;
+  for (PetscInt i = 0; i < rows; i++) in[i] = random_uniform(7, 0, (uint64_t)first + i) - 0.5;
   CALL(VecRestoreArrayWrite(c.in, &in));
   c.source.model = c.in;
   return c;

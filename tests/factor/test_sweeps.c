@@ -6,7 +6,6 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -218,7 +217,8 @@ static void assert_survives_damage(Case *c, size_t ends) {
   assert_solves(c);
   for (size_t r = 0; r < regions.count; r++) {
     const Region *region = &regions.items[r];
-    unsigned char *bytes = region->address, *sound = malloc(region->bytes);
+    unsigned char *bytes = region->address, *sound = NULL;
+    CALL(PetscMalloc1(region->bytes, &sound));
     memcpy(sound, bytes, region->bytes);
     for (int round = 0; round < 3; round++) {
       memset(bytes, round ? 0xff : 0, region->bytes);
@@ -227,7 +227,7 @@ static void assert_survives_damage(Case *c, size_t ends) {
       packed_factor_apply(&c->factor, c->in, c->out);
     }
     memcpy(bytes, sound, region->bytes);
-    free(sound);
+    CALL(PetscFree(sound));
   }
   regions_clear(&regions);
 }
