@@ -7,13 +7,13 @@ on it. `cg` and `Solver` take SciPy's matrices and operators.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from rpcg._ksp import interrupt, report, totals
+from rpcg._ksp import interrupt, report, steps, totals
 from rpcg._library import BUILD, register
 
 if TYPE_CHECKING:
     from rpcg._scipy import Solver, cg
 
-__all__ = ["Solver", "cg", "interrupt", "report", "totals"]
+__all__ = ["Solver", "cg", "interrupt", "report", "steps", "totals"]
 __version__: str = BUILD["rpcg"]
 
 register()

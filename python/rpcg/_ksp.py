@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import ctypes
 import json
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from rpcg._library import check, library, petsc
 
@@ -17,17 +20,15 @@ Free = ctypes.PYFUNCTYPE(
 )
 
 
-def handle(ksp: PETSc.KSP) -> ctypes.c_void_p:
+def handle(petsc_object: PETSc.Object, kind: str) -> ctypes.c_void_p:
     """The C object. An optimised PETSc would not check it, and crash on a wrong one."""
     from petsc4py import PETSc
 
-    if not isinstance(ksp, PETSc.KSP):
-        raise TypeError(f"expected a petsc4py KSP, not {type(ksp).__name__}")
-    if not ksp:
-        raise ValueError("the KSP has not been created, or has been destroyed")
-    if ksp.getType() != "rpcg":
-        raise ValueError(f"the KSP is of type {ksp.getType()}, not rpcg")
-    return ctypes.c_void_p(ksp.handle)
+    if not isinstance(petsc_object, getattr(PETSc, kind)):
+        raise TypeError(f"expected a petsc4py {kind}, not {type(petsc_object).__name__}")
+    if not petsc_object:
+        raise ValueError(f"the {kind} has not been created, or has been destroyed")
+    return ctypes.c_void_p(petsc_object.handle)
 
 
 def report(ksp: PETSc.KSP) -> dict[str, Any]:
@@ -36,7 +37,7 @@ def report(ksp: PETSc.KSP) -> dict[str, Any]:
     Collective. Call it while that solve's b and x are unchanged.
     """
     text = ctypes.c_char_p()
-    check(library().KSPRpcgGetReport(handle(ksp), ctypes.byref(text)))
+    check(library().KSPRpcgGetReport(handle(ksp, "KSP"), ctypes.byref(text)))
     result: dict[str, Any] = json.loads(ctypes.string_at(text))
     free = Free(ctypes.c_void_p.in_dll(petsc(), "PetscTrFree").value or 0)
     check(free(text, 0, b"report", b"rpcg"))
@@ -47,6 +48,28 @@ def totals(ksp: PETSc.KSP) -> dict[str, Any]:
     """The counts over all the KSP's solves, which the report has under "totals". Collective."""
     result: dict[str, Any] = report(ksp)["totals"]
     return result
+
+
+def steps(ksp: PETSc.KSP, vectors: Sequence[PETSc.Vec], stop: int | None = None) -> Iterator[int]:
+    """Counts a loop's steps from 0, like range(stop), and lets the loop outlive a dead job.
+
+    `vectors` hold all that a step depends on. Before each step they are saved in the KSP's restart
+    file, if that is due. A job that resumes gets them back, and counts on from the saved step.
+    KSPRpcgBeginStep() in rpcg.h has the details. Collective.
+    """
+    from petsc4py import PETSc
+
+    integer = np.ctypeslib.as_ctypes_type(PETSc.IntType)
+    step = integer(0)
+    while stop is None or step.value < stop:
+        handles = (ctypes.c_void_p * len(vectors))(*(handle(vector, "Vec") for vector in vectors))
+        arguments = handle(ksp, "KSP"), ctypes.byref(step), integer(len(handles)), handles
+        check(library().KSPRpcgBeginStep(*arguments))
+        if stop is not None and step.value > stop:
+            raise ValueError(f"the restart file is at step {step.value}, past the end at {stop}")
+        if step.value != stop:
+            yield step.value
+        step.value += 1
 
 
 def interrupt() -> None:

@@ -72,17 +72,58 @@ class Report(ProgramTest):
         self.assertEqual((report["converged"], report["iterations"]), (True, 3))
         self.assertEqual(report["versions"]["rpcg"], rpcg.__version__)
 
+    def test_totals_add_up_the_solves(self):
+        ksp = solved()
+        ksp.solve(ksp.getRhs(), ksp.getSolution())
+        totals = rpcg.totals(ksp)
+        self.assertEqual((totals["solves"], totals["iterations"]), (2, 6))
+
     def test_wrong_objects_are_refused(self):
         unsolved = PETSc.KSP().create()
         unsolved.setType("rpcg")
         for error, phrase, ksp in (
             (TypeError, "not Mat", PETSc.Mat()),
             (ValueError, "destroyed", solved().destroy()),
-            (ValueError, "of type cg", solved("cg")),
+            (RuntimeError, "not of type rpcg", solved("cg")),
             (RuntimeError, "before a solve", unsolved),
         ):
             with self.subTest(phrase), self.assertRaisesRegex(error, phrase):
                 rpcg.report(ksp)
+
+
+class Loop(ProgramTest):
+    def job(self, stop, leave_at=None, ksp_type="rpcg"):
+        """Each step divides u by (1, 2, 3), and adds it to a sum. Returns the steps and the sum."""
+        ksp = solved(ksp_type)
+        ksp.setOptionsPrefix("job_")
+        options = PETSc.Options("job_ksp_rpcg_")
+        options["restart_file"] = str(self.folder / "restart")
+        options["restart_seconds"], options["resume"] = 0, True
+        ksp.setFromOptions()
+        ksp.setTolerances(rtol=1e-12)
+        u, total = ksp.getRhs().copy(), 0 * ksp.getRhs()
+        taken = []
+        for step in rpcg.steps(ksp, [u, total], stop):
+            if step == leave_at:
+                break
+            ksp.solve(u.copy(), u)
+            total += u
+            taken.append(step)
+        return taken, list(total.array.round(9))
+
+    def test_a_second_job_goes_on_where_the_first_stopped(self):
+        self.assertEqual(self.job(None, leave_at=2)[0], [0, 1])
+        self.assertEqual(self.job(4), ([2, 3], [4, 15 / 16, round(40 / 81, 9)]))
+        self.assertEqual(self.job(3), ([], [3, 7 / 8, round(13 / 27, 9)]))
+        with self.assertRaisesRegex(ValueError, "at step 3, past the end at 2"):
+            self.job(2)
+
+    def test_another_type_of_solver_just_counts(self):
+        self.assertEqual(self.job(3, ksp_type="cg")[0], [0, 1, 2])
+
+    def test_only_vecs_are_taken(self):
+        with self.assertRaisesRegex(TypeError, "expected a petsc4py Vec, not list"):
+            next(rpcg.steps(solved(), [[1.0]]))
 
 
 if __name__ == "__main__":

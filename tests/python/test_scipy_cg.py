@@ -273,6 +273,15 @@ class ManySolves(Case):
         self.assertGreater(before, 0)
         self.assertEqual(set_up.getPerfInfo()["count"], before)
 
+    def test_faults_run_on_from_solve_to_solve(self):
+        solver = rpcg.Solver(A, "icc", options={"ksp_rpcg_inject_rate": 0.02})
+        faults = []
+        for _ in range(20):
+            self.assert_exact(solver.solve(B, rtol=1e-11))
+            faults.append(rpcg.report(solver.ksp)["faults_injected"])
+        self.assertGreater(len(set(faults)), 1)
+        self.assertEqual(rpcg.totals(solver.ksp)["faults_injected"], sum(faults))
+
     def test_options_belong_to_one_solver_and_leave_with_it(self):
         before = PETSc.Options().getAll()
         struck, spared = rpcg.Solver(A, options=FLIPS), rpcg.Solver(A)
