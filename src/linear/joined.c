@@ -1,6 +1,7 @@
 #include "linear/joined.h"
 
 #include <petscdmda.h>
+#include <stdbool.h>
 
 static int64_t first_row(int64_t rows, int rank, int ranks) {
   return rank * (rows / ranks) + PetscMin(rank, rows % ranks);
