@@ -3,10 +3,9 @@
 
 #include "cli/campaign_output.h"
 #include "cli/options.h"
+#include "cli/output_folder.h"
 #include "cli/report.h"
 #include "cli/solver.h"
-#include "problems/collective.h"
-#include "problems/complaint.h"
 
 /* Of any count: fits a 32-bit integer. */
 static const PetscInt64 MOST = 1000000000;
@@ -61,20 +60,9 @@ static PetscErrorCode collect_solver_options(json_t *words) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode check_folder_kept(const char *folder, const char *report) {
-  static const char *const files[] = {CAMPAIGN_RECORD, CAMPAIGN_TABLE};
-  Complaint complaint = {""};
-  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(files); i++) {
-    char path[PETSC_MAX_PATH_LEN];
-    (void)snprintf(path, sizeof path, "%s/%s", folder, files[i]);
-    if (collective_is_root(PETSC_COMM_WORLD) && output_replaces(report, path))
-      complaint_set(&complaint, report, "-report would replace a file that the campaign needs");
-  }
-  return collective_refuse(PETSC_COMM_WORLD, complaint.text);
-}
-
-static PetscErrorCode read_campaign(Campaign *campaign, const char **report) {
-  char table[PETSC_MAX_PATH_LEN];
+static PetscErrorCode read_campaign(Campaign *campaign, OutputFolder *folder) {
+  static const char *const files[] = {CAMPAIGN_TABLE, CAMPAIGN_RECORD, "*.profile.json", "*_b.mtx",
+                                      NULL};
   PetscFunctionBeginUser;
   *campaign = (Campaign){.seed = 1,
                          .trials = 100,
@@ -84,15 +72,14 @@ static PetscErrorCode read_campaign(Campaign *campaign, const char **report) {
                          .create_solver = create_solver};
   PetscCall(refuse_own_choices());
   PetscCall(option_require("-out"));
-  PetscCall(option_output_folder("-out", CAMPAIGN_TABLE, &campaign->folder, table));
+  PetscCall(output_folder_read(files, folder));
+  campaign->folder = folder->path;
   PetscCall(option_text("-rhs", &campaign->rhs));
   PetscCall(option_integer("-trials", 0, MOST, &campaign->trials));
   PetscCall(option_integer("-seed", 0, INT64_MAX, &campaign->seed));
   PetscCall(option_integer("-segment", 1, MOST, &campaign->segment));
   PetscCall(option_integer("-follow", 1, MOST, &campaign->follow));
   PetscCall(option_integer("-fault_free", 1, MOST, &campaign->fault_free));
-  PetscCall(option_output_path("-report", report));
-  if (*report) PetscCall(check_folder_kept(campaign->folder, *report));
   campaign->options = json_array();
   PetscCall(collect_solver_options(campaign->options));
   /* PETSc has read this one already, and a replay needs what it registers. */
@@ -107,24 +94,21 @@ static PetscErrorCode read_campaign(Campaign *campaign, const char **report) {
 
 static PetscErrorCode run(Invocation *invocation) {
   const MPI_Comm comm = invocation->comm;
-  const char *report = NULL;
+  OutputFolder folder;
   Campaign campaign;
   MatrixName *matrices;
   json_t *summary;
   int count;
 
   PetscFunctionBeginUser;
-  PetscCall(read_campaign(&campaign, &report));
-  PetscCall(names_list_matrices(comm, invocation->operand_count, invocation->operands, &count,
-                                &matrices));
-  for (int i = 0; i < count; i++) /* an operand may have been a folder of them */
-    PetscCall(names_check_distinct(comm, report, matrices[i].name, CONTENT_MATRIX));
+  PetscCall(read_campaign(&campaign, &folder));
+  PetscCall(output_folder_list_matrices(&folder, invocation, &count, &matrices));
   PetscCall(campaign_run(comm, &campaign, count, matrices, &summary));
   if (summary) campaign_print(summary);
   PetscCall(PetscPrintf(
       comm, "\nThe trials, the summary and the profiles are in %s, which rpcg-plot draws.\n",
       campaign.folder));
-  PetscCall(report_write(comm, "campaign", report, summary ? summary : json_object()));
+  PetscCall(report_write(comm, "campaign", folder.report, summary ? summary : json_object()));
   json_decref(campaign.options);
   PetscCall(PetscFree(matrices));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -1,6 +1,7 @@
 #include "cli/failure.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <rpcg_survive.h>
 #include <stdio.h>
 #include <string.h>
@@ -8,6 +9,8 @@
 #include <unistd.h>
 
 #include "cli/command_line.h"
+#include "cli/remedy.h"
+#include "problems/unwritten.h"
 
 /* How long a failed rank waits for the others to fail too. Higher ranks wait longer, so that when
    only some fail the lowest of them speaks and its abort silences the rest. */
@@ -18,6 +21,7 @@ enum { LONELY_SECONDS = 30 };
 static struct {
   char message[2048];
   char function[128];
+  PetscErrorCode code; /* as it was raised; PETSc 3.18 passes on another for a lack of memory */
 } last_error;
 
 /* Carries nothing but the barrier below, which therefore cannot match a solver's collective. */
@@ -28,6 +32,7 @@ static PetscErrorCode remember_error(MPI_Comm comm, int line, const char *functi
                                      const char *message, void *context) {
   (void)comm, (void)line, (void)file, (void)context;
   if (type == PETSC_ERROR_REPEAT) return code;
+  last_error.code = code;
   snprintf(last_error.message, sizeof last_error.message, "%s", message ? message : "");
   snprintf(last_error.function, sizeof last_error.function, "%s", function ? function : "?");
   for (char *letter = last_error.message; *letter; letter++)
@@ -38,6 +43,32 @@ static PetscErrorCode remember_error(MPI_Comm comm, int line, const char *functi
 PetscErrorCode failure_catch_errors(void) {
   PetscCall(RpcgSurviveShrink(MPI_COMM_WORLD, &failed_ranks));
   return PetscPushErrorHandler(remember_error, NULL);
+}
+
+/* A failed write drops what was buffered, so its errno value has to be kept. */
+static int output_error;
+static PetscErrorCode (*petsc_print)(FILE *stream, const char format[], va_list arguments);
+
+static PetscErrorCode print_tolerantly(FILE *stream, const char format[], va_list arguments) {
+  if (stream != stdout) return petsc_print(stream, format, arguments);
+  errno = 0;
+  const PetscErrorCode code = petsc_print(stream, format, arguments);
+  if (!ferror(stream)) return code;
+  if (!output_error) output_error = errno;
+  return PETSC_SUCCESS;
+}
+
+void failure_tolerate_output(void) {
+  petsc_print = PetscVFPrintf;
+  PetscVFPrintf = print_tolerantly;
+}
+
+ExitStatus failure_report_unwritten(ExitStatus status) {
+  if (fflush(stdout) != 0 && !output_error) output_error = errno;
+  if (ferror(stdout)) unwritten_note("standard output", output_error ? output_error : EIO);
+  if (!unwritten_list()) return status;
+  fprintf(stderr, "rpcg: %s\n", unwritten_list());
+  return STATUS_ERROR;
 }
 
 /* Whether a file, an option or a combination of options can cause this code. */
@@ -69,12 +100,14 @@ static void print_error(PetscErrorCode code) {
   const char *message = last_error.message, *function = last_error.function;
   /* PETSc quotes a value that it cannot parse, but not the option that had it. */
   const char *option = strstr(function, "PetscOptions") ? command_line_find_quoted(message) : NULL;
-  if (option)
+  if (code == PETSC_ERR_MEM || last_error.code == PETSC_ERR_MEM ||
+      strstr(message, "Memory requested"))
+    fprintf(stderr, "rpcg: out of memory in %s: %s; use more nodes, or larger ones\n", function,
+            message);
+  else if (option)
     fprintf(stderr, "rpcg: %s: %s\n", option, message);
   else if (user_can_cause(code))
-    fprintf(stderr, "rpcg: %s\n", message);
-  else if (code == PETSC_ERR_MEM)
-    fprintf(stderr, "rpcg: out of memory in %s: %s\n", function, message);
+    fprintf(stderr, "rpcg: %s%s\n", message, remedy_for_error(message));
   else
     fprintf(stderr, "rpcg: internal error %d in %s: %s\n", (int)code, function, message);
 }

@@ -1,5 +1,6 @@
 /* rpcg inspect: size, symmetry and spectrum of a matrix, which need not be fit to solve. */
 #include "cli/command.h"
+#include "cli/notes.h"
 #include "cli/options.h"
 #include "cli/report.h"
 #include "cli/solver.h"
@@ -15,6 +16,22 @@ static const double RESTARTS_TIMES_ROWS = 5e7, FEWEST_RESTARTS = 50, MOST_RESTAR
 
 static const char *const NOT_CONVERGED = "  NOT CONVERGED; raise -eps_max_it";
 
+/* What rpcg solve makes of a matrix that is not SPD as it stands. */
+static PetscErrorCode describe_treatment(MPI_Comm comm, Mat matrix) {
+  Prepared prepared;
+  PetscFunctionBeginUser;
+  PetscCall(prepared_create(matrix, &prepared));
+  json_t *notes = json_array();
+  if (prepared.defect[0])
+    PetscCall(PetscPrintf(comm, "not solvable   %s\n", prepared.defect));
+  else
+    notes_on_matrix(notes, &prepared);
+  PetscCall(notes_print(comm, notes));
+  json_decref(notes);
+  PetscCall(prepared_destroy(&prepared));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode describe_structure(MPI_Comm comm, const char *name, Mat matrix,
                                          const Structure *structure, json_t *report) {
   PetscFunctionBeginUser;
@@ -25,7 +42,7 @@ static PetscErrorCode describe_structure(MPI_Comm comm, const char *name, Mat ma
     PetscCall(PetscPrintf(comm, "symmetric      %s\n", structure->symmetric ? "yes" : "no"));
   PetscCall(PetscPrintf(comm, "diagonal       %.4e to %.4e\n", structure->smallest_diagonal,
                         structure->largest_diagonal));
-  if (structure->defect[0]) PetscCall(PetscPrintf(comm, "not solvable   %s\n", structure->defect));
+  if (structure->defect[0]) PetscCall(describe_treatment(comm, matrix));
   PetscCall(report_add_matrix(report, name, matrix));
   json_object_update_new(
       report, json_pack("{s:b, s:o, s:f, s:f}", "symmetric", structure->symmetric, "asymmetry",
@@ -106,7 +123,7 @@ static PetscErrorCode run_inspect(Invocation *invocation) {
   PetscCall(KSPGetPC(ksp, &pc));
   PetscCall(problem_load_unchecked(comm, name, &matrix));
   PetscCall(read_effort(matrix, &effort));
-  PetscCall(structure_examine(matrix, &structure));
+  PetscCall(structure_examine(matrix, 1, &structure));
   PetscCall(solver_set_matrix(ksp, matrix));
   PetscCall(structure.defect[0] ? options_check_all_used(comm) : options_check_all_used_by(ksp));
 

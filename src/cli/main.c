@@ -90,6 +90,7 @@ static PetscErrorCode run(int count, char *words[], ExitStatus *status) {
   PetscCall(SlepcInitialize(&count, &words, NULL, NULL));
   /* PETSc's handler answers a closed pipe or a scheduler's SIGTERM with a page of advice. */
   PetscCall(PetscPopSignalHandler());
+  failure_tolerate_output();
   invocation.comm = MPI_COMM_WORLD;
   PetscCall(command_line_check(command, &invocation));
   PetscCall(command->run(&invocation));
@@ -105,7 +106,7 @@ int main(int count, char *words[]) {
     return STATUS_ERROR;
   const PetscErrorCode code =
       answer_about_usage(count, words, &status) ? PETSC_SUCCESS : run(count, words, &status);
-  if (code) status = failure_report(code);
+  status = code ? failure_report(code) : failure_report_unwritten(status);
   survival_leave_status(status);
   fflush(NULL);
   MPI_Finalize();

@@ -2,6 +2,7 @@
 
 #include "cli/mlmc_output.h"
 #include "cli/options.h"
+#include "cli/output_folder.h"
 #include "cli/solver.h"
 #include "cli/survival.h"
 
@@ -89,7 +90,7 @@ static PetscErrorCode run(Invocation *invocation) {
   MlmcJob job = {
       .settings = {.write = mlmc_output_write, .before_sample = count_sample, .context = &job}};
   MlmcResult result;
-  const char *folder = NULL;
+  OutputFolder folder;
   PetscInt64 seed = 1;
   int levels = 0, save = SAVE_INTERMEDIATE;
   PetscFunctionBeginUser;
@@ -97,8 +98,9 @@ static PetscErrorCode run(Invocation *invocation) {
   PetscCall(read_problem(&job, levels));
   PetscCall(option_integer("-seed", 0, INT64_MAX, &seed));
   PetscCall(option_choice("-save", SAVES, &save));
-  PetscCall(option_output_folder("-out", "mlmc_field.csv", &folder, job.field_path));
-  PetscCall(option_output_path("-report", &job.report_path));
+  PetscCall(output_folder_read((const char *const[]){"mlmc_field.csv", NULL}, &folder));
+  PetscCall(PetscStrncpy(job.field_path, folder.table, sizeof job.field_path));
+  job.report_path = folder.report;
   PetscCall(survival_begin(PETSC_FALSE));
   PetscCall(check_solver_options(&job.darcy));
   job.settings.seed = (uint64_t)seed;

@@ -1,7 +1,7 @@
 #include "cli/mlmc_output.h"
 
 #include "cli/report.h"
-#include "problems/collective.h"
+#include "problems/unwritten.h"
 #include "study/mlmc/estimate.h"
 
 enum { FIELD_FILE_VERSION = 1 };
@@ -160,11 +160,11 @@ static PetscErrorCode write_field(const MlmcJob *job, const MlmcResult *result) 
     error = output_commit(&file);
   }
   PetscCall(PetscFree(field));
-  PetscCall(collective_check_written(PETSC_COMM_SELF, job->field_path, error));
+  unwritten_note(job->field_path, error);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* The summary comes first, so that a full disk does not take the result with it. */
+/* Called again if the rank that writes has died meanwhile. */
 PetscErrorCode mlmc_output_write(const MlmcResult *result, void *context) {
   MlmcJob *job = context;
   const MlmcEstimate estimate = mlmc_estimate(&job->sampler, &result->tally.scalars);

@@ -105,20 +105,6 @@ PetscErrorCode option_output_path(const char *name, const char **path) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode option_output_folder(const char *name, const char *file, const char **folder,
-                                    char path[PETSC_MAX_PATH_LEN]) {
-  PetscFunctionBeginUser;
-  path[0] = '\0';
-  PetscCall(option_text(name, folder));
-  if (!*folder) PetscFunctionReturn(PETSC_SUCCESS);
-  const int length = snprintf(path, PETSC_MAX_PATH_LEN, "%s/%s", *folder, file);
-  REFUSE_UNLESS(length < PETSC_MAX_PATH_LEN, "%s: the folder's name is too long", name);
-  const bool root = collective_is_root(PETSC_COMM_WORLD);
-  PetscCall(collective_check_written(PETSC_COMM_WORLD, *folder, root ? output_folder(*folder) : 0));
-  PetscCall(collective_check_written(PETSC_COMM_WORLD, path, root ? output_check(path) : 0));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* PETSc reads these only after the solve, or at exit. */
 static PetscBool is_read_late(const char *name) {
   static const char *const names[] = {"log_view",     "log_view_memory", "log_view_gpu_time",

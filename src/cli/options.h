@@ -28,10 +28,6 @@ PetscErrorCode option_reals(const char *name, double low, double high, int capac
 PetscErrorCode option_choice(const char *name, const char *const choices[], int *value);
 /* A file to be written later: fails now if rank 0 could not write it. */
 PetscErrorCode option_output_path(const char *name, const char **path);
-/* Makes the folder now, and fails if rank 0 could not write `file` there. `path` gets that file's,
-   or "" if the option is absent. Read it before any option whose file may lie in the folder. */
-PetscErrorCode option_output_folder(const char *name, const char *file, const char **folder,
-                                    char path[PETSC_MAX_PATH_LEN]);
 
 /* Fails on an option that no rank has read so far: a mistyped one, or one without effect. */
 PetscErrorCode options_check_all_used(MPI_Comm comm);

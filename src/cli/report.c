@@ -5,6 +5,7 @@
 #include "compat/versions.h"
 #include "problems/collective.h"
 #include "problems/structure.h"
+#include "problems/unwritten.h"
 
 /* Rises when a key changes its meaning, not when one is added. */
 enum { REPORT_VERSION = 1 };
@@ -40,6 +41,6 @@ PetscErrorCode report_write(MPI_Comm comm, const char *command, const char *path
     json_decref(whole);
   }
   json_decref(report);
-  if (path) PetscCall(collective_check_written(comm, path, error));
+  unwritten_note(path, error);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

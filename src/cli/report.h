@@ -10,7 +10,8 @@ PetscErrorCode report_add_matrix(json_t *report, const char *name, Mat matrix);
 /* Collective. Prints the same as the first line of a summary. */
 PetscErrorCode report_print_matrix(MPI_Comm comm, const char *name, Mat matrix);
 /* Collective. Adds `command`, `report_version` and, unless present, `versions` and `ranks`; writes
-   rank 0's report to `path` unless that is NULL; and releases the report. */
+   rank 0's report to `path` unless that is NULL; and releases the report. A failure to write is
+   noted in problems/unwritten.h. */
 PetscErrorCode report_write(MPI_Comm comm, const char *command, const char *path, json_t *report);
 
 #endif

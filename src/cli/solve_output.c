@@ -1,99 +1,107 @@
 #include "cli/solve_output.h"
 
+#include "cli/notes.h"
 #include "cli/report.h"
+#include "cli/totals.h"
 
-static const char *explain(KSPConvergedReason reason) {
-  switch (reason) {
-  case KSP_DIVERGED_ITS:
-    return "the limit on iterations, -ksp_max_it, was reached";
-  case KSP_DIVERGED_DTOL:
-    return "the residual grew past -ksp_divtol; the matrix may be singular or not SPD";
-  case KSP_DIVERGED_INDEFINITE_MAT:
-    return "the matrix is not SPD: it is indefinite or singular";
-  case KSP_DIVERGED_INDEFINITE_PC:
-    return "the preconditioner is not positive definite";
-  case KSP_DIVERGED_PC_FAILED:
-    return "the preconditioner could not be built or applied";
-  case KSP_DIVERGED_NANORINF:
-    return "a norm or an inner product became NaN or infinite";
-  default:
-    return "";
-  }
+static double worse(double one, double other) {
+  return one > other || isnan(one) ? one : other;
 }
 
-static PetscErrorCode print_protection(MPI_Comm comm, KSP ksp) {
-  static const struct {
-    const char *before;
-    RpcgCount count;
-  } parts[] = {{"work           iterations executed ", RPCG_COUNT_EXECUTED_ITERATIONS},
-               {"; segments partial ", RPCG_COUNT_PARTIAL_SEGMENTS},
-               {", replicated ", RPCG_COUNT_REPLICATED_SEGMENTS},
-               {"\nfaults         injected ", RPCG_COUNT_FAULTS_INJECTED},
-               {", alarms ", RPCG_COUNT_ALARMS},
-               {" (false ", RPCG_COUNT_FALSE_ALARMS},
-               {"), rollbacks ", RPCG_COUNT_ROLLBACKS},
-               {", restarts ", RPCG_COUNT_RESTARTS},
-               {", repairs ", RPCG_COUNT_REPAIRS}};
-  char text[512];
-  size_t length = 0;
-  PetscInt64 count;
-  PetscFunctionBeginUser;
-  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(parts); i++) {
-    PetscCall(KSPRpcgGetCount(ksp, parts[i].count, &count));
-    length += (size_t)snprintf(text + length, sizeof text - length, "%s%lld", parts[i].before,
-                               (long long)count);
+Answer solve_overall_answer(const Refinement *refinement) {
+  Answer overall = refinement->answers[0];
+  for (PetscInt i = 1; i < refinement->system.rhs.count; i++) {
+    const Answer *answer = &refinement->answers[i];
+    if (overall.reason > 0 && answer->reason < 0) {
+      overall.reason = answer->reason;
+      memcpy(overall.cause, answer->cause, sizeof overall.cause);
+    }
+    overall.iterations = (PetscInt)fmin((double)overall.iterations + answer->iterations, INT32_MAX);
+    overall.passes += answer->passes;
+    overall.residual = worse(overall.residual, answer->residual);
+    overall.null_part = worse(overall.null_part, answer->null_part);
+    overall.judged = worse(overall.judged, answer->judged);
+    overall.test = PetscMax(overall.test, answer->test);
   }
-  PetscCall(PetscPrintf(comm, "%s\n", text));
-  PetscCall(KSPRpcgGetCount(ksp, RPCG_COUNT_PROCESS_FAILURES, &count));
-  if (count) PetscCall(PetscPrintf(comm, "processes      %lld died\n", (long long)count));
-  PetscFunctionReturn(PETSC_SUCCESS);
+  return overall;
 }
 
-static PetscErrorCode print_setting(MPI_Comm comm, const SolveRequest *request, Mat matrix,
-                                    KSP ksp) {
+static PetscErrorCode print_setting(MPI_Comm comm, const SolveRequest *request,
+                                    const Refinement *refinement) {
+  const SolveSystem *system = &refinement->system;
+  char count[48] = "";
   KSPType type;
   PCType pc_type;
   PC pc;
   int ranks;
   PetscFunctionBeginUser;
   PetscCallMPI(MPI_Comm_size(comm, &ranks));
-  PetscCall(KSPGetType(ksp, &type));
-  PetscCall(KSPGetPC(ksp, &pc));
+  PetscCall(KSPGetType(refinement->ksp, &type));
+  PetscCall(KSPGetPC(refinement->ksp, &pc));
   PetscCall(PCGetType(pc, &pc_type));
-  PetscCall(report_print_matrix(comm, request->matrix, matrix));
-  PetscCall(PetscPrintf(comm, "rhs            %s\n",
-                        request->rhs ? request->rhs : "b = A*1, since no -rhs was given"));
+  PetscCall(report_print_matrix(comm, request->matrix, system->matrix.given));
+  if (system->rhs.count > 1)
+    snprintf(count, sizeof count, ": %" PetscInt_FMT " right-hand sides", system->rhs.count);
+  PetscCall(PetscPrintf(comm, "rhs            %s%s\n",
+                        request->rhs ? request->rhs : "b = A*1, since no -rhs was given", count));
   if (request->guess) PetscCall(PetscPrintf(comm, "guess          %s\n", request->guess));
   PetscCall(PetscPrintf(comm, "solver         %s, preconditioner %s, on %d rank%s\n", type, pc_type,
                         ranks, ranks == 1 ? "" : "s"));
+  PetscCall(notes_print(comm, system->notes));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode print_outcome(MPI_Comm comm, KSP ksp, const SolveOutcome *outcome) {
-  const PetscBool converged = outcome->reason > 0 ? PETSC_TRUE : PETSC_FALSE;
-  const char *cause = "";
-  PetscReal tolerance;
+static PetscErrorCode print_result(MPI_Comm comm, const char *label, const Answer *answer) {
+  char passes[48] = "";
+  if (answer->passes > 1)
+    snprintf(passes, sizeof passes, " in %" PetscInt_FMT " passes", answer->passes);
+  return PetscPrintf(comm, "%-14s %s after %" PetscInt_FMT " iteration%s%s (%s)%s%s\n", label,
+                     answer->reason > 0 ? "converged" : "NOT CONVERGED", answer->iterations,
+                     answer->iterations == 1 ? "" : "s", passes,
+                     KSPConvergedReasons[answer->reason], answer->cause[0] ? ": " : "",
+                     answer->cause);
+}
+
+static PetscErrorCode print_residual(MPI_Comm comm, const Refinement *refinement,
+                                     const Answer *answer) {
+  const PetscReal rtol = refinement->rtol;
+  const bool decided_otherwise = answer->reason > 0 && refinement->is_rpcg;
   PetscFunctionBeginUser;
-  if (outcome->is_rpcg) PetscCall(KSPRpcgGetCause(ksp, &cause));
-  if (!cause[0]) cause = explain(outcome->reason);
-  PetscCall(KSPGetTolerances(ksp, &tolerance, NULL, NULL, NULL));
-  PetscCall(PetscPrintf(comm, "result         %s after %" PetscInt_FMT " iteration%s (%s)%s%s\n",
-                        converged ? "converged" : "NOT CONVERGED", outcome->iterations,
-                        outcome->iterations == 1 ? "" : "s", KSPConvergedReasons[outcome->reason],
-                        cause[0] ? ": " : "", cause));
-  PetscCall(PetscPrintf(comm, "true residual  %.2e of |b|, %s -ksp_rtol %.2e\n", outcome->residual,
-                        outcome->residual <= tolerance ? "within" : "ABOVE", tolerance));
-  if (outcome->is_rpcg) PetscCall(print_protection(comm, ksp));
-  PetscCall(PetscPrintf(comm, "seconds        load %.3f, set-up %.3f, solve %.3f\n",
-                        outcome->load_seconds, outcome->setup_seconds, outcome->solve_seconds));
+  PetscCall(PetscPrintf(comm, "true residual  %.2e of |b|", answer->residual));
+  if (answer->test == TEST_ELIMINATED)
+    PetscCall(PetscPrintf(comm, "; with the boundary values moved into b, %.2e", answer->judged));
+  else if (answer->reason > 0 && answer->residual > rtol && answer->judged <= rtol)
+    PetscCall(PetscPrintf(comm, "; without the part in the null space, %.2e", answer->judged));
+  if (answer->reason > 0 && answer->test == TEST_ATOL)
+    PetscCall(PetscPrintf(comm, ", within -ksp_atol %.2e\n", refinement->atol));
+  else if (decided_otherwise && answer->test == TEST_OTHER)
+    PetscCall(PetscPrintf(comm, "; the options chose another test than -ksp_rtol on this norm\n"));
+  else
+    PetscCall(PetscPrintf(comm, ", %s -ksp_rtol %.2e\n",
+                          decided_otherwise ||
+                                  (answer->reason > 0 ? answer->judged : answer->residual) <= rtol
+                              ? "within"
+                              : "ABOVE",
+                          rtol));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode solve_print_summary(MPI_Comm comm, const SolveRequest *request,
-                                   const RpcgProblem *problem, const SolveOutcome *outcome) {
+                                   const Refinement *refinement, SolveSeconds seconds) {
+  const PetscInt count = refinement->system.rhs.count;
+  const Answer overall = solve_overall_answer(refinement);
   PetscFunctionBeginUser;
-  PetscCall(print_setting(comm, request, problem->A, problem->ksp));
-  PetscCall(print_outcome(comm, problem->ksp, outcome));
+  PetscCall(print_setting(comm, request, refinement));
+  for (PetscInt i = 0; count > 1 && i < count; i++) {
+    char label[32];
+    snprintf(label, sizeof label, "rhs %" PetscInt_FMT, i + 1);
+    PetscCall(print_result(comm, label, &refinement->answers[i]));
+  }
+  PetscCall(print_result(comm, "result", &overall));
+  PetscCall(print_residual(comm, refinement, &overall));
+  if (refinement->totals) PetscCall(totals_print(comm, refinement->totals));
+  PetscCall(PetscPrintf(comm, "seconds        load %.3f, set-up %.3f, solve %.3f\n", seconds.load,
+                        seconds.setup, seconds.solve));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -101,32 +109,40 @@ static json_t *text_or_null(const char *text) {
   return text ? json_text(text) : json_null();
 }
 
-/* What any solver can say, overwritten and extended by rpcg's own report. */
+static json_t *describe_answer(const Answer *answer) {
+  return json_pack("{s:b, s:s, s:o, s:I, s:I, s:o, s:o, s:o}", "converged", answer->reason > 0,
+                   "reason", KSPConvergedReasons[answer->reason], "cause", json_text(answer->cause),
+                   "iterations", (json_int_t)answer->iterations, "passes",
+                   (json_int_t)answer->passes, "true_relative_residual",
+                   json_number_or_null(answer->residual), "judged_relative_residual",
+                   json_number_or_null(answer->judged), "null_space_part",
+                   json_number_or_null(answer->null_part));
+}
+
+/* What any solver can say, overwritten and extended by rpcg's own report; and then the verdict on
+   the system as it was given. */
 PetscErrorCode solve_write_report(MPI_Comm comm, const SolveRequest *request,
-                                  const RpcgProblem *problem, const SolveOutcome *outcome) {
-  KSP ksp = problem->ksp;
+                                  const Refinement *refinement, SolveSeconds seconds) {
+  const SolveSystem *system = &refinement->system;
+  const Answer overall = solve_overall_answer(refinement);
   KSPType type;
   char *options;
   PetscFunctionBeginUser;
-  PetscCall(KSPGetType(ksp, &type));
+  PetscCall(KSPGetType(refinement->ksp, &type));
   PetscCall(PetscOptionsGetAll(NULL, &options));
-  json_t *report =
-      json_pack("{s:o, s:o, s:s, s:o, s:b, s:s, s:I, s:I, s:o, s:f, s:f, s:f}", "rhs",
-                text_or_null(request->rhs), "guess", text_or_null(request->guess), "ksp_type", type,
-                "command_options", json_text(options), "converged", outcome->reason > 0, "reason",
-                KSPConvergedReasons[outcome->reason], "iterations", (json_int_t)outcome->iterations,
-                "executed_iterations", (json_int_t)outcome->iterations, "true_relative_residual",
-                json_number_or_null(outcome->residual), "load_seconds", outcome->load_seconds,
-                "setup_seconds", outcome->setup_seconds, "solve_seconds", outcome->solve_seconds);
+  json_t *answers = json_array();
+  for (PetscInt i = 0; i < system->rhs.count; i++)
+    json_array_append_new(answers, describe_answer(&refinement->answers[i]));
+  json_t *report = json_pack("{s:o, s:o, s:s, s:o, s:I, s:f, s:f, s:f, s:O, s:o}", "rhs",
+                             text_or_null(request->rhs), "guess", text_or_null(request->guess),
+                             "ksp_type", type, "command_options", json_text(options),
+                             "executed_iterations", (json_int_t)overall.iterations, "load_seconds",
+                             seconds.load, "setup_seconds", seconds.setup, "solve_seconds",
+                             seconds.solve, "notes", system->notes, "solutions", answers);
   PetscCall(PetscFree(options));
-  if (outcome->is_rpcg) {
-    char *text;
-    PetscCall(KSPRpcgGetReport(ksp, &text));
-    const int failed = json_object_update_new(report, json_loads(text, 0, NULL));
-    PetscCall(PetscFree(text));
-    PetscCheck(!failed, PETSC_COMM_SELF, PETSC_ERR_PLIB, "the solver's report is not JSON");
-  }
-  PetscCall(report_add_matrix(report, request->matrix, problem->A));
+  if (refinement->totals) json_object_update(report, refinement->totals);
+  json_object_update_new(report, describe_answer(&overall));
+  PetscCall(report_add_matrix(report, request->matrix, system->matrix.given));
   PetscCall(report_write(comm, "solve", request->report, report));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -2,24 +2,19 @@
 #ifndef RPCG_CLI_SOLVE_OUTPUT_H
 #define RPCG_CLI_SOLVE_OUTPUT_H
 
-#include <rpcg_survive.h>
-
-/* The names as the user gave them. */
-typedef struct {
-  const char *matrix, *rhs, *guess, *solution, *report; /* all but the first may be NULL */
-} SolveRequest;
+#include "cli/refinement.h"
 
 typedef struct {
-  KSPConvergedReason reason;
-  PetscInt iterations;
-  PetscReal residual; /* relative, and recomputed from x whatever the solver */
-  PetscBool is_rpcg;
-  double load_seconds, setup_seconds, solve_seconds;
-} SolveOutcome;
+  double load, setup, solve;
+} SolveSeconds;
+
+/* The answer for all right-hand sides together: the verdict of the first that failed, the sums of
+   the counts, and the worst residuals. */
+Answer solve_overall_answer(const Refinement *refinement);
 
 PetscErrorCode solve_print_summary(MPI_Comm comm, const SolveRequest *request,
-                                   const RpcgProblem *problem, const SolveOutcome *outcome);
+                                   const Refinement *refinement, SolveSeconds seconds);
 PetscErrorCode solve_write_report(MPI_Comm comm, const SolveRequest *request,
-                                  const RpcgProblem *problem, const SolveOutcome *outcome);
+                                  const Refinement *refinement, SolveSeconds seconds);
 
 #endif

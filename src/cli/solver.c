@@ -1,10 +1,13 @@
 #include "cli/solver.h"
 
+#include <float.h>
 #include <rpcg.h>
 
 #include "cli/options.h"
 
 static const PetscReal RELATIVE_TOLERANCE = 1e-8;
+/* PETSc's 1e-50 would be a tolerance in the user's units. This one passes only a zero. */
+static const PetscReal ABSOLUTE_TOLERANCE = DBL_MIN;
 /* CG's residual may rightly grow by √κ, which PETSc's 1e4 does not allow real matrices. */
 static const PetscReal DIVERGENCE_TOLERANCE = 1e10;
 /* With rounding, stiffness matrices take several times their order even with Jacobi (2.3 times for
@@ -39,7 +42,7 @@ PetscErrorCode solver_create(MPI_Comm comm, KSP *ksp) {
   PetscCall(PetscObjectTypeCompareAny((PetscObject)*ksp, &has_true_norm, KSPRPCG, KSPCG, KSPPIPECG,
                                       KSPPIPECGRR, KSPGROPPCG, KSPFCG, KSPCR, ""));
   if (has_true_norm) PetscCall(KSPSetNormType(*ksp, KSP_NORM_UNPRECONDITIONED));
-  PetscCall(KSPSetTolerances(*ksp, RELATIVE_TOLERANCE, PETSC_DEFAULT, DIVERGENCE_TOLERANCE,
+  PetscCall(KSPSetTolerances(*ksp, RELATIVE_TOLERANCE, ABSOLUTE_TOLERANCE, DIVERGENCE_TOLERANCE,
                              PETSC_DEFAULT));
 
   PetscCall(check_tolerances());

@@ -118,6 +118,37 @@ PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish,
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode survival_release_files(KSP ksp) {
+  enum { DEFAULT_RESTART_SECONDS = 600 }; /* the solver refuses any other without a file */
+  const struct sigaction action = {.sa_handler = SIG_DFL};
+  struct sigaction old;
+  PetscFunctionBeginUser;
+  PetscCall(KSPRpcgSetTrace(ksp, NULL));
+  PetscCall(KSPRpcgSetReport(ksp, NULL));
+  PetscCall(KSPRpcgSetRestartFile(ksp, NULL));
+  PetscCall(KSPRpcgSetRestartSeconds(ksp, DEFAULT_RESTART_SECONDS));
+  if (sigaction(SIGTERM, NULL, &old) == 0 && old.sa_handler == interrupt)
+    sigaction(SIGTERM, &action, NULL);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* The solver saves its state when it runs out of iterations, so it gets none. It fails if the
+   restart file's disk is full too, which leaves nothing more to try. */
+PetscErrorCode survival_keep_solution(const RpcgProblem *problem) {
+  const KSP ksp = problem->ksp;
+  const char *restart_file = NULL;
+  PetscFunctionBeginUser;
+  PetscCall(option_text("-ksp_rpcg_restart_file", &restart_file));
+  if (!restart_file) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(survival_release_files(ksp));
+  PetscCall(KSPRpcgSetRestartFile(ksp, restart_file));
+  PetscCall(KSPMonitorCancel(ksp));
+  PetscCall(KSPSetInitialGuessNonzero(ksp, PETSC_TRUE));
+  PetscCall(KSPSetTolerances(ksp, 0, 0, PETSC_DEFAULT, 0));
+  const PetscErrorCode code = KSPSolve(ksp, problem->b, problem->x);
+  PetscFunctionReturn(code == PETSC_ERR_FILE_OPEN ? PETSC_SUCCESS : code);
+}
+
 void survival_leave_status(ExitStatus status) {
   const char *path = getenv("RPCG_STATUS_FILE");
   FILE *file = path ? fopen(path, "a") : NULL;

@@ -19,6 +19,11 @@ PetscErrorCode survival_watch(KSP ksp);
 /* RpcgSurviveSolve() with those options, -spares and -process_mtbf. With a restart file, SIGTERM
    ends the solve after saving it. */
 PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish, void *context);
+/* The restart file, the trace and the solver's own report are those of the first solve. Keeps later
+   ones from replacing them. */
+PetscErrorCode survival_release_files(KSP ksp);
+/* Collective. If there is a restart file, saves the problem's x there, for a job to resume from. */
+PetscErrorCode survival_keep_solution(const RpcgProblem *problem);
 /* Adds a line with this process's status to the file that RPCG_STATUS_FILE names, if any. With
    ULFM, mpirun reports success even if no process got this far. */
 void survival_leave_status(ExitStatus status);

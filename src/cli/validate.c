@@ -1,12 +1,15 @@
 /* rpcg validate: the model's predictions beside real solves under injected faults. */
 
+#include <unistd.h>
+
 #include "cli/options.h"
+#include "cli/output_folder.h"
 #include "cli/report.h"
 #include "cli/solver.h"
 #include "cli/validate_output.h"
 #include "problems/collective.h"
-#include "problems/names.h"
 #include "problems/problem.h"
+#include "problems/unwritten.h"
 
 static const ValidationSettings DEFAULTS = {.rates = {1e-4, 1e-3, 5e-3, 2e-2},
                                             .rate_count = 4,
@@ -17,6 +20,9 @@ static const ValidationSettings DEFAULTS = {.rates = {1e-4, 1e-3, 5e-3, 2e-2},
                                             .trials = 3000,
                                             .precision = 0.02,
                                             .budget = 2e5};
+
+#define PARTIAL_TABLE "validation.partial.csv"
+static const char *const FILES[] = {"validation.csv", PARTIAL_TABLE, "profile-*.json", NULL};
 
 /* What the sweep sets for each solve. */
 static const char *const SWEPT[] = {"-ksp_rpcg_mode",        "-ksp_rpcg_segment",
@@ -31,9 +37,9 @@ typedef struct {
   MPI_Comm comm;
   ValidationSettings settings;
   PetscInt64 seed;
-  const char *folder, *report;
-  char table[PETSC_MAX_PATH_LEN];
-  json_t *results; /* one for each matrix so far */
+  OutputFolder folder;
+  char so_far[PETSC_MAX_PATH_LEN]; /* where the table stands until it is complete */
+  json_t *results;                 /* one for each matrix so far */
   long failures;
 } Job;
 
@@ -96,15 +102,29 @@ static PetscErrorCode check_solver_options(Mat matrix) {
 }
 
 /* The table is written anew after each matrix, so that an interruption keeps those before. */
-static PetscErrorCode record(Job *job, const Validation *validation) {
-  int error = 0;
+static void record(Job *job, const Validation *validation) {
   json_array_append_new(job->results, validation_json(validation));
   for (int i = 0; i < validation->point_count; i++) job->failures += validation->points[i].failures;
-  if (collective_is_root(job->comm)) {
-    validation_print(validation);
-    error = validation_write_csv(job->table, job->results);
-  }
-  return collective_check_written(job->comm, job->table, error);
+  if (!collective_is_root(job->comm)) return;
+  validation_print(validation);
+  (void)validation_write_csv(job->so_far, job->results); /* only the last write counts */
+}
+
+/* An earlier run's table stays until this run's is complete. */
+static void choose_place(Job *job) {
+  if (access(job->folder.table, F_OK) == 0)
+    snprintf(job->so_far, sizeof job->so_far, "%s/" PARTIAL_TABLE, job->folder.path);
+  else
+    snprintf(job->so_far, sizeof job->so_far, "%s", job->folder.table);
+}
+
+static void complete_table(const Job *job) {
+  const char *table = job->folder.table;
+  const int error = validation_write_csv(table, job->results);
+  unwritten_note(table, error);
+  if (error) return;
+  if (strcmp(job->so_far, table) != 0) (void)remove(job->so_far);
+  printf("Wrote %s; rpcg-plot %s draws it.\n", table, job->folder.path);
 }
 
 static PetscErrorCode validate_matrix(Job *job, const MatrixName *name) {
@@ -116,9 +136,9 @@ static PetscErrorCode validate_matrix(Job *job, const MatrixName *name) {
   if (!json_array_size(job->results)) PetscCall(check_solver_options(system.matrix));
   PetscCall(MatCreateVecs(system.matrix, &system.solution, &system.rhs));
   PetscCall(problem_default_rhs(system.matrix, system.rhs));
-  PetscCall(PetscSNPrintf(prefix, sizeof prefix, "%s/profile-%s-", job->folder, name->label));
+  PetscCall(PetscSNPrintf(prefix, sizeof prefix, "%s/profile-%s-", job->folder.path, name->label));
   PetscCall(validation_run(&job->settings, &system, name->label, prefix, &validation));
-  PetscCall(record(job, &validation));
+  record(job, &validation);
   PetscCall(validation_destroy(&validation));
   PetscCall(VecDestroy(&system.solution));
   PetscCall(VecDestroy(&system.rhs));
@@ -134,20 +154,17 @@ static PetscErrorCode run(Invocation *invocation) {
   PetscCall(read_settings(&job.settings));
   PetscCall(option_integer("-seed", 0, INT32_MAX, &job.seed));
   PetscCall(option_require("-out"));
-  PetscCall(option_output_folder("-out", "validation.csv", &job.folder, job.table));
-  PetscCall(option_output_path("-report", &job.report));
-  PetscCall(names_list_matrices(job.comm, invocation->operand_count, invocation->operands, &count,
-                                &names));
-  for (int i = 0; i < count; i++) /* an operand may have been a folder of them */
-    PetscCall(names_check_distinct(job.comm, job.report, names[i].name, CONTENT_MATRIX));
+  PetscCall(output_folder_read(FILES, &job.folder));
+  PetscCall(output_folder_list_matrices(&job.folder, invocation, &count, &names));
+  choose_place(&job);
   job.results = json_array();
   for (int i = 0; i < count; i++) PetscCall(validate_matrix(&job, &names[i]));
   PetscCall(PetscFree(names));
 
-  PetscCall(PetscPrintf(job.comm, "Wrote %s; rpcg-plot %s draws it.\n", job.table, job.folder));
+  if (collective_is_root(job.comm)) complete_table(&job);
   if (job.failures) invocation->status = STATUS_NOT_CONVERGED;
   PetscCall(
-      report_write(job.comm, "validate", job.report,
+      report_write(job.comm, "validate", job.folder.report,
                    json_pack("{sI so}", "seed", (json_int_t)job.seed, "matrices", job.results)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

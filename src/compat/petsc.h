@@ -14,6 +14,18 @@ typedef PetscOptionItems *OptionItems;
 typedef PetscOptionItems OptionItems;
 #endif
 
+/* A container's destructor takes a void *, which is the pointer held before 3.23, and its address
+   from then on. CONTAINER_POINTER() gives the pointer. */
+#if PETSC_VERSION_LT(3, 23, 0)
+#define CONTAINER_POINTER(argument) (argument)
+#define container_set_destructor(container, destructor)                                            \
+  PetscContainerSetUserDestroy(container, destructor)
+#else
+#define CONTAINER_POINTER(argument) (*(void **)(argument))
+#define container_set_destructor(container, destructor)                                            \
+  PetscContainerSetCtxDestroy(container, (PetscCtxDestroyFn *)(destructor))
+#endif
+
 /* Why the preconditioner failed on this rank. */
 static inline PetscErrorCode pc_local_failure(PC pc, PCFailedReason *reason) {
 #if PETSC_VERSION_LT(3, 22, 0)

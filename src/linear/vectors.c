@@ -26,6 +26,20 @@ PetscErrorCode vector_load(Vec vector, const double *values) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode vector_divided_squares(Vec vector, const double *divisors, double *sum) {
+  const double *values;
+  PetscInt n = 0;
+
+  PetscFunctionBegin;
+  *sum = 0;
+  PetscCall(VecGetLocalSize(vector, &n));
+  PetscCall(VecGetArrayRead(vector, &values));
+  for (PetscInt i = 0; i < n; i++)
+    if (divisors[i] != 0) *sum += (values[i] / divisors[i]) * (values[i] / divisors[i]);
+  PetscCall(VecRestoreArrayRead(vector, &values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode vector_dot(Vec a, Vec b, double *dot) {
   const double *left, *right;
   PetscInt n;

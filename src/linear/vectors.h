@@ -12,6 +12,8 @@ PetscErrorCode vector_region(Vec vector, const char *name, Region *region);
 PetscErrorCode vector_load(Vec vector, const double *values);
 
 PetscErrorCode vector_dot(Vec a, Vec b, double *dot);
+/* This rank's Σ(vᵢ/dᵢ)², over the dᵢ that are not 0. */
+PetscErrorCode vector_divided_squares(Vec vector, const double *divisors, double *sum);
 /* rᵀz, rᵀr and zᵀz */
 PetscErrorCode vector_sums(Vec r, Vec z, double sums[RESIDUAL_SUMS]);
 /* x ← x + αp, then p ← diagonal∘z + βp. A NULL `diagonal` stands for the identity. */

@@ -12,7 +12,7 @@ struct ForeignFormat {
 };
 
 #define BY_PYTHON ", which the command does not read; "
-#define SOLVE_OR_CONVERT BY_PYTHON "give its arrays to rpcg.solve(A, b) in Python, or convert it"
+#define SOLVE_OR_CONVERT BY_PYTHON "give its arrays to rpcg.cg(A, b) in Python, or convert it"
 #define BOEING "take the Matrix Market download instead, or convert it"
 /* SciPy reads only the unsymmetric kind of Harwell-Boeing, so this line reads the fixed columns
    itself: each of the three arrays has n lines of fields that are w wide. */

@@ -102,6 +102,17 @@ PetscErrorCode names_check_distinct(MPI_Comm comm, const char *output, const cha
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode names_lead_to_one_file(MPI_Comm comm, const char *name, const char *other,
+                                      Content content, PetscBool *same) {
+  char path[PETSC_MAX_PATH_LEN], other_path[PETSC_MAX_PATH_LEN];
+  PetscFunctionBeginUser;
+  int found = name && other && collective_is_root(comm) && find(name, content, path) &&
+              find(other, content, other_path) && output_replaces(path, other_path);
+  PetscCallMPI(MPI_Bcast(&found, 1, MPI_INT, 0, comm));
+  *same = found ? PETSC_TRUE : PETSC_FALSE;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 typedef struct {
   MatrixName *names;
   int count;

@@ -15,6 +15,10 @@ PetscErrorCode names_find_file(MPI_Comm comm, const char *name, Content content,
 PetscErrorCode names_check_distinct(MPI_Comm comm, const char *output, const char *name,
                                     Content content);
 
+/* Collective. Whether two names lead to the same file. Either may be NULL. */
+PetscErrorCode names_lead_to_one_file(MPI_Comm comm, const char *name, const char *other,
+                                      Content content, PetscBool *same);
+
 typedef struct {
   char name[PETSC_MAX_PATH_LEN]; /* for problem_load_matrix() */
   char label[256];               /* without folders and endings, for tables and plots */

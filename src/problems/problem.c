@@ -29,7 +29,7 @@ PetscErrorCode problem_load_matrix(MPI_Comm comm, const char *name, Mat *matrix)
   PetscFunctionBeginUser;
   PetscCall(problem_load_unchecked(comm, name, matrix));
   if (generated_recognises(name)) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(structure_examine(*matrix, &structure));
+  PetscCall(structure_examine(*matrix, 1, &structure));
   if (structure.defect[0]) PetscCall(MatDestroy(matrix));
   PetscCheck(!structure.defect[0], comm, PETSC_ERR_USER_INPUT, "%s: %s", name, structure.defect);
   PetscFunctionReturn(PETSC_SUCCESS);

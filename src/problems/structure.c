@@ -71,12 +71,13 @@ static PetscErrorCode describe_asymmetry(Mat matrix, LargestEntry at, Structure 
   snprintf(structure->defect, sizeof structure->defect,
            "the matrix is not symmetric: A(%lld,%lld) = %.12g but A(%lld,%lld) = %.12g%s",
            at.row + 1LL, at.column + 1LL, pair[0], at.column + 1LL, at.row + 1LL, pair[1],
-           pair[0] == 0 || pair[1] == 0 ? "; a file of one triangle needs a 'symmetric' banner"
+           pair[0] == 0 || pair[1] == 0 ? "; if the file holds one triangle, give rpcg solve "
+                                          "-symmetric, or the file a 'symmetric' banner"
                                         : "");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode structure_examine(Mat matrix, Structure *structure) {
+PetscErrorCode structure_examine(Mat matrix, int sign, Structure *structure) {
   LargestEntry worst = {0};
   PetscBool known, symmetric;
   PetscInt row;
@@ -93,10 +94,10 @@ PetscErrorCode structure_examine(Mat matrix, Structure *structure) {
 
   structure->asymmetry = worst.size;
   structure->symmetric = worst.size <= SYMMETRY_TOLERANCE ? PETSC_TRUE : PETSC_FALSE;
-  PetscCall(MatSetOption(matrix, MAT_SYMMETRIC, structure->symmetric));
+  if (structure->symmetric) PetscCall(MatSetOption(matrix, MAT_SYMMETRIC, PETSC_TRUE));
   if (!structure->symmetric)
     PetscCall(describe_asymmetry(matrix, worst, structure));
-  else if (structure->smallest_diagonal <= 0)
+  else if (sign > 0 && structure->smallest_diagonal <= 0)
     snprintf(structure->defect, sizeof structure->defect,
              "the diagonal is not positive, so the matrix is not SPD: A(%lld,%lld) is %s (%g)",
              row + 1LL, row + 1LL, structure->smallest_diagonal < 0 ? "negative" : "zero",

@@ -8,11 +8,11 @@ typedef struct {
   PetscReal asymmetry; /* the largest |aᵢⱼ − aⱼᵢ| / √|aᵢᵢ aⱼⱼ|, where a zero aᵢᵢ counts as 1 */
   PetscBool symmetric; /* up to rounding */
   PetscReal smallest_diagonal, largest_diagonal;
-  char defect[256]; /* why the matrix cannot be SPD, or "" */
+  char defect[320]; /* why the matrix cannot be symmetric and definite, or "" */
 } Structure;
 
-/* Collective. Marks the matrix as symmetric if it is. */
-PetscErrorCode structure_examine(Mat matrix, Structure *structure);
+/* Collective. Marks the matrix as symmetric if it is. The diagonal should have this `sign`. */
+PetscErrorCode structure_examine(Mat matrix, int sign, Structure *structure);
 /* Collective. The nonzeros are those stored, over both triangles and all ranks. */
 PetscErrorCode structure_size(Mat matrix, PetscInt *rows, PetscInt64 *nonzeros);
 

@@ -18,10 +18,20 @@ static const struct {
                     {".zst", ARCHIVE_FILTER_ZSTD},
                     {"", ARCHIVE_FILTER_NONE}};
 
+typedef enum { FORMAT_MARKET, FORMAT_PETSC, FORMAT_NUMPY, FORMAT_OTHER } Format;
+
+static const struct {
+  const char *ending;
+  Format format;
+} formats[] = {{".petsc", FORMAT_PETSC}, {".bin", FORMAT_PETSC},  {".dat", FORMAT_PETSC},
+               {".npy", FORMAT_NUMPY},   {".npz", FORMAT_OTHER},  {".mat", FORMAT_OTHER},
+               {".h5", FORMAT_OTHER},    {".hdf5", FORMAT_OTHER}, {".xlsx", FORMAT_OTHER},
+               {"", FORMAT_MARKET}};
+
 typedef struct {
   OutputFile file;
   struct archive *archive;
-  bool binary;
+  Format format;
   int error; /* the first errno value; nothing is written after it */
 } Writer;
 
@@ -41,16 +51,36 @@ static void put_big_endian(Writer *writer, uint64_t word, int size) {
   put_bytes(writer, bytes, size);
 }
 
-static void put_header(Writer *writer, PetscInt length) {
-  if (writer->binary) {
+/* Version 1.0 of the format: a dictionary, padded so that the values start at a multiple of 64.
+   They are in this machine's byte order, which it names. */
+static void put_numpy_header(Writer *writer, PetscInt length, PetscInt count) {
+  enum { PREAMBLE = 10, HEADER = 128 };
+  const uint16_t one = 1;
+  char shape[48], dictionary[HEADER], text[HEADER + 1];
+  snprintf(shape, sizeof shape, count > 1 ? "%lld, %lld" : "%lld,", (long long)length,
+           (long long)count);
+  snprintf(dictionary, sizeof dictionary, "{'descr': '%cf8', 'fortran_order': True, 'shape': (%s)}",
+           *(const char *)&one ? '<' : '>', shape);
+  put_bytes(
+      writer,
+      (const unsigned char[PREAMBLE]){0x93, 'N', 'U', 'M', 'P', 'Y', 1, 0, HEADER - PREAMBLE, 0},
+      PREAMBLE);
+  put_bytes(writer, text, snprintf(text, sizeof text, "%-*s\n", HEADER - PREAMBLE - 1, dictionary));
+}
+
+/* PETSc's vectors follow each other, each with its header. The other formats have one array. */
+static void put_header(Writer *writer, PetscInt length, PetscInt index, PetscInt count) {
+  char text[96];
+  if (writer->format == FORMAT_PETSC) {
     put_big_endian(writer, BINARY_VECTOR_ID, sizeof length);
     put_big_endian(writer, (uint64_t)length, sizeof length);
-    return;
+  } else if (index == 0 && writer->format == FORMAT_NUMPY) {
+    put_numpy_header(writer, length, count);
+  } else if (index == 0) {
+    put_bytes(writer, text,
+              snprintf(text, sizeof text, "%%%%MatrixMarket matrix array real general\n%lld %lld\n",
+                       (long long)length, (long long)count));
   }
-  char text[80];
-  put_bytes(writer, text,
-            snprintf(text, sizeof text,
-                     "%%%%MatrixMarket matrix array real general\n%" PetscInt_FMT " 1\n", length));
 }
 
 static void put_values(Writer *writer, PetscInt count, const PetscScalar values[]) {
@@ -58,28 +88,44 @@ static void put_values(Writer *writer, PetscInt count, const PetscScalar values[
     char text[32];
     uint64_t word;
     memcpy(&word, &values[i], sizeof word);
-    if (writer->binary)
+    if (writer->format == FORMAT_PETSC)
       put_big_endian(writer, word, sizeof word);
+    else if (writer->format == FORMAT_NUMPY)
+      put_bytes(writer, &word, sizeof word);
     else
       put_bytes(writer, text, snprintf(text, sizeof text, "%.16e\n", values[i]));
   }
 }
 
-static void writer_open(Writer *writer, const char *path) {
+static Format read_name(const char *path, int *filter) {
   size_t kind = 0;
   while (!text_ends_with(path, compressions[kind].ending)) kind++;
   char stem[PETSC_MAX_PATH_LEN];
   snprintf(stem, sizeof stem, "%.*s", (int)(strlen(path) - strlen(compressions[kind].ending)),
            path);
-  writer->binary = text_ends_with(stem, ".petsc") || text_ends_with(stem, ".bin") ||
-                   text_ends_with(stem, ".dat");
+  *filter = compressions[kind].filter;
+  for (kind = 0; !text_ends_with(stem, formats[kind].ending);) kind++;
+  return formats[kind].format;
+}
+
+PetscErrorCode writer_check_name(MPI_Comm comm, const char *path) {
+  int filter;
+  PetscFunctionBeginUser;
+  PetscCheck(read_name(path, &filter) != FORMAT_OTHER, comm, PETSC_ERR_USER_INPUT,
+             "%s: rpcg does not write that format; end the name in .mtx, .npy or .petsc", path);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static void writer_open(Writer *writer, const char *path) {
+  int filter;
+  writer->format = read_name(path, &filter);
   writer->error = output_open(&writer->file, path);
   if (writer->error) return;
 
   struct archive *archive = writer->archive = archive_write_new();
   struct archive_entry *entry = archive_entry_new();
   archive_entry_set_filetype(entry, AE_IFREG);
-  note_outcome(writer, archive_write_add_filter(archive, compressions[kind].filter) == ARCHIVE_OK &&
+  note_outcome(writer, archive_write_add_filter(archive, filter) == ARCHIVE_OK &&
                            archive_write_set_format_raw(archive) == ARCHIVE_OK &&
                            archive_write_set_bytes_in_last_block(archive, 1) == ARCHIVE_OK &&
                            archive_write_open_FILE(archive, writer->file.stream) == ARCHIVE_OK &&
@@ -112,9 +158,9 @@ static PetscErrorCode put_other_parts(Writer *writer, MPI_Comm comm, PetscLayout
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode writer_save_vector(Vec vector, const char *path) {
+static PetscErrorCode put_vector(Writer *writer, VectorList vectors, PetscInt index) {
+  const Vec vector = vectors.items[index];
   const MPI_Comm comm = PetscObjectComm((PetscObject)vector);
-  Writer writer = {0};
   const PetscScalar *values;
   PetscLayout layout;
   int tag;
@@ -123,17 +169,35 @@ PetscErrorCode writer_save_vector(Vec vector, const char *path) {
   PetscCall(PetscObjectGetNewTag((PetscObject)vector, &tag));
   PetscCall(VecGetArrayRead(vector, &values));
   if (collective_is_root(comm)) {
-    writer_open(&writer, path);
-    put_header(&writer, layout->N);
-    put_values(&writer, layout->n, values);
-    const PetscErrorCode code = put_other_parts(&writer, comm, layout, tag);
-    if (code) writer.error = EIO;
-    writer_close(&writer);
-    PetscCall(code);
+    put_header(writer, layout->N, index, vectors.count);
+    put_values(writer, layout->n, values);
+    PetscCall(put_other_parts(writer, comm, layout, tag));
   } else {
     PetscCallMPI(MPI_Send(values, (int)layout->n, MPIU_SCALAR, 0, tag, comm));
   }
   PetscCall(VecRestoreArrayRead(vector, &values));
-  PetscCall(collective_check_written(comm, path, writer.error));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode writer_save_vectors(VectorList vectors, const char *path, int *error) {
+  const MPI_Comm comm = PetscObjectComm((PetscObject)vectors.items[0]);
+  PetscErrorCode code = PETSC_SUCCESS;
+  Writer writer = {0};
+  PetscFunctionBeginUser;
+  if (collective_is_root(comm)) writer_open(&writer, path);
+  for (PetscInt i = 0; i < vectors.count && !code; i++) code = put_vector(&writer, vectors, i);
+  if (code) writer.error = EIO;
+  writer_close(&writer);
+  PetscCall(code);
+  *error = writer.error;
+  PetscCallMPI(MPI_Bcast(error, 1, MPI_INT, 0, comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode writer_save_vector(Vec vector, const char *path) {
+  int error = 0;
+  PetscFunctionBeginUser;
+  PetscCall(writer_save_vectors((VectorList){1, &vector}, path, &error));
+  PetscCall(collective_check_written(PetscObjectComm((PetscObject)vector), path, error));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -16,6 +16,7 @@ PetscErrorCode run_reset(Run *run) {
   PetscCall(PetscFree(run->lanczos.steps));
   run->lanczos = (Lanczos){0};
   scheduler_forget_costs(run->scheduler);
+  run->heavy_rows.generation = -1;
   run->outcome.finished = false;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

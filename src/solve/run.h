@@ -17,6 +17,10 @@ typedef struct {
   Scheduler *scheduler;
   Survival survival;
   Series series;
+  struct {
+    long generation; /* of the system that was looked at */
+    bool present;
+  } heavy_rows;
 
   Checkpoints checkpoints;
   Vec guess, best; /* copies of x, each made when first needed */

@@ -137,6 +137,7 @@ static PetscErrorCode run_to_end(Solve *solve) {
   PetscCall(settings_protect(solve->settings) ? run_protected(solve) : run_unprotected(solve));
   PetscCall(hand_over_end(solve));
   PetscCall(settle_reason(solve));
+  PetscCall(heavy_rows_warn(solve));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -102,6 +102,11 @@ PetscErrorCode solve_advance(Solve *solve, long count, Progress *progress);
 
 PetscErrorCode solve_confirm(Solve *solve, Confirmation *confirmation);
 
+/* ---- heavy_rows.c ---- */
+
+/* After the verdict: gives a cause, and warns, if the test has not seen most rows. */
+PetscErrorCode heavy_rows_warn(Solve *solve);
+
 /* ---- computation.c: PCG as the protocols see it. The context is the solve. ---- */
 
 extern const Computation pcg_computation;

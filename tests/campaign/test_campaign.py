@@ -108,9 +108,11 @@ class Campaign(CommandTest):
         for outcome, row in rows.items():
             solution, converged = self.folder / "x.mtx", row["reason"].startswith("CONVERGED")
             replay = (*facts["replay"], row["fault"], "-solution", solution)
-            report = self.report(*replay, status=0 if converged else 1)
+            # The command denies a convergence that its own residual does not bear out.
+            denied = converged and float(row["residual"]) > 1e-8
+            report = self.report(*replay, status=0 if converged and not denied else 1)
             self.assertEqual(report["iterations"], int(row["iterations"]))
-            self.assertEqual(report["reason"], row["reason"])
+            self.assertEqual(report["reason"], "DIVERGED_BREAKDOWN" if denied else row["reason"])
             wrong = False
             if converged:
                 np.testing.assert_allclose(

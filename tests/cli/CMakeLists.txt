@@ -1,3 +1,6 @@
 rpcg_python_test(usage PROCESSORS 2)
 rpcg_python_test(solve_command PROCESSORS 2)
 rpcg_python_test(inspect PROCESSORS 2)
+rpcg_python_test(exported_files PROCESSORS 2)
+rpcg_python_test(exported_systems PROCESSORS 2)
+rpcg_python_test(failures PROCESSORS 2)

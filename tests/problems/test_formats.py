@@ -15,9 +15,8 @@ REFUSED = {
     "skew.mtx": "not symmetric",
     "lp_afiro.mtx": "not square",
     "west0067.mtx": "not symmetric",
-    "crlf_freeformat.mtx": "not symmetric: A(2,4) = 0 but A(4,2) = 250.5",
+    "crlf_freeformat.mtx": "not symmetric: A(1,4) = 6 but A(4,1) = 0",
     "tumorAntiAngiogenesis_2.mtx": "diagonal is not positive",
-    "bfwb62.mtx": "diagonal is not positive",
     "bcsstm13.mtx": "is zero",
     "duplicates.mtx": "is zero",
     "upper_triangle_symmetric.mtx": "not SPD",
@@ -27,7 +26,7 @@ REFUSED = {
     "west0067_rb.tar.gz": "Rutherford-Boeing",
     "spd-real-int64-float64": "64-bit indices",
 }
-READ_BY_SCIPY = ["pts5ldd03.mtx", "ani1.mtx", "Trefethen_20.mtx", "bcsstk01.mtx"]
+READ_BY_SCIPY = ["pts5ldd03.mtx", "ani1.mtx", "Trefethen_20.mtx", "bcsstk01.mtx", "bfwb62.mtx"]
 IDENTITIES = ["array_general_eye3.mtx", "cr_only_eye3.mtx", "one_percent_banner_eye3.mtx"]
 
 

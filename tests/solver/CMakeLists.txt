@@ -5,3 +5,4 @@ rpcg_c_test(series LINK rpcg rpcg_petsc PkgConfig::JANSSON SOURCES fixture.c RAN
 rpcg_python_test(real_matrices PROCESSORS 2)
 rpcg_python_test(soak PROCESSORS 2)
 rpcg_python_test(options)
+rpcg_c_test(warnings LINK rpcg rpcg_petsc RANKS 1 2)

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "problems/unwritten.h"
 #include "store/file.h"
 #include "store/profile.h"
 #include "study/campaign/tally.h"
@@ -103,7 +104,7 @@ static void write_profiles(Folder *folder, const Groups *groups, json_t *detecto
     Profile profile;
     if (!tally_profile(&tallies_of(groups, GROUP_ALL)[i], &profile)) continue;
     folder_file(folder->path, name, ".profile.json", path);
-    folder_check(folder, path, profile_write(path, name, &profile));
+    unwritten_note(path, profile_write(path, name, &profile));
     json_object_set_new(json_object_get(detectors, name), "profile",
                         json_pack("{sf si sf sf}", "recall", profile.recall, "latency",
                                   profile.latency, "detected_share", profile.detected_share,
@@ -136,7 +137,7 @@ json_t *summary_write(Folder *folder) {
   json_object_set_new(summary, "targets", describe_named(&groups, groups.targets, NULL));
   json_object_set_new(summary, "bits", describe_bits(&groups));
   write_profiles(folder, &groups, json_object_get(summary, "detectors"));
-  if (!folder->complaint.text[0]) folder_check(folder, path, output_json(path, summary));
+  if (!folder->complaint.text[0]) unwritten_note(path, output_json(path, summary));
 
   for (size_t i = 0; i < count; i++) tally_free(&tallies[i]);
   free(tallies);

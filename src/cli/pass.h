@@ -1,0 +1,23 @@
+/* One KSPSolve towards Ax = b: the solver gets Sd = rhs, in the terms of problems/prepared.h and at
+   a size whose squares are doubles, and x gains what that gives. All functions are collective. */
+#ifndef RPCG_CLI_PASS_H
+#define RPCG_CLI_PASS_H
+
+#include "cli/solve_input.h"
+
+typedef struct {
+  Vec rhs, d;     /* the KSP's */
+  Vec boundary;   /* the values that were moved out of the right-hand side, or NULL */
+  PetscReal norm; /* of `rhs` in the user's units */
+  int shift;      /* `rhs` is in those units times 2^shift */
+} Pass;
+
+/* Makes a pass that solves for `residual`, from d = 0. */
+PetscErrorCode pass_create(const SolveSystem *system, Vec residual, Pass *pass);
+/* Starts from the guess instead, unless its residual is above `divergence` times the norm. */
+PetscErrorCode pass_start_from(const SolveSystem *system, Pass *pass, Vec guess,
+                               PetscReal divergence, PetscBool *taken);
+PetscErrorCode pass_add_to(const SolveSystem *system, const Pass *pass, Vec x);
+PetscErrorCode pass_destroy(Pass *pass);
+
+#endif

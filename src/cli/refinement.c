@@ -1,0 +1,308 @@
+#include "cli/refinement.h"
+
+#include <float.h>
+#include <rpcg.h>
+
+#include "cli/notes.h"
+#include "cli/remedy.h"
+#include "cli/survival.h"
+#include "cli/totals.h"
+#include "problems/residual.h"
+
+/* Where rows differ widely in scale, ‖D⁻¹r‖/‖D⁻¹b‖ may be this much above the tolerance. The two
+   norms of an ordinary solve differ by less. */
+static const double SCALED_SLACK = 10;
+/* A correction aims this far below what is needed, and reduces its residual by at least as much. */
+static const double MARGIN = 0.25;
+/* A penalty is worked off at a factor of -ksp_rtol in each pass. */
+enum { MOST_PASSES = 50, MOST_STALLS = 3 };
+
+/* One right-hand side, while it is being solved. */
+typedef struct {
+  Vec b, x, residual;
+  Answer *answer;
+  PetscReal norm, scaled_norm; /* ‖b‖ and ‖D⁻¹b‖ */
+  PetscReal eliminated_norm;   /* of the first pass's right-hand side, if rows are eliminated */
+  PetscReal least;             /* the least residual that a correction has started from */
+  int stalls;
+} Column;
+
+static PetscErrorCode set_tolerances(const Refinement *refinement, const Pass *pass, PetscReal rtol,
+                                     PetscInt iterations) {
+  const PetscReal atol = refinement->atol > DBL_MIN
+                             ? fmin(ldexp(refinement->atol, pass->shift), DBL_MAX)
+                             : refinement->atol;
+  return KSPSetTolerances(refinement->ksp, rtol, atol, refinement->divergence, iterations);
+}
+
+static PetscErrorCode begin_column(Refinement *refinement, PetscInt index, Pass *pass) {
+  SolveSystem *system = &refinement->system;
+  const Vec x = system->solutions.items[index];
+  PetscBool guessed = PETSC_FALSE;
+  PetscFunctionBeginUser;
+  PetscCall(pass_destroy(pass));
+  PetscCall(pass_create(system, system->rhs.items[index], pass));
+  if (system->guessed) {
+    PetscCall(pass_start_from(system, pass, x, refinement->divergence, &guessed));
+    PetscCall(KSPSetInitialGuessNonzero(refinement->ksp, guessed));
+  }
+  if (system->guessed && !guessed)
+    notes_add(system->notes, "the guess is passed over, since x = 0 is far better");
+  if (pass->boundary && system->matrix.eliminated == ROW_KINDS)
+    notes_add(
+        system->notes,
+        "b is mostly the boundary values of penalty or unit rows, so these are imposed first, "
+        "and the tolerance applies to what remains");
+  PetscCall(VecSet(x, 0));
+  PetscCall(set_tolerances(refinement, pass, refinement->rtol, refinement->max_iterations));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_test(Refinement *refinement) {
+  static const char *const others[] = {"-ksp_converged_use_initial_residual_norm",
+                                       "-ksp_converged_use_min_initial_residual_norm",
+                                       "-ksp_converged_maxits"};
+  KSPNormType norm;
+  PetscFunctionBeginUser;
+  PetscCall(KSPGetNormType(refinement->ksp, &norm));
+  refinement->plain_test = norm == KSP_NORM_UNPRECONDITIONED;
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(others); i++) {
+    PetscBool on = PETSC_FALSE;
+    PetscCall(PetscOptionsGetBool(NULL, NULL, others[i], &on, NULL));
+    if (on) refinement->plain_test = false;
+  }
+  PetscCall(KSPGetTolerances(refinement->ksp, &refinement->rtol, &refinement->atol,
+                             &refinement->divergence, &refinement->max_iterations));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode refinement_begin(Refinement *refinement, KSP ksp) {
+  PetscFunctionBeginUser;
+  refinement->ksp = ksp;
+  PetscCall(PetscObjectTypeCompare((PetscObject)ksp, KSPRPCG, &refinement->is_rpcg));
+  PetscCall(read_test(refinement));
+  PetscCall(PetscCalloc1(refinement->system.rhs.count, &refinement->answers));
+  PetscCall(begin_column(refinement, 0, &refinement->first));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Takes in what the KSP has just made of a pass. */
+static PetscErrorCode end_pass(Refinement *refinement, const Pass *pass, Column *column) {
+  const KSP ksp = refinement->ksp;
+  Answer *answer = column->answer;
+  const char *cause = "";
+  PetscInt iterations;
+  PetscFunctionBeginUser;
+  PetscCall(KSPGetConvergedReason(ksp, &answer->reason));
+  PetscCall(KSPGetIterationNumber(ksp, &iterations));
+  answer->iterations += iterations;
+  answer->passes++;
+  if (refinement->is_rpcg) {
+    PetscCall(KSPRpcgGetCause(ksp, &cause));
+    PetscCall(totals_add(ksp, &refinement->totals));
+  }
+  PetscCall(PetscStrncpy(answer->cause, cause, sizeof answer->cause));
+  PetscCall(pass_add_to(&refinement->system, pass, column->x));
+  if (answer->reason > 0 && refinement->system.matrix.rows.counts[ROW_UNIT])
+    PetscCall(prepared_impose(&refinement->system.matrix, column->b, column->x));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode run_later_pass(Refinement *refinement, Column *column) {
+  PetscFunctionBeginUser;
+  PetscCall(survival_release_files(refinement->ksp));
+  PetscCall(KSPSolve(refinement->ksp, refinement->later.rhs, refinement->later.d));
+  PetscCall(end_pass(refinement, &refinement->later, column));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Leaves the residual without its part in the null space, and gives that one's norm. */
+static PetscErrorCode measure(const SolveSystem *system, Column *column, PetscReal *norm) {
+  const PetscReal unit = column->norm > 0 ? column->norm : 1;
+  PetscFunctionBeginUser;
+  PetscCall(residual_compute(system->matrix.given, column->b, column->x, column->residual));
+  PetscCall(vector_norm(column->residual, norm));
+  column->answer->residual = *norm / unit;
+  if (system->null_space) {
+    PetscCall(MatNullSpaceRemove(system->null_space, column->residual));
+    PetscCall(vector_norm(column->residual, norm));
+  }
+  column->answer->judged = *norm / unit;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* For a residual that passes in the 2-norm, where heavy rows may have hidden the others. Gives the
+   factor by which it has yet to fall, or 1. In the heavy rows the rounding of x alone may outweigh
+   all the rest, so that is dropped before a correction. */
+static PetscErrorCode weigh_rows_alike(const Refinement *refinement, Column *column,
+                                       PetscReal *fall) {
+  const Prepared *matrix = &refinement->system.matrix;
+  const PetscReal goal = refinement->rtol * column->scaled_norm;
+  PetscReal scaled, norm;
+  PetscFunctionBeginUser;
+  *fall = 1;
+  if (!matrix->rows.graded && !prepared_is_inexact(matrix)) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(residual_scaled_norm(column->residual, matrix->rows.diagonal, &scaled));
+  if (scaled <= SCALED_SLACK * goal) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(residual_drop_rounding(matrix->given, column->x, column->residual));
+  PetscCall(residual_scaled_norm(column->residual, matrix->rows.diagonal, &scaled));
+  PetscCall(vector_norm(column->residual, &norm));
+  if (scaled > SCALED_SLACK * goal && norm > refinement->atol) *fall = goal / scaled;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Solves for the residual, until the 2-norm is `goal` or has fallen by `fall`. `tried` is false if
+   corrections have stopped helping, or the iterations are spent. */
+static PetscErrorCode correct(Refinement *refinement, Column *column, PetscReal goal,
+                              PetscReal fall, bool *tried) {
+  const PetscInt left = refinement->max_iterations - column->answer->iterations;
+  Pass *pass = &refinement->later;
+  PetscReal norm;
+  PetscFunctionBeginUser;
+  PetscCall(vector_norm(column->residual, &norm));
+  column->stalls = norm < column->least / 2 ? 0 : column->stalls + 1;
+  column->least = fmin(column->least, norm);
+  *tried = isfinite(norm) && left > 0 && column->stalls < MOST_STALLS &&
+           column->answer->passes < MOST_PASSES;
+  if (!*tried) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(pass_destroy(pass));
+  PetscCall(pass_create(&refinement->system, column->residual, pass));
+  const PetscReal rtol = MARGIN * (pass->norm > goal ? fmin(fall, goal / pass->norm) : fall);
+  PetscCall(set_tolerances(refinement, pass, fmax(rtol, fmin(refinement->rtol, MARGIN)), left));
+  PetscCall(KSPSetInitialGuessNonzero(refinement->ksp, PETSC_FALSE));
+  PetscCall(run_later_pass(refinement, column));
+  /* A correction that fell short of its own tolerance may still have been enough. */
+  if (column->answer->reason == KSP_DIVERGED_ITS) column->answer->reason = KSP_CONVERGED_RTOL;
+  column->answer->cause[0] = '\0';
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static void deny(const Refinement *refinement, Answer *answer, const char *cause) {
+  const bool spent = answer->iterations >= refinement->max_iterations;
+  answer->reason = KSP_DIVERGED_ITS;
+  snprintf(answer->cause, sizeof answer->cause, "%s", spent ? "" : cause);
+}
+
+/* For a residual of this norm that misses the tolerance, and that no correction will mend. */
+static void settle_miss(const Refinement *refinement, Column *column, PetscReal norm) {
+  const Prepared *matrix = &refinement->system.matrix;
+  Answer *answer = column->answer;
+  if (norm <= refinement->rtol * column->eliminated_norm) {
+    answer->test = TEST_ELIMINATED;
+    answer->judged = norm / column->eliminated_norm;
+  } else if (!isfinite(norm)) {
+    deny(refinement, answer, "x is beyond the range of a double; change the units of A or b");
+  } else if (matrix->asymmetry > 0) {
+    deny(refinement, answer,
+         "the matrix is too ill-conditioned for its asymmetry; export it with 17 digits, or raise "
+         "-ksp_rtol above the true residual");
+  } else if (refinement->totals && !totals_protected(refinement->totals)) {
+    deny(refinement, answer,
+         "the recurrence passed the test and the true residual does not; -ksp_rpcg_mode auto "
+         "prevents that");
+    answer->reason = KSP_DIVERGED_BREAKDOWN;
+  } else {
+    deny(refinement, answer,
+         "the tolerance is below what rounding allows; raise -ksp_rtol above the true residual");
+  }
+}
+
+/* Sets `settled`, or else makes a correction. The verdict of another solver than rpcg stands, as
+   does that of a test of the user's choice, where the solver has had the system as it was given. */
+static PetscErrorCode judge(Refinement *refinement, Column *column, bool *settled) {
+  const bool inexact = prepared_is_inexact(&refinement->system.matrix);
+  const PetscReal bound = fmax(refinement->rtol * column->norm, refinement->atol);
+  Answer *answer = column->answer;
+  PetscReal norm, fall = 1;
+  bool tried = false;
+  PetscFunctionBeginUser;
+  PetscCall(measure(&refinement->system, column, &norm));
+  *settled = true;
+  if (answer->reason < 0) PetscFunctionReturn(PETSC_SUCCESS);
+  /* rpcg gives a cause with its consent only at the rounding floor. */
+  const bool own_test =
+      !refinement->plain_test || answer->reason == KSP_CONVERGED_ITS || answer->cause[0];
+  if (norm <= bound) {
+    answer->test = norm <= refinement->rtol * column->norm ? TEST_RTOL : TEST_ATOL;
+    if (!own_test || inexact) PetscCall(weigh_rows_alike(refinement, column, &fall));
+    if (fall < 1) PetscCall(correct(refinement, column, INFINITY, fall, &tried));
+    if (fall < 1 && !tried)
+      deny(refinement, answer,
+           "the rows with the largest diagonal entries are solved, and the others are not; try "
+           "-ksp_norm_type preconditioned");
+  } else if (own_test && !inexact && isfinite(norm)) {
+    answer->test = TEST_OTHER;
+  } else if (inexact || refinement->is_rpcg) {
+    if (inexact || totals_protected(refinement->totals))
+      PetscCall(correct(refinement, column, bound, 1, &tried));
+    if (!tried) settle_miss(refinement, column, norm);
+  }
+  *settled = !tried;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A part of b in the null space that its printing explains is left out; a larger one means that
+   there is no solution, and x is then the one of least squares. */
+static PetscErrorCode judge_consistency(Refinement *refinement, Column *column) {
+  SolveSystem *system = &refinement->system;
+  Answer *answer = column->answer;
+  PetscReal norm;
+  PetscFunctionBeginUser;
+  if (!system->null_space || column->norm == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(VecCopy(column->b, column->residual));
+  PetscCall(MatNullSpaceRemove(system->null_space, column->residual));
+  PetscCall(VecAYPX(column->residual, -1, column->b));
+  PetscCall(vector_norm(column->residual, &norm));
+  answer->null_part = norm / column->norm;
+  if (answer->reason < 0 || answer->null_part <= fmax(PRINTING_ERROR, refinement->rtol))
+    PetscFunctionReturn(PETSC_SUCCESS);
+  answer->reason = KSP_DIVERGED_NULL;
+  snprintf(answer->cause, sizeof answer->cause,
+           "b has a part in the null space, %.2e of |b|, so there is no solution; x is that of "
+           "least squares. Balance the loads, or fix a value on the boundary",
+           answer->null_part);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode solve_column(Refinement *refinement, PetscInt index, Vec residual) {
+  const SolveSystem *system = &refinement->system;
+  Pass *pass = index ? &refinement->later : &refinement->first;
+  Column column = {.b = system->rhs.items[index],
+                   .x = system->solutions.items[index],
+                   .residual = residual,
+                   .answer = &refinement->answers[index],
+                   .least = INFINITY};
+  PetscFunctionBeginUser;
+  PetscCall(vector_norm(column.b, &column.norm));
+  PetscCall(residual_scaled_norm(column.b, system->matrix.rows.diagonal, &column.scaled_norm));
+  if (index) PetscCall(begin_column(refinement, index, pass));
+  if (system->matrix.eliminated < ROW_KINDS) column.eliminated_norm = pass->norm;
+  PetscCall(index ? run_later_pass(refinement, &column) : end_pass(refinement, pass, &column));
+  for (bool settled = false; !settled;) PetscCall(judge(refinement, &column, &settled));
+  if (column.answer->reason < 0)
+    PetscCall(remedy_for_solve(system, refinement->ksp, column.answer->reason, column.b, column.x,
+                               column.answer->cause, sizeof column.answer->cause));
+  PetscCall(judge_consistency(refinement, &column));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode refinement_complete(Refinement *refinement) {
+  Vec residual;
+  PetscFunctionBeginUser;
+  PetscCall(VecDuplicate(refinement->first.rhs, &residual));
+  for (PetscInt i = 0; i < refinement->system.rhs.count; i++)
+    PetscCall(solve_column(refinement, i, residual));
+  PetscCall(VecDestroy(&residual));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode refinement_destroy(Refinement *refinement) {
+  PetscFunctionBeginUser;
+  json_decref(refinement->totals);
+  refinement->totals = NULL;
+  PetscCall(PetscFree(refinement->answers));
+  PetscCall(pass_destroy(&refinement->first));
+  PetscCall(pass_destroy(&refinement->later));
+  PetscCall(solve_destroy_system(&refinement->system));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,128 @@
+"""Small systems and files of the kinds that people export, each with its right outcome."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import numpy as np
+import scipy.io
+import scipy.sparse as sp
+import support
+from exported import SolveTest, write_petsc
+from support import rpcg
+
+CASES = Path(__file__).parent / "cases"
+RAMP = np.arange(1.0, 7)
+BAR = sp.diags([-1.0, 2, -1], [-1, 0, 1], (6, 6))
+BALANCED = [1.72222, 1.38889, 0.72222, -0.27778, -1.27778, -2.27778]
+# The arguments, the solution, and a phrase of the summary.
+SOLVED = [
+    ("penalty.mtx -rhs penalty_b.mtx", (RAMP - 1) / 5, "boundary values"),
+    ("unit_rows.mtx -rhs unit_rows_b.mtx", (RAMP - 1) / 5, "eliminated"),
+    ("neumann.mtx -rhs neumann_b.mtx", 3.5 - RAMP, "null space"),
+    ("neumann.mtx -rhs neumann_rounded_b.mtx -ksp_constant_null_space", BALANCED, "null space"),
+    ("negative.mtx -rhs bar_b.mtx", -RAMP, "negative"),
+    ("six_digits.mtx -rhs bar_b.mtx", RAMP, "symmetric only to 5.0e-07"),
+    ("bar.mtx -rhs bar_two_b.mtx", np.transpose([RAMP, RAMP[::-1]]), "2 right-hand sides"),
+    ("bar.mtx -rhs bar_tiny_b.mtx", 1e-60 * RAMP, ""),
+    ("bar.mtx -rhs bar_b_row.txt", RAMP, ""),
+    ("bar.mtx -rhs bar_b_fortran.txt", RAMP, ""),
+    ("bar_upper.petsc -rhs bar_b.mtx -symmetric", RAMP, "16 nonzeros"),
+    ("bar_b_guess.petsc -rhs bar_b_guess.petsc -guess bar_b_guess", RAMP, "after 0 iterations"),
+    ("bar_pmat_b.petsc -rhs bar_pmat_b.petsc", RAMP, "-pmat bar_pmat_b.petsc"),
+    ("bar_triplets.csv -rhs bar_b.mtx", RAMP, ""),
+    ("bar_triplets_upper.txt -rhs bar_b.mtx -symmetric", RAMP, ""),
+]
+REFUSED = {
+    "bar.mtx -rhs bar_b_spreadsheet_error.csv": "error.csv:3: '#DIV/0!'",
+    "bar_upper.petsc -rhs bar_b.mtx": "-symmetric",
+    "bar_triplets_upper.txt -rhs bar_b.mtx": "-symmetric",
+    "bar_single.petsc -rhs bar_b.mtx": "single precision",
+    "bar_pmat_b.petsc -rhs bar_pmat_b.petsc -guess bar_pmat_b.petsc": "no guess after b",
+    "bar.npz -rhs bar_b.npy": "rpcg.cg(A, b)",
+    "bar.mat -rhs bar.mat": "rpcg.cg(A, b)",
+    "bar.mtx -rhs bar_b.mtx -guess bar_two_b.mtx": "2 guesses, for 1",
+    "bar.mtx -null_space bar_b.mtx": "not in the null space",
+    "bar.mtx -mat_block_size 4": "blocks of 4",
+}
+# The second-difference matrix of order 3, in columns that touch.
+BOEING = f"""{"A bar":72}BAR
+{3:14}{1:14}{1:14}{1:14}{0:14}
+RSA{3:25}{3:14}{5:14}{0:14}
+{"(4I1)":16}{"(5I1)":16}(5D7.1)
+1356
+12233
+0.2D+01-.1D+010.2D+01-.1D+010.2D+01
+"""
+
+
+class ExportedFiles(SolveTest):
+    def test_each_case_has_its_solution_on_one_rank_and_on_two(self):
+        for line, expected, phrase in SOLVED:
+            for ranks in (1, 2):
+                with self.subTest(line, ranks=ranks):
+                    summary = self.assert_solves(
+                        line.split(), expected, 1e-5, cwd=CASES, ranks=ranks
+                    )
+                    self.assertIn(phrase, summary)
+
+    def test_each_other_case_is_refused_for_its_cause(self):
+        results = support.rpcg_each([["solve", *line.split()] for line in REFUSED], cwd=CASES)
+        for (line, phrase), result in zip(REFUSED.items(), results, strict=True):
+            with self.subTest(line):
+                self.assert_refused(result, phrase)
+
+    def test_an_unbalanced_load_is_measured_and_gives_the_least_squares_solution(self):
+        files = ["neumann.mtx", "-rhs", "neumann_inconsistent_b.mtx"]
+        x, summary = self.solve(*files, status=1, cwd=CASES, ranks=2)
+        self.assertIn(f"part in the null space, {6**-0.5:.2e} of |b|", summary)
+        matrix = scipy.io.mmread(CASES / "neumann.mtx").toarray()
+        np.testing.assert_allclose(x, np.linalg.pinv(matrix)[:, 0], atol=1e-7)
+
+    def convert(self, *arguments):
+        """Runs the line of Python with which the command refuses a file."""
+        message = rpcg("solve", *arguments).stderr
+        words = shlex.split(message[message.index("python3 -c") :].splitlines()[0])
+        result = support.launch(sys.executable, *words[1:], cwd=self.folder)
+        self.assertEqual(result.returncode, 0, result.stderr)
+
+    def test_the_line_of_python_in_a_refusal_converts_the_file(self):
+        self.convert(CASES / "bar.mat")
+        self.assert_solves(["A.mtx", "-rhs", "b.mtx"], RAMP, cwd=self.folder)
+        (self.folder / "A.mtx").unlink()
+        odd = self.folder / "it's $b.npy"
+        odd.write_bytes((CASES / "bar_b.npy").read_bytes())
+        self.convert(CASES / "bar.npz")
+        self.convert(CASES / "bar.mtx", "-rhs", odd)
+        self.assert_solves(["A.mtx", "-rhs", f"{odd}.mtx"], RAMP, cwd=self.folder)
+        (self.folder / "bar.rsa").write_text(BOEING)
+        self.convert(self.folder / "bar.rsa")
+        converted = scipy.io.mmread(self.folder / "A.mtx").toarray()
+        np.testing.assert_array_equal(converted, BAR.toarray()[:3, :3])
+
+    def test_petsc_binary_gives_its_second_matrix_and_vectors_in_a_row_when_asked(self):
+        path, solutions = self.folder / "all.petsc", self.folder / "x.petsc"
+        write_petsc(path, BAR, sp.identity(6), BAR @ RAMP, BAR @ RAMP**2)
+        both = [path, "-rhs", path, "-rhs_vectors", 2]
+        exact = self.report("solve", *both, "-pc_type", "cholesky", "-solution", solutions)
+        self.assertEqual([one["iterations"] for one in exact["solutions"]], [1, 1])
+        plain = self.report("solve", *both, "-pc_type", "cholesky", "-pmat", path)
+        self.assertEqual((plain["iterations"], plain["executed_iterations"] >= 12), (12, True))
+        summary = self.assert_solves([*both, "-guess", solutions], np.transpose([RAMP, RAMP**2]))
+        self.assertRegex(summary, "result +converged after 0 iterations")
+
+    def test_a_long_vector_may_stand_in_one_row(self):
+        x = np.cos(np.arange(5000))
+        self.files(3 * sp.identity(len(x)), x)
+        row = self.table("row.txt", 3 * x[None])
+        self.assertGreater(os.path.getsize(row), 65536)
+        self.assert_solves([self.folder / "a.mtx", "-rhs", row], x, 1e-15)
+
+    def test_a_solution_is_not_written_as_text_under_another_formats_name(self):
+        result = rpcg("solve", "poisson2d:2", "-solution", self.folder / "x.mat")
+        self.assert_refused(result, "does not write that format")
+
+
+if __name__ == "__main__":
+    support.main()
