@@ -32,7 +32,7 @@ static PetscErrorCode set_tolerances(const Refinement *refinement, const Pass *p
   const PetscReal atol = refinement->atol > DBL_MIN
                              ? fmin(ldexp(refinement->atol, pass->shift), DBL_MAX)
                              : refinement->atol;
-  return KSPSetTolerances(refinement->ksp, rtol, atol, refinement->divergence, iterations);
+  return KSPSetTolerances(refinement->ksp, rtol, atol, refinement->growth, iterations);
 }
 
 static PetscErrorCode begin_column(Refinement *refinement, PetscInt index, Pass *pass) {
@@ -63,6 +63,7 @@ static PetscErrorCode read_test(Refinement *refinement) {
                                        "-ksp_converged_use_min_initial_residual_norm",
                                        "-ksp_converged_maxits"};
   KSPNormType norm;
+  PetscBool given;
   PetscFunctionBeginUser;
   PetscCall(KSPGetNormType(refinement->ksp, &norm));
   refinement->plain_test = norm == KSP_NORM_UNPRECONDITIONED;
@@ -73,6 +74,10 @@ static PetscErrorCode read_test(Refinement *refinement) {
   }
   PetscCall(KSPGetTolerances(refinement->ksp, &refinement->rtol, &refinement->atol,
                              &refinement->divergence, &refinement->max_iterations));
+  /* In the rows of a penalty P the residual may rightly grow by √P, which has no bound. */
+  PetscCall(PetscOptionsHasName(NULL, NULL, "-ksp_divtol", &given));
+  refinement->growth =
+      refinement->system.matrix.rows.graded && !given ? sqrt(DBL_MAX) : refinement->divergence;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -190,7 +195,7 @@ static void settle_miss(const Refinement *refinement, Column *column, PetscReal 
   if (norm <= refinement->rtol * column->eliminated_norm) {
     answer->test = TEST_ELIMINATED;
     answer->judged = norm / column->eliminated_norm;
-  } else if (!isfinite(norm)) {
+  } else if (!isfinite(norm) || norm == column->norm) { /* x is infinite, or 0 */
     deny(refinement, answer, "x is beyond the range of a double; change the units of A or b");
   } else if (matrix->asymmetry > 0) {
     deny(refinement, answer,

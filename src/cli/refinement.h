@@ -29,11 +29,12 @@ typedef struct {
   KSP ksp; /* borrowed */
   PetscBool is_rpcg;
   bool plain_test; /* the solver tests ‖b − Ax‖ against -ksp_rtol of ‖b‖, or -ksp_atol */
-  PetscReal rtol, atol, divergence;
-  PetscInt max_iterations; /* for each right-hand side, over all its passes */
-  Pass first, later;       /* the first of the first right-hand side, and the latest of the rest */
-  Answer *answers;         /* one for each right-hand side */
-  json_t *totals;          /* rpcg's report, its counts summed over all passes; or NULL */
+  PetscReal rtol, atol, divergence; /* as the options set them */
+  PetscReal growth;                 /* the divergence tolerance that the solver gets */
+  PetscInt max_iterations;          /* for each right-hand side, over all its passes */
+  Pass first, later; /* the first of the first right-hand side, and the latest of the rest */
+  Answer *answers;   /* one for each right-hand side */
+  json_t *totals;    /* rpcg's report, its counts summed over all passes; or NULL */
 } Refinement;
 
 /* All collective. After `system` is loaded, makes ready for the KSPSolve of `first`, which is the

@@ -111,8 +111,10 @@ PetscErrorCode remedy_for_solve(const SolveSystem *system, KSP ksp, KSPConverged
              "SPD, and b has a part of about %.1e of |b| in the null space; if a body is not held, "
              "hold it, or give its free motions with -null_space FILE",
              null_part);
-  else if (system->constants_defect > 0)
-    snprintf(end, room, "; the likely cause is the null space, as the note says");
+  else if (broke_down && system->constants_defect > 0)
+    snprintf(cause, size,
+             "the matrix is singular or not SPD, and the likely cause is that the constants are "
+             "its null space; give -ksp_constant_null_space");
   else if (reason == KSP_DIVERGED_INDEFINITE_PC || reason == KSP_DIVERGED_PC_FAILED)
     snprintf(end, room, "; %s", preconditioner_remedy(type, false));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -123,8 +123,8 @@ static PetscErrorCode load_null_space(MPI_Comm comm, const SolveRequest *request
                                       SolveSystem *system) {
   const Mat definite = system->matrix.definite;
   VectorList vectors = {0};
-  PetscBool constant;
-  PetscReal worst, defect;
+  PetscBool constant = PETSC_FALSE;
+  PetscReal worst = 0, defect;
   PetscFunctionBeginUser;
   PetscCall(decide_on_constants(request, system, &constant, &worst));
   PetscCall(load_all_vectors(system, request->null_space, &vectors));

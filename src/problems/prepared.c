@@ -17,6 +17,18 @@ static PetscErrorCode eliminate(const Prepared *prepared, Mat matrix, PetscScala
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* This also makes the pattern symmetric, as PETSc's Cholesky factors need it to be after rows and
+   columns have been filled with zeros. */
+static PetscErrorCode average_with_transpose(Mat matrix) {
+  Mat transpose;
+  PetscFunctionBeginUser;
+  PetscCall(MatScale(matrix, 0.5));
+  PetscCall(MatTranspose(matrix, MAT_INITIAL_MATRIX, &transpose));
+  PetscCall(MatAXPY(matrix, 1, transpose, UNKNOWN_NONZERO_PATTERN));
+  PetscCall(MatDestroy(&transpose));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode apply_factor(const Prepared *prepared, Mat matrix) {
   return MatScale(matrix, ldexp(prepared->sign, prepared->exponent));
 }
@@ -24,6 +36,7 @@ static PetscErrorCode apply_factor(const Prepared *prepared, Mat matrix) {
 PetscErrorCode prepared_adapt(const Prepared *prepared, Mat matrix) {
   PetscFunctionBeginUser;
   PetscCall(eliminate(prepared, matrix, prepared->sign * prepared->smallest_diagonal));
+  if (prepared_is_inexact(prepared)) PetscCall(average_with_transpose(matrix));
   PetscCall(apply_factor(prepared, matrix));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -62,16 +75,6 @@ static PetscErrorCode own_a_copy(Prepared *prepared) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode average_with_transpose(Mat matrix) {
-  Mat transpose;
-  PetscFunctionBeginUser;
-  PetscCall(MatScale(matrix, 0.5));
-  PetscCall(MatTranspose(matrix, MAT_INITIAL_MATRIX, &transpose));
-  PetscCall(MatAXPY(matrix, 1, transpose, UNKNOWN_NONZERO_PATTERN));
-  PetscCall(MatDestroy(&transpose));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* Codes that assemble the Laplacian with its own sign still put positive numbers on the diagonal of
    their boundary rows, so the free rows decide the sign. One triangle of a matrix ends in a unit
    row too, and must not pass for a system with boundary rows. */
@@ -103,8 +106,9 @@ PetscErrorCode prepared_create(Mat given, Prepared *prepared) {
   if (prepared->eliminated < ROW_KINDS || prepared->sign < 0)
     PetscCall(structure_examine(prepared->definite, prepared->sign, &structure));
 
-  if (!structure.symmetric && structure.asymmetry <= PRINTING_ERROR) {
+  if (!structure.symmetric && structure.asymmetry <= PRINTING_ERROR)
     prepared->asymmetry = structure.asymmetry;
+  if (prepared_is_inexact(prepared) && structure.asymmetry <= PRINTING_ERROR) {
     PetscCall(own_a_copy(prepared));
     PetscCall(average_with_transpose(prepared->definite));
     PetscCall(MatSetOption(prepared->definite, MAT_SYMMETRIC, PETSC_TRUE));

@@ -28,8 +28,7 @@ typedef struct {
 
 PetscErrorCode prepared_create(Mat given, Prepared *prepared);
 PetscErrorCode prepared_destroy(Prepared *prepared);
-/* Does to another matrix, from which a preconditioner is to be built, what was done to A, but for
-   the averaging. */
+/* Does to another matrix, from which a preconditioner is to be built, what was done to A. */
 PetscErrorCode prepared_adapt(const Prepared *prepared, Mat matrix);
 
 /* Whether a solution with S is one with A only after refinement. */

@@ -23,11 +23,12 @@ class ExportedSystems(SolveTest):
 
     def test_so_do_penalties_that_are_integrated_over_the_boundary(self):
         self.check(PLANE.with_boundary_integral(1e10), error=1e-5)
+        self.check(Grid(100, 2).with_boundary_integral(1e30), error=1e-5)
         self.check(CUBE.with_boundary_integral(1e41), error=1e-5, ranks=2)
 
     def test_unit_rows_are_solved_whatever_the_scale_of_the_others(self):
         self.check(PLANE.with_unit_rows(), ranks=2)
-        self.check(CUBE.with_unit_rows(), "-pc_type", "icc")
+        self.check(CUBE.with_unit_rows(), "-pc_type", "cholesky")
         self.check(Grid(30, 2, scale=1e-13).eliminated())
         self.check(CUBE.eliminated())
 
