@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <rpcg_survive.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -21,7 +22,6 @@ enum { LONELY_SECONDS = 30 };
 static struct {
   char message[2048];
   char function[128];
-  PetscErrorCode code; /* as it was raised; PETSc 3.18 passes on another for a lack of memory */
 } last_error;
 
 /* Carries nothing but the barrier below, which therefore cannot match a solver's collective. */
@@ -32,7 +32,6 @@ static PetscErrorCode remember_error(MPI_Comm comm, int line, const char *functi
                                      const char *message, void *context) {
   (void)comm, (void)line, (void)file, (void)context;
   if (type == PETSC_ERROR_REPEAT) return code;
-  last_error.code = code;
   snprintf(last_error.message, sizeof last_error.message, "%s", message ? message : "");
   snprintf(last_error.function, sizeof last_error.function, "%s", function ? function : "?");
   for (char *letter = last_error.message; *letter; letter++)
@@ -63,8 +62,12 @@ void failure_tolerate_output(void) {
   PetscVFPrintf = print_tolerantly;
 }
 
-ExitStatus failure_report_unwritten(ExitStatus status) {
+void failure_flush_output(void) {
   if (fflush(stdout) != 0 && !output_error) output_error = errno;
+}
+
+ExitStatus failure_report_unwritten(ExitStatus status) {
+  failure_flush_output();
   if (ferror(stdout)) unwritten_note("standard output", output_error ? output_error : EIO);
   if (!unwritten_list()) return status;
   fprintf(stderr, "rpcg: %s\n", unwritten_list());
@@ -100,8 +103,10 @@ static void print_error(PetscErrorCode code) {
   const char *message = last_error.message, *function = last_error.function;
   /* PETSc quotes a value that it cannot parse, but not the option that had it. */
   const char *option = strstr(function, "PetscOptions") ? command_line_find_quoted(message) : NULL;
-  if (code == PETSC_ERR_MEM || last_error.code == PETSC_ERR_MEM ||
-      strstr(message, "Memory requested"))
+  /* In PETSc 3.18 these pass a line number for the code. */
+  const bool from_allocator =
+      !strcmp(function, "PetscMallocAlign") || !strcmp(function, "PetscReallocAlign");
+  if (code == PETSC_ERR_MEM || from_allocator)
     fprintf(stderr, "rpcg: out of memory in %s: %s; use more nodes, or larger ones\n", function,
             message);
   else if (option)

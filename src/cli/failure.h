@@ -9,6 +9,8 @@ PetscErrorCode failure_catch_errors(void);
 /* After PetscInitialize(). A full disk under standard output then no longer ends PETSc's printing,
    and the command, with an error; failure_report_unwritten() tells of it. */
 void failure_tolerate_output(void);
+/* Before PetscFinalize(), whose own flush would fail in the same case. */
+void failure_flush_output(void);
 /* At the end of a command that returned `status`: names the results that this process could not
    write, standard output among them, and gives the status to exit with. */
 ExitStatus failure_report_unwritten(ExitStatus status);

@@ -95,6 +95,7 @@ static PetscErrorCode run(int count, char *words[], ExitStatus *status) {
   PetscCall(command_line_check(command, &invocation));
   PetscCall(command->run(&invocation));
   *status = invocation.status;
+  failure_flush_output();
   return SlepcFinalize();
 }
 

@@ -4,7 +4,7 @@
 
 #include "problems/stream.h"
 
-enum { FIELD_CAPACITY = 5 }; /* the words of a Matrix Market banner */
+enum { FIELD_CAPACITY = 16 }; /* more than a banner's words, or the columns beside triplets */
 
 /* What stands between fields. After a semicolon, a number may have a decimal comma. */
 typedef enum { BY_SPACE = ' ', BY_COMMA = ',', BY_SEMICOLON = ';' } Separator;

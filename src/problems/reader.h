@@ -47,6 +47,9 @@ struct Reader {
     Separator separator;
     char *rest;          /* the unread part of a line of vectors' values */
     int64_t first_index; /* of triplets: 0 or 1 */
+    int width,
+        places[3]; /* of a line of triplets: its fields, and where row, column and value are */
+    int64_t heading_line; /* the last before the numbers, or 0 */
     double first_value;
     bool numbered;   /* so far, each line has started with the first value plus its own number */
     bool one_number; /* so far, each line could be one number with a decimal comma */

@@ -2,14 +2,17 @@
    triplets of row, column and value, and vectors as columns or rows. */
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "problems/formats.h"
 
-/* A comma separates only if the first field ends at it; else it is within a number. */
+/* A comma separates only if the first field ends at it; else it is within a number. Quotes mark the
+   cells of a CSV file, even of one column. */
 static Separator find_separator(const char *line) {
   if (line[strcspn(line, ";%#")] == ';') return BY_SEMICOLON;
   line += strspn(line, " \t");
+  if (*line == '"') return BY_COMMA;
   line += strcspn(line, " \t,");
   return line[strspn(line, " \t")] == ',' ? BY_COMMA : BY_SPACE;
 }
@@ -20,19 +23,41 @@ static bool is_heading(const char *line) {
   line += strspn(line, " \t\",;");
   if (fields_at_end(line, BY_SPACE)) return true;
   const size_t word = strcspn(line, " \t\",;");
-  if (strchr("0123456789+-.#", *line) || strncmp(line, "−", strlen("−")) == 0 ||
+  const bool dash = word == 1 && *line == '-'; /* in a row of units */
+  if ((!dash && strchr("0123456789+-.#", *line)) || strncmp(line, "−", strlen("−")) == 0 ||
       (word == 3 && (strncasecmp(line, "nan", 3) == 0 || strncasecmp(line, "inf", 3) == 0)))
     return false;
   int numbers = 0;
   for (line += word; *(line += strspn(line, " \t\",;")); line += strcspn(line, " \t\",;")) {
-    if (!strchr("0123456789+-.", *line)) return true;
+    if (!is_digit(line[strspn(line, "+-.")])) return true;
     numbers++;
   }
   return numbers < 2;
 }
 
+/* A heading that names the row, the column and the value says where each stands. */
+static void read_names(Reader *reader, char *heading) {
+  static const char *const names[3][5] = {{"row", "rows", "irow", "i"},
+                                          {"col", "cols", "column", "jcol", "j"},
+                                          {"value", "values", "val", "data", "v"}};
+  int places[] = {-1, -1, -1};
+  Fields fields;
+  fields_split(heading, find_separator(heading), &fields);
+  for (int i = 0; i < fields.count && i < FIELD_CAPACITY; i++)
+    for (int part = 0; part < 3; part++)
+      for (size_t k = 0; k < sizeof *names / sizeof **names && names[part][k]; k++)
+        if (strcasecmp(fields.text[i], names[part][k]) == 0) places[part] = i;
+  if (places[0] < 0 || places[1] < 0 || places[2] < 0) return;
+  memcpy(reader->table.places, places, sizeof places);
+  reader->table.width = fields.count;
+}
+
 static char *find_data(Reader *reader, char *line) {
-  while (line && is_heading(line)) line = stream_line(&reader->stream);
+  for (; line && is_heading(line); line = stream_line(&reader->stream)) {
+    if (fields_at_end(line, BY_SPACE)) continue;
+    reader->table.heading_line = reader->stream.line;
+    read_names(reader, line);
+  }
   if (line)
     reader->table.separator = find_separator(line);
   else
@@ -43,12 +68,19 @@ static char *find_data(Reader *reader, char *line) {
 /* ---- Triplets ---- */
 
 /* The indices stay as they are written. */
-static bool parse_triplet(Stream *stream, const Fields *fields, Entry *entry) {
-  return fields_expect(stream, fields, 3,
-                       "a row, a column and a value, since there is no Matrix Market banner") &&
-         field_integer(stream, fields->text[0], &entry->row) &&
-         field_integer(stream, fields->text[1], &entry->column) &&
-         field_real(stream, fields->text[2], &entry->value) &&
+static bool parse_triplet(Reader *reader, const Fields *fields, Entry *entry) {
+  Stream *stream = &reader->stream;
+  const int *places = reader->table.places, width = reader->table.width;
+  const bool has_all = width > 3 && fields->count <= width && fields->count > places[0] &&
+                       fields->count > places[1] && fields->count > places[2];
+  return (has_all ||
+          fields_expect(stream, fields, width,
+                        width > 3
+                            ? "the columns that the heading names"
+                            : "a row, a column and a value (there is no Matrix Market banner)")) &&
+         field_integer(stream, fields->text[places[0]], &entry->row) &&
+         field_integer(stream, fields->text[places[1]], &entry->column) &&
+         field_real(stream, fields->text[places[2]], &entry->value) &&
          ((entry->row >= 0 && entry->column >= 0) || stream_refuse(stream, "a negative index"));
 }
 
@@ -56,9 +88,11 @@ static bool read_triplet(Reader *reader, Entry *entry) {
   Stream *stream = &reader->stream;
   int64_t indices[2];
   Fields fields;
-  if (!fields_next_plain(stream, reader->table.separator, 2, indices, &entry->value))
+  const bool in_order =
+      reader->table.width == 3 && reader->table.places[0] == 0 && reader->table.places[1] == 1;
+  if (!in_order || !fields_next_plain(stream, reader->table.separator, 2, indices, &entry->value))
     return fields_next(stream, reader->table.separator, &fields) &&
-           parse_triplet(stream, &fields, entry);
+           parse_triplet(reader, &fields, entry);
   entry->row = indices[0];
   entry->column = indices[1];
   return true;
@@ -106,10 +140,12 @@ bool table_open_matrix(Reader *reader, char *line) {
   Survey survey = {.least = INT64_MAX};
   Entry first, entry;
   Fields fields;
+  reader->table.width = 3;
+  for (int i = 0; i < 3; i++) reader->table.places[i] = i;
   if (!(line = find_data(reader, line))) return false;
   const int64_t first_line = stream->line;
   fields_split(line, reader->table.separator, &fields);
-  if (!parse_triplet(stream, &fields, &first)) return false;
+  if (!parse_triplet(reader, &fields, &first)) return false;
   if (!stream_can_reopen(stream))
     return stream_refuse(stream, "triplets without a Matrix Market banner are read twice, so they "
                                  "cannot come through a pipe");
@@ -173,10 +209,15 @@ static bool next_line_of_values(Reader *reader) {
   while ((*rest = stream_line(stream)) && fields_at_end(*rest, reader->table.separator)) {
   }
   if (*rest) return true;
-  if (!reader->transposed && reader->row < length)
-    return stream_refuse(stream,
-                         "the vector has %" PRId64 " entries, but the matrix has %" PRId64 " rows",
-                         reader->row > 1 ? reader->row : reader->columns, length);
+  if (!reader->transposed && reader->row < length) {
+    char heading[64] = "";
+    if (reader->table.heading_line)
+      snprintf(heading, sizeof heading, "; line %" PRId64 " is no number, and counts as a heading",
+               reader->table.heading_line);
+    return stream_refuse(
+        stream, "the vector has %" PRId64 " entries, but the matrix has %" PRId64 " rows%s",
+        reader->row > 1 ? reader->row : reader->columns, length, heading);
+  }
   refuse_if_ambiguous(reader);
   return false;
 }

@@ -47,6 +47,7 @@ static void every_form_of_vector_gives_the_same_values(void **state) {
       "%%MatrixMarket vector coordinate real general\n3 2\n3 -2\n1 1.5\n",
       "1.5\n0\n-2",
       "1.5 0 -2\n",
+      "\"1.5\"\n\"0\"\n\"-2\"\n",
       "1.5,0,-2,,\r\n",
       "\"1,5\";0;-2\n",
       "Load case 1\nforce\n1.5\n0\n-2\n",
@@ -87,6 +88,8 @@ static void every_form_of_triplets_gives_the_same_matrix(void **state) {
       "\xEF\xBB\xBF"
       "1, 1, 2.5\n2, 1, -1\n2, 2, 3\n",
       "Stiffness of model 3,,\n,,\nrow,col,value\n1,1,2.5\n,,\n\"2\",\"1\",\"-1\"\n2,2,3,\n",
+      ",value,col,row\n0,2.5,1,1\n1,-1,1,2\n2,3,2,2\n",
+      "col row val\n-  -  N/m\n1 1 2.5\n1 2 -1\n2 2 3\n",
       "i;j;k\n1;1;2,5\n2;1;-1\n2;2;3\n"};
   const double expected[MOST_ROWS][MOST_ROWS] = {{2.5}, {-1, 3}};
   (void)state;
@@ -154,6 +157,7 @@ static void bad_vectors_are_refused_with_line_and_cause(void **state) {
       {"1 1\n2 1\n3 1\n", "may be an index or a vector"},
       {"5 5 5\n6 6 6\n7 7 7\n", "the table is square"},
       {"5 5\n6\n7 7\n", "in:2: expected 2 values"},
+      {"n/a\n1\n2\n", "line 1 is no number"},
       {"1 2\n", "has 2 entries, but the matrix has 3 rows"},
       {"1\n#DIV/0!\n2\n3\n", "in:2: '#DIV/0!' is a spreadsheet's error"},
       {"NaN\n1\n2\n3\n", "in:1: 'NaN'"},
