@@ -121,6 +121,14 @@ class Loop(ProgramTest):
     def test_another_type_of_solver_just_counts(self):
         self.assertEqual(self.job(3, ksp_type="cg")[0], [0, 1, 2])
 
+    def test_a_loop_has_to_show_the_order_of_its_rows(self):
+        ksp = PETSc.KSP().create()
+        ksp.setType("rpcg")
+        zeros, coordinates = PETSc.Vec().createSeq(3), PETSc.Vec().createWithArray([0.0, 1.0, 2.0])
+        with self.assertRaisesRegex(ValueError, "same order"):
+            next(rpcg.steps(ksp, [zeros]))
+        self.assertEqual(list(rpcg.steps(ksp, [zeros, coordinates], 2)), [0, 1])
+
     def test_only_vecs_are_taken(self):
         with self.assertRaisesRegex(TypeError, "expected a petsc4py Vec, not list"):
             next(rpcg.steps(solved(), [[1.0]]))
