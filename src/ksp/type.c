@@ -3,6 +3,7 @@
 #include "ksp/petsc_version.h"
 #include "ksp/solver.h"
 #include "solve/first_rank.h"
+#include "solve/loop.h"
 
 static PetscErrorCode set_up(KSP ksp) {
   const Settings *settings = &((Solver *)ksp->data)->settings;
@@ -17,11 +18,13 @@ static PetscErrorCode solve(KSP ksp) {
   Solver *solver = ksp->data;
   Settings *settings = &solver->settings;
   Outcome *outcome = &solver->run.outcome;
+  Loop *loop = &solver->run.series.loop;
   Caller caller;
 
   PetscFunctionBegin;
   if (settings->report_path) PetscCall(report_check(ksp));
   PetscCall(caller_of(ksp, &caller));
+  if (loop->awaits_matrix) PetscCall(loop_check_order(loop, caller.A));
   solver->solving = true;
   const PetscErrorCode error = solve_system(settings, &solver->run, &caller);
   solver->solving = false;

@@ -1,6 +1,7 @@
 #include "solve/loop.h"
 
 #include <errno.h>
+#include <petscdmda.h>
 #include <xxhash.h>
 
 #include "model/random.h"
@@ -75,10 +76,16 @@ static PetscErrorCode take_layout(const Joined *vectors, uint64_t *layout) {
 }
 
 /* A later state cannot be checked against anything, so a loop is known by how it began. */
-static PetscErrorCode identify(Step *step, Mat A, StateHeader *identity) {
+static PetscErrorCode identify(Step *step, Mat A, Loop *loop) {
+  StateHeader *identity = &loop->identity;
   Fingerprint *system = &identity->system;
+  PetscBool on_grid;
+  int ranks;
 
   PetscFunctionBegin;
+  PetscCallMPI(MPI_Comm_size(step->vectors->comm, &ranks));
+  identity->ranks = ranks;
+  PetscCall(PetscObjectTypeCompare((PetscObject)step->vectors->grid, DMDA, &on_grid));
   if (A) {
     Vec v, product;
     PetscCall(MatCreateVecs(A, &v, &product));
@@ -90,6 +97,7 @@ static PetscErrorCode identify(Step *step, Mat A, StateHeader *identity) {
   PetscCall(project(step->vectors, &step->state, &system->rhs, &system->rhs_norm));
   PetscCall(take_layout(step->vectors, &identity->layout));
   identity->rows = step->state.share.rows;
+  loop->awaits_matrix = system->product_norm == 0 && !on_grid;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -139,6 +147,8 @@ static PetscErrorCode resume(Step *step, PetscInt *number) {
     *number = (PetscInt)header->iteration;
     carry_totals(header, &step->series->totals);
     loop->resumed = true;
+    loop->identity.pattern = header->pattern;
+    loop->saved_ranks = header->ranks;
     /* Until this is done, one more death could lose it. */
     PetscCall(hand_over(step, KEEPER_BUDDY + 1));
     first_rank_says(comm, "resuming at step %" PetscInt_FMT " from %s", *number, keeper->name);
@@ -213,7 +223,7 @@ static PetscErrorCode begin_step(Step *step, const Settings *settings, Mat A, Pe
   int end = 0;
 
   PetscFunctionBegin;
-  if (!loop->begun) PetscCall(identify(step, A, &loop->identity));
+  if (!loop->begun) PetscCall(identify(step, A, loop));
   PetscCall(take_layout(step->vectors, &layout));
   PetscCheck(layout == loop->identity.layout, comm, PETSC_ERR_ARG_SIZ,
              "every step must have as many vectors as the first, of the same lengths");
@@ -245,5 +255,52 @@ PetscErrorCode loop_begin_step(const Settings *settings, Run *run, Mat A, const 
   const PetscErrorCode error = begin_step(&step, settings, A, number);
   PetscCall(PetscFree(step.state.values));
   PetscCall(error);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* 0 for a matrix that does not show its rows. */
+static PetscErrorCode digest_pattern(Mat A, uint64_t *digest) {
+  PetscBool has_rows;
+  PetscInt first, end;
+
+  PetscFunctionBegin;
+  *digest = 0;
+  PetscCall(PetscObjectBaseTypeCompareAny((PetscObject)A, &has_rows, MATSEQAIJ, MATMPIAIJ,
+                                          MATSEQBAIJ, MATMPIBAIJ, ""));
+  if (!has_rows) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(MatGetOwnershipRange(A, &first, &end));
+  for (PetscInt row = first; row < end; row++) {
+    const PetscInt *columns;
+    PetscInt count;
+    PetscCall(MatGetRow(A, row, &count, &columns, NULL));
+    for (PetscInt i = 0; i < count; i++)
+      *digest += random_bits(SEED, (uint64_t)row, (uint64_t)columns[i]);
+    PetscCall(MatRestoreRow(A, row, &count, &columns, NULL));
+  }
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, digest, 1, MPI_UINT64_T, MPI_SUM,
+                             PetscObjectComm((PetscObject)A)));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Many loops begin with constant vectors, and assemble A in their first step. Its values may change
+   from step to step, but its pattern seldom does. */
+PetscErrorCode loop_check_order(Loop *loop, Mat A) {
+  const MPI_Comm comm = PetscObjectComm((PetscObject)A);
+  const uint64_t saved = loop->identity.pattern;
+  uint64_t pattern;
+
+  PetscFunctionBegin;
+  PetscCall(digest_pattern(A, &pattern));
+  const bool differs = saved && pattern && pattern != saved;
+  PetscCheck(!differs || loop->saved_ranks == loop->identity.ranks, comm, PETSC_ERR_FILE_UNEXPECTED,
+             "the matrix has another pattern than in the loop that was resumed, so its rows seem "
+             "to be in another order: resume on %lld rank%s, as before",
+             (long long)loop->saved_ranks, loop->saved_ranks == 1 ? "" : "s");
+  if (differs)
+    first_rank_says(comm,
+                    "warning: the matrix has another pattern than at the start of the loop that "
+                    "was resumed; if its rows are in another order, the resumed state is wrong");
+  loop->identity.pattern = pattern;
+  loop->awaits_matrix = false;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

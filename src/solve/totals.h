@@ -17,10 +17,11 @@ enum {
   COUNT_FAULTS_HARMLESS, /* left in a solve whose answer passed its check */
   COUNT_DRAWS,           /* of random faults since the seed was set: where the next solve's begin */
   COUNT_FILE_SAVES,      /* of steps, by this job */
-  TOTAL_COUNTS = STATE_COUNTS + STEP_COUNTS
+  TOTAL_COUNTS
 };
 
-_Static_assert((int)COUNT_ITERATIONS == STATE_COUNTS, "stored counts must keep their numbers");
+_Static_assert((int)COUNT_ITERATIONS == STATE_COUNTS && TOTAL_COUNTS == STATE_COUNTS + STEP_COUNTS,
+               "stored counts must keep their numbers");
 
 /* Starts as {0}. */
 typedef struct {

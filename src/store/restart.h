@@ -9,7 +9,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { STATE_COUNTS = 16, STEP_COUNTS = 8 };
+enum { STATE_COUNTS = 16, STEP_COUNTS = 6 };
 
 /* What a state is of. The number is the version of its file. */
 typedef enum {
@@ -38,8 +38,10 @@ typedef struct {
       int64_t norm_type;
       double reference; /* the norm that the relative tolerance refers to */
     };
-    struct {           /* of a step */
-      uint64_t layout; /* a digest of the lengths of the program's vectors */
+    struct {            /* of a step */
+      uint64_t layout;  /* a digest of the lengths of the program's vectors */
+      uint64_t pattern; /* one of where A has its entries, if the fingerprint lacks A; else 0 */
+      int64_t ranks;
       int64_t step_counts[STEP_COUNTS];
     };
   };

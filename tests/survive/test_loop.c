@@ -25,7 +25,7 @@ typedef struct {
   const char *matrix;  /* poisson2d:6 if NULL */
   double start;        /* added to the first vector */
   PetscInt extra_rows; /* of the third */
-  bool solves_first;
+  bool solves_first, assembles_late;
   PetscInt nan_at, interrupt_at;
 } Program;
 
@@ -62,7 +62,8 @@ static double advance(Vec vector, PetscInt step) {
   return sum;
 }
 
-static void loop(const Program *program, KSP ksp, Vec b, Vec vectors[VECTORS], Result *result) {
+static void loop(const Program *program, KSP ksp, Mat A, Vec b, Vec vectors[VECTORS],
+                 Result *result) {
   KSPConvergedReason reason = KSP_CONVERGED_RTOL;
   result->first_step = -1;
   for (PetscInt step = 0; step < program->steps && reason > 0; step++) {
@@ -72,7 +73,8 @@ static void loop(const Program *program, KSP ksp, Vec b, Vec vectors[VECTORS], R
     if (result->first_step < 0) result->first_step = step;
     for (int i = 0; i < VECTORS; i++) result->sums[i] = advance(vectors[i], step);
     OK(VecCopy(vectors[0], b));
-    OK(KSPSolve(ksp, b, vectors[0]));
+    OK(KSPSetOperators(ksp, A, A));
+    if (KSPSolve(ksp, b, vectors[0])) return;
     OK(KSPGetConvergedReason(ksp, &reason));
     result->end_step = step;
   }
@@ -92,13 +94,13 @@ static void run_on(MPI_Comm comm, const Program *program, Result *result) {
   OK(PetscOptionsSetValue(NULL, "-ksp_rpcg_restart_file", path));
   OK(PetscOptionsInsertString(NULL, program->options ? program->options : ""));
   OK(KSPCreate(comm, &ksp));
-  OK(KSPSetOperators(ksp, A, A));
+  if (!program->assembles_late) OK(KSPSetOperators(ksp, A, A));
   OK(KSPSetFromOptions(ksp));
   OK(VecSet(b, 1));
   if (program->solves_first) OK(KSPSolve(ksp, b, vectors[0]));
   OK(VecShift(vectors[0], program->start));
   OK(PetscPushErrorHandler(note_error, result));
-  loop(program, ksp, b, vectors, result);
+  loop(program, ksp, A, b, vectors, result);
   OK(PetscPopErrorHandler());
   OK(KSPRpcgGetTotal(ksp, RPCG_COUNT_SOLVES, &result->solves));
   OK(PetscOptionsClear(NULL));
@@ -166,6 +168,19 @@ static void the_file_of_another_loop_is_refused_and_kept(void **state) {
                    1);
 }
 
+/* Both matrices have 64 rows. */
+static void a_matrix_that_comes_after_the_first_call_still_shows_another_order(void **state) {
+  Program program = {.ranks = 1, .steps = 2, .matrix = "poisson2d:8", .assembles_late = true};
+  (void)state;
+  (void)run(program);
+  program.options = RESUME;
+  program.ranks = 2;
+  const Result same = run(program);
+  assert_true(same.first_step == 1 && !same.message[0]);
+  program.matrix = "poisson3d:4";
+  assert_non_null(strstr(run(program).message, "resume on 1 rank,"));
+}
+
 static void a_state_that_is_not_finite_does_not_replace_a_good_one(void **state) {
   (void)state;
   (void)run((Program){.ranks = 2, .steps = 4, .nan_at = 2});
@@ -189,6 +204,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(vectors_of_any_lengths_resume_on_any_number_of_ranks),
       cmocka_unit_test(a_solve_before_the_loop_leaves_the_file_to_the_loop),
       cmocka_unit_test(the_file_of_another_loop_is_refused_and_kept),
+      cmocka_unit_test(a_matrix_that_comes_after_the_first_call_still_shows_another_order),
       cmocka_unit_test(a_state_that_is_not_finite_does_not_replace_a_good_one),
       cmocka_unit_test(an_interrupt_on_one_rank_saves_the_step_and_fails_its_solve)};
   setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the other ranks would wait for a failed one */
