@@ -35,4 +35,22 @@ static inline PetscErrorCode pc_local_failure(PC pc, PCFailedReason *reason) {
 #endif
 }
 
+/* Fills it with infinity, as PETSc's solvers do where the preconditioner has failed. */
+static inline PetscErrorCode vector_flag_as_failed(Vec vector) {
+#if PETSC_VERSION_LT(3, 22, 0)
+  return VecSetInf(vector);
+#else
+  return VecFlag(vector, 1);
+#endif
+}
+
+/* A KSP may count a direction of negative curvature as convergence. This needs its private header.
+ */
+#if PETSC_VERSION_LT(3, 19, 0)
+#define KSP_REASON_FOR_NEGATIVE_CURVATURE(ksp) KSP_DIVERGED_INDEFINITE_MAT
+#else
+#define KSP_REASON_FOR_NEGATIVE_CURVATURE(ksp)                                                     \
+  ((ksp)->converged_neg_curve ? KSP_CONVERGED_NEG_CURVE : KSP_DIVERGED_INDEFINITE_MAT)
+#endif
+
 #endif

@@ -75,7 +75,13 @@ PetscErrorCode detector_step(Detector *detector, const Pcg *pcg) {
 }
 
 static bool is_dropped(const Detector *detector, int test) {
-  return detector->unsound[test] >= UNSOUND_TO_DROP;
+  return detector->relaxed.unsound[test] >= UNSOUND_TO_DROP;
+}
+
+bool detector_is_blind(const Detector *detector) {
+  for (int test = 0; test < detector->tests; test++)
+    if (!is_dropped(detector, test)) return false;
+  return true;
 }
 
 static bool fails(const Detector *detector, int test) {
@@ -88,7 +94,7 @@ PetscErrorCode detector_verify(Detector *detector, const RpcgState *state, bool 
                                    detector->thresholds));
   *alarm = false;
   for (int test = 0; test < detector->tests; test++) {
-    detector->thresholds[test] = fmax(detector->thresholds[test], detector->relaxed[test]);
+    detector->thresholds[test] = fmax(detector->thresholds[test], detector->relaxed.floors[test]);
     *alarm = *alarm || fails(detector, test);
   }
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -97,17 +103,18 @@ PetscErrorCode detector_verify(Detector *detector, const RpcgState *state, bool 
 static void relax(Detector *detector, int test, double value) {
   const double limit = detector->type->tests[test].rounding_limit;
   if (value <= limit) {
-    detector->relaxed[test] = fmin(ROUNDING_MARGIN * value, fmax(limit, 2 * value));
+    detector->relaxed.floors[test] = fmin(ROUNDING_MARGIN * value, fmax(limit, 2 * value));
     return;
   }
-  detector->unsound[test] = isfinite(value) ? detector->unsound[test] + 1 : UNSOUND_TO_DROP;
-  detector->relaxed[test] = is_dropped(detector, test) ? INFINITY : UNSOUND_MARGIN * value;
+  detector->relaxed.unsound[test] =
+      isfinite(value) ? detector->relaxed.unsound[test] + 1 : UNSOUND_TO_DROP;
+  detector->relaxed.floors[test] = is_dropped(detector, test) ? INFINITY : UNSOUND_MARGIN * value;
 }
 
 PetscErrorCode detector_relax(Detector *detector, const System *system, bool certain,
                               Relaxation *relaxation) {
   double failing[RPCG_MAX_TESTS];
-  bool allowed = true, blind = true;
+  bool allowed = true;
 
   PetscFunctionBegin;
   /* The ranks' values differ if one holds a flipped scalar. −1 stands for a test that passed. */
@@ -119,16 +126,14 @@ PetscErrorCode detector_relax(Detector *detector, const System *system, bool cer
 
   for (int test = 0; test < detector->tests; test++) {
     const bool is_rounding = failing[test] <= detector->type->tests[test].rounding_limit;
-    const bool known_unsound = detector->unsound[test] > 0 && isfinite(failing[test]);
+    const bool known_unsound = detector->relaxed.unsound[test] > 0 && isfinite(failing[test]);
     allowed = allowed && (is_rounding || known_unsound || certain);
   }
   *relaxation = RELAXATION_REFUSED;
   if (!allowed) PetscFunctionReturn(PETSC_SUCCESS);
 
-  for (int test = 0; test < detector->tests; test++) {
+  for (int test = 0; test < detector->tests; test++)
     if (failing[test] >= 0) relax(detector, test, failing[test]);
-    blind = blind && is_dropped(detector, test);
-  }
-  *relaxation = blind ? RELAXATION_BLINDS : RELAXATION_GRANTED;
+  *relaxation = detector_is_blind(detector) ? RELAXATION_BLINDS : RELAXATION_GRANTED;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

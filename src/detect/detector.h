@@ -8,6 +8,12 @@
 #include "detect/spectrum.h"
 #include "pcg/check.h"
 
+/* How far replay has shown that each test must give way. Starts as {0}. */
+typedef struct {
+  double floors[RPCG_MAX_TESTS]; /* no threshold is below this */
+  int unsound[RPCG_MAX_TESTS];   /* how often it failed, with no fault, by more than rounding */
+} Relaxed;
+
 /* Starts as {0}. */
 typedef struct {
   const RpcgDetector *type;
@@ -17,9 +23,7 @@ typedef struct {
   const char *names[RPCG_MAX_TESTS];
   double values[RPCG_MAX_TESTS], thresholds[RPCG_MAX_TESTS]; /* at the last verification */
 
-  /* A rollback leaves these. */
-  double relaxed[RPCG_MAX_TESTS]; /* no threshold is below this */
-  int unsound[RPCG_MAX_TESTS]; /* how often a test failed, with no fault, by more than rounding */
+  Relaxed relaxed; /* a rollback leaves this */
 } Detector;
 
 /* Starts a solve. */
@@ -39,5 +43,7 @@ PetscErrorCode detector_verify(Detector *detector, const RpcgState *state, bool 
 /* Relaxes the tests that failed last, if no fault need be behind that. Collective. */
 PetscErrorCode detector_relax(Detector *detector, const System *system, bool certain,
                               Relaxation *relaxation);
+/* Whether all its tests have been dropped. */
+bool detector_is_blind(const Detector *detector);
 
 #endif

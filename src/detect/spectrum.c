@@ -79,12 +79,13 @@ static PetscErrorCode largest_eigenvalue(const System *system, bool precondition
 
 static PetscErrorCode largest_row_sum(const System *system, double *value) {
   *value = DBL_MIN;
-  for (size_t i = 0; i < system->n; i++) *value = fmax(*value, system->row_sums[i]);
+  for (size_t i = 0; i < system->n; i++)
+    *value = fmax(*value, magnitude_value(system->row_sums[i]));
   return system_reduce(system, MPI_MAX, value, 1);
 }
 
-void spectrum_begin(Spectrum *spectrum, Digest identity) {
-  if (!digest_equal(spectrum->identity, identity)) *spectrum = (Spectrum){.identity = identity};
+void spectrum_begin(Spectrum *spectrum, long generation) {
+  if (spectrum->generation != generation) *spectrum = (Spectrum){.generation = generation};
 }
 
 PetscErrorCode spectrum_require(Spectrum *spectrum, const System *system, int needs) {

@@ -20,7 +20,8 @@ const TargetInfo target_table[TARGETS] = {
     [TARGET_RHS] = {"rhs", .lasting = true, .at_start = true},
     [TARGET_PC] = {"pc", .lasting = true, .at_start = true},
     [TARGET_CHECKPOINT] = {"checkpoint", .lasting = true},
-    [TARGET_VERIFY] = {"verify", .at_start = true, .site = SITE_CHECK_PRODUCT}};
+    [TARGET_VERIFY] = {"verify", .at_start = true, .site = SITE_CHECK_PRODUCT},
+    [TARGET_INDEX] = {"index", .lasting = true, .at_start = true}};
 
 #define BLANKS " \t"
 
@@ -104,7 +105,7 @@ static PetscErrorCode read_fault(MPI_Comm comm, Word item, Fault *fault) {
   PetscCall(read_target(comm, target, &fault->target));
   PetscCheck(iteration > 0 || target_table[fault->target].at_start, comm, PETSC_ERR_USER_INPUT,
              "the fault '%.*s' cannot strike: iterations count from 1, and 0 is the start of the "
-             "solve, for matrix, rhs, pc and verify",
+             "solve, for matrix, index, rhs, pc and verify",
              item.length, item.text);
   fault->iteration = (PetscInt64)iteration;
   fault->bit = (int)bit;

@@ -21,6 +21,7 @@ typedef enum {
   TARGET_PC,
   TARGET_CHECKPOINT,
   TARGET_VERIFY,
+  TARGET_INDEX,
   TARGETS
 } Target;
 

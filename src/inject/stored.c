@@ -3,16 +3,26 @@
 /* Random faults fall evenly on up to eight checkpoints, and nearly so on more. */
 enum { CHECKPOINT_CHOICES = 840 };
 
-enum { WORD = sizeof(uint64_t) };
+enum { WORD = sizeof(uint64_t), MOST_OWNERS = 3 };
 
-/* Counts the words of an operator's values on this rank, and finds the one at `place` modulo that
-   count, or NULL if there are none. */
-static PetscErrorCode find_word(const Operator *owner, uint64_t place, uint64_t *count,
-                                void **word) {
+typedef struct {
+  const Operator *operators[MOST_OWNERS]; /* or NULL */
+  bool indices;
+} Owners;
+
+/* Counts this rank's words of some operators' values, or else of their indices, and finds the one
+   at `place` modulo that count, or NULL if there are none. */
+static PetscErrorCode find_word(Owners owners, uint64_t place, uint64_t *count, void **word) {
   Regions regions = {0};
 
   PetscFunctionBegin;
-  PetscCall(operator_list_regions(owner, &regions));
+  for (int i = 0; i < MOST_OWNERS; i++)
+    PetscCall(operator_list_regions(owners.operators[i], &regions));
+  for (size_t i = 0; i < regions.count; i++) {
+    Region *region = &regions.items[i];
+    const bool wanted = (region->content == CONTENT_INDICES) == owners.indices;
+    region->bytes = wanted ? region->bytes / WORD * WORD : 0;
+  }
   *count = regions_bytes(&regions) / WORD;
   *word = NULL;
   if (*count) place %= *count;
@@ -25,11 +35,23 @@ static PetscErrorCode find_word(const Operator *owner, uint64_t place, uint64_t 
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode number_over_ranks(MPI_Comm comm, const Operator *owner, Share *share) {
+static Owners values_of(const Operator *owner) {
+  return (Owners){{owner}, false};
+}
+
+/* Those that PETSc's kernels read are left alone: a flip there would only end the experiment. */
+static Owners bounded_indices(const System *system) {
+  Owners owners = {{system->matrix, system->copy, system->preconditioner}, true};
+  for (int i = 0; i < MOST_OWNERS; i++)
+    if (owners.operators[i] && owners.operators[i]->ops->trusts_indices) owners.operators[i] = NULL;
+  return owners;
+}
+
+static PetscErrorCode number_over_ranks(MPI_Comm comm, Owners owners, Share *share) {
   void *unused;
 
   PetscFunctionBegin;
-  PetscCall(find_word(owner, 0, &share->count, &unused));
+  PetscCall(find_word(owners, 0, &share->count, &unused));
   PetscCallMPI(MPI_Scan(&share->count, &share->first, 1, MPI_UINT64_T, MPI_SUM, comm));
   PetscCallMPI(MPI_Allreduce(&share->count, &share->total, 1, MPI_UINT64_T, MPI_SUM, comm));
   share->first -= share->count;
@@ -47,9 +69,12 @@ PetscErrorCode stored_begin(Stored *stored, const System *system, const Checkpoi
                      .checkpoints = checkpoints,
                      .rows = {(uint64_t)first, system->n, (uint64_t)total}};
   if (faults_involve(settings, TARGET_MATRIX))
-    PetscCall(number_over_ranks(system->comm, system->matrix, &stored->nonzeros));
+    PetscCall(number_over_ranks(system->comm, values_of(system->matrix), &stored->nonzeros));
   if (faults_involve(settings, TARGET_PC))
-    PetscCall(number_over_ranks(system->comm, system->preconditioner, &stored->preconditioner));
+    PetscCall(number_over_ranks(system->comm, values_of(system->preconditioner),
+                                &stored->preconditioner));
+  if (faults_involve(settings, TARGET_INDEX))
+    PetscCall(number_over_ranks(system->comm, bounded_indices(system), &stored->indices));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -59,6 +84,8 @@ uint64_t stored_size(const Stored *stored, Target target) {
     return stored->nonzeros.total * (stored->system->copy ? 2 : 1);
   case TARGET_PC:
     return stored->preconditioner.total;
+  case TARGET_INDEX:
+    return stored->indices.total;
   case TARGET_CHECKPOINT:
     return stored->checkpoints->vectors * stored->rows.total * CHECKPOINT_CHOICES;
   default: /* b */
@@ -76,8 +103,9 @@ static PetscErrorCode locate_in_matrix(const Stored *stored, uint64_t index, voi
   PetscFunctionBegin;
   if (!share_holds(share, index % share.total)) PetscFunctionReturn(PETSC_SUCCESS);
   size_t place = index % share.total - share.first;
-  if (owner->ops->place_of_entry) PetscCall(owner->ops->place_of_entry(owner, place, &place));
-  PetscCall(find_word(owner, place, &count, value));
+  if (owner && owner->ops->place_of_entry)
+    PetscCall(owner->ops->place_of_entry(owner, place, &place));
+  PetscCall(find_word(values_of(owner), place, &count, value));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -105,9 +133,12 @@ PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, void **va
   } else if (fault->target == TARGET_RHS && share_holds(stored->rows, index)) {
     PetscCall(vector_region(stored->system->b, "b", &b));
     *value = (double *)b.address + (index - stored->rows.first);
+  } else if (fault->target == TARGET_INDEX && share_holds(stored->indices, index)) {
+    PetscCall(
+        find_word(bounded_indices(stored->system), index - stored->indices.first, &count, value));
   } else if (fault->target == TARGET_PC && share_holds(stored->preconditioner, index)) {
-    PetscCall(find_word(stored->system->preconditioner, index - stored->preconditioner.first,
-                        &count, value));
+    PetscCall(find_word(values_of(stored->system->preconditioner),
+                        index - stored->preconditioner.first, &count, value));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }

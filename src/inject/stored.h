@@ -1,4 +1,5 @@
-/* Where a lasting fault lands: in the values of A, b, the preconditioner's data or a checkpoint. */
+/* Where a lasting fault lands: in the values of A, b, the preconditioner's data or a checkpoint, or
+   in the indices of an operator. */
 #ifndef RPCG_INJECT_STORED_H
 #define RPCG_INJECT_STORED_H
 
@@ -13,7 +14,7 @@ typedef struct {
 typedef struct {
   const System *system;
   const Checkpoints *checkpoints;
-  Share rows, nonzeros, preconditioner; /* the last two only if faults involve them */
+  Share rows, nonzeros, preconditioner, indices; /* the last three only if faults involve them */
 } Stored;
 
 /* Collective. */

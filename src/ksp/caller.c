@@ -29,15 +29,61 @@ static PetscErrorCode monitor(KSP ksp, Place place) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* PETSc's test communicates when it meets NaN, which one rank alone may hold. */
-static PetscErrorCode test(KSP ksp, PetscInt iteration, double norm, KSPConvergedReason *reason) {
+/* From a nonzero guess, PETSc's test would apply its own preconditioner to b, unchecked, or take
+   the norm that b has cached. So it is shown a b whose one entry is the norm, as a multiple of
+   which it sees all else, lest the square underflow. */
+static PetscErrorCode default_test_with(KSP ksp, double norm, double b_norm,
+                                        KSPConvergedReason *reason) {
+  Solver *solver = ksp->data;
+  const KSPNormType norm_type = ksp->normtype;
+  const double unit = ldexp(1, ilogb(b_norm)), abstol = ksp->abstol;
+  const Vec b = ksp->vec_rhs;
+
+  PetscFunctionBegin;
+  if (!solver->norm_of_b) PetscCall(VecCreateSeq(PETSC_COMM_SELF, 1, &solver->norm_of_b));
+  PetscCall(VecSet(solver->norm_of_b, b_norm / unit));
+  ksp->vec_rhs = solver->norm_of_b;
+  ksp->normtype = KSP_NORM_UNPRECONDITIONED;
+  ksp->abstol = abstol / unit;
+  const PetscErrorCode error =
+      KSPConvergedDefault(ksp, 0, fmin(norm / unit, PETSC_MAX_REAL), reason, ksp->cnvP);
+  ksp->vec_rhs = b;
+  ksp->normtype = norm_type;
+  ksp->abstol = abstol;
+  set_reference(ksp, ksp->rnorm0 * unit);
+  PetscFunctionReturn(error);
+}
+
+/* Any other test may call PETSc's. A reference that is neither of the two norms is a fault's work.
+ */
+static void correct_reference(KSP ksp, double norm, double b_norm, KSPConvergedReason *reason) {
+  const double same = 1e-3;
+  if (ksp->rnorm0 == norm || fabs(ksp->rnorm0 - b_norm) <= same * b_norm) return;
+  set_reference(ksp, b_norm);
+  if ((*reason == KSP_CONVERGED_RTOL && norm > ksp->ttol) || *reason == KSP_DIVERGED_DTOL)
+    *reason = KSP_CONVERGED_ITERATING;
+}
+
+static PetscErrorCode test(KSP ksp, PetscInt iteration, double norm, double b_norm,
+                           KSPConvergedReason *reason) {
   const PetscInt current = ksp->its;
+  const bool gives_reference = iteration == 0 && isnormal(b_norm);
+  const double untouched = -1, reference = ksp->rnorm0;
 
   PetscFunctionBegin;
   *reason = KSP_CONVERGED_ITERATING;
+  /* PETSc's test communicates when it meets NaN, which one rank alone may hold. */
+  if (!isfinite(norm)) norm = PETSC_MAX_REAL;
   ksp->its = iteration;
-  PetscCall(
-      ksp->converged(ksp, iteration, isfinite(norm) ? norm : PETSC_MAX_REAL, reason, ksp->cnvP));
+  if (gives_reference) ksp->rnorm0 = untouched;
+  if (gives_reference && ksp->converged == KSPConvergedDefault)
+    PetscCall(default_test_with(ksp, norm, b_norm, reason));
+  else
+    PetscCall(ksp->converged(ksp, iteration, norm, reason, ksp->cnvP));
+  if (gives_reference && ksp->rnorm0 == untouched)
+    ksp->rnorm0 = reference;
+  else if (gives_reference)
+    correct_reference(ksp, norm, b_norm, reason);
   ksp->its = current;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

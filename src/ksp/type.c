@@ -5,12 +5,20 @@
 #include "solve/first_rank.h"
 #include "solve/loop.h"
 
+/* PETSc calls this again for each new matrix, before it sets up the preconditioner. */
 static PetscErrorCode set_up(KSP ksp) {
-  const Settings *settings = &((Solver *)ksp->data)->settings;
+  Solver *solver = ksp->data;
+  const PetscInt count = solver->settings.recurrence->vectors - 1 + SCRATCH_VECTORS;
+  Caller caller;
 
   PetscFunctionBegin;
-  PetscCall(KSPSetWorkVecs(ksp, settings->recurrence->vectors - 1 + SCRATCH_VECTORS));
-  for (PetscInt i = 0; i < ksp->nwork; i++) PetscCall(memory_move_to_huge_pages(ksp->work[i]));
+  if (ksp->setupstage == KSP_SETUP_NEW) {
+    PetscCall(KSPSetWorkVecs(ksp, count));
+    for (PetscInt i = 0; i < count; i++) PetscCall(memory_move_to_huge_pages(ksp->work[i]));
+  }
+  PetscCall(caller_of(ksp, &caller));
+  caller.b = caller.x = ksp->work[0];
+  PetscCall(solve_set_up(&solver->settings, &solver->run, &caller));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -31,6 +39,8 @@ static PetscErrorCode solve(KSP ksp) {
   /* The restart file is this solve's from here on. */
   if (outcome->started && !solver->run.series.file.postponed) settings->resume = false;
   if (outcome->finished) ksp->reason = outcome->reason;
+  if (ksp->reason == KSP_DIVERGED_INDEFINITE_MAT)
+    ksp->reason = KSP_REASON_FOR_NEGATIVE_CURVATURE(ksp);
   series_add(&solver->run.series, outcome, ksp->its);
   PetscCall(error);
   PetscCall(cause_show(ksp));
@@ -46,9 +56,11 @@ static PetscErrorCode destroy(KSP ksp) {
   Solver *solver = ksp->data;
 
   PetscFunctionBegin;
+  PetscCall(VecDestroy(&solver->norm_of_b));
   ending_now(solver);
   PetscCall(run_destroy(&solver->run));
   PetscCall(settings_destroy(&solver->settings));
+  ksp->setupnewmatrix = PETSC_FALSE; /* the next type may not expect it */
   PetscCall(PetscFree(ksp->data));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -99,6 +111,7 @@ static PetscErrorCode create(KSP ksp) {
   PetscCall(KSPSetSupportedNorm(ksp, KSP_NORM_NATURAL, PC_LEFT, 2));
   PetscCall(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_LEFT, 1));
 
+  ksp->setupnewmatrix = PETSC_TRUE;
   ksp->ops->setup = set_up;
   ksp->ops->solve = solve;
   ksp->ops->reset = reset;

@@ -28,7 +28,15 @@ static PetscErrorCode view_outcome(const Solver *solver, PetscViewer viewer) {
       viewer, "  path: %s (%s)%s\n", system->copy ? "tuned" : "general",
       (system->copy ? system->copy : system->matrix)->name,
       system->preconditioner->ops->update_residual ? ", preconditioner fused in" : ""));
-  if (settings_protect(&solver->settings))
+  if (system->preconditioner_copy)
+    PetscCall(PetscViewerASCIIPrintf(viewer, "  preconditioner: a copy of PETSc's (%s)\n",
+                                     system->preconditioner->name));
+  else if (!system->preconditioner->ops->update_residual)
+    PetscCall(PetscViewerASCIIPrintf(viewer, "  preconditioner: PETSc's own, since %s\n",
+                                     system->refusal ? system->refusal
+                                     : system->tuned ? "rpcg has no kernels for its type"
+                                                     : "the path is general"));
+  if (settings_protect(&solver->settings) && outcome->plan_count)
     PetscCall(PetscViewerASCIIPrintf(viewer, "  last plan: %s, segments of %ld, %d checkpoints\n",
                                      mode_names[plan_mode(&outcome->plan)], outcome->plan.segment,
                                      outcome->plan.checkpoints));

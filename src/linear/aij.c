@@ -1,89 +1,96 @@
-/* The caller's SEQAIJ or MPIAIJ matrix, whose arrays are within reach. */
+/* The caller's SEQAIJ or MPIAIJ matrix, multiplied from its own arrays by a loop that has bounds.
+ */
+#include <petscsf.h>
+
 #include "linear/formats.h"
-
-/* A rank's rows are stored in two blocks: its own columns, and the others. */
-enum { OWN, OUTER, BLOCKS };
-
-/* Read pointers, because write access would make the preconditioner set itself up again. */
-typedef struct {
-  const PetscInt *starts, *columns; /* NULL if there is no such block */
-  const double *values;
-  size_t count;
-} Block;
+#include "linear/matrix_arrays.h"
 
 typedef struct {
   Operator base;
   Mat A; /* borrowed */
-  bool transposed;
-  PetscInt rows, first_row;
-  Block blocks[BLOCKS];
-  const PetscInt *outer_columns; /* global numbers of the second block's columns */
+  PetscInt first_row;
+  Rows blocks[MATRIX_BLOCKS];
+  const PetscInt *outer_columns;
+  PetscSF exchange; /* brings the entries for the outer block; NULL for a SEQAIJ matrix */
+  double *halo;
 } Aij;
-
-static PetscErrorCode read_block(Mat matrix, Block *block) {
-  const PetscInt *starts, *columns;
-  const double *values;
-  PetscInt rows;
-  PetscBool done;
-
-  PetscFunctionBegin;
-  PetscCall(MatSeqAIJGetArrayRead(matrix, &values));
-  PetscCall(MatGetRowIJ(matrix, 0, PETSC_FALSE, PETSC_FALSE, &rows, &starts, &columns, &done));
-  *block = (Block){starts, columns, values, (size_t)starts[rows]};
-  PetscCall(MatRestoreRowIJ(matrix, 0, PETSC_FALSE, PETSC_FALSE, &rows, &starts, &columns, &done));
-  PetscCall(MatSeqAIJRestoreArrayRead(matrix, &values));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
 
 static PetscErrorCode apply(Operator *self, Vec in, Vec out) {
   const Aij *aij = (Aij *)self;
-  return aij->transposed ? MatMultTranspose(aij->A, in, out) : MatMult(aij->A, in, out);
+  const Rows *own = &aij->blocks[BLOCK_OWN], *outer = &aij->blocks[BLOCK_OUTER];
+  const double *x;
+  double *y;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetArrayRead(in, &x));
+  PetscCall(VecGetArrayWrite(out, &y));
+  if (aij->exchange)
+    PetscCall(PetscSFBcastBegin(aij->exchange, MPIU_SCALAR, x, aij->halo, MPI_REPLACE));
+  rows_multiply(own, x, y);
+  if (aij->exchange)
+    PetscCall(PetscSFBcastEnd(aij->exchange, MPIU_SCALAR, x, aij->halo, MPI_REPLACE));
+  if (outer->count) rows_multiply_add(outer, aij->halo, y);
+  PetscCall(VecRestoreArrayWrite(out, &y));
+  PetscCall(VecRestoreArrayRead(in, &x));
+  PetscCall(PetscLogFlops(2.0 * (double)(own->count + outer->count)));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
-  const Block *blocks = ((const Aij *)self)->blocks;
-  for (int i = 0; i < BLOCKS; i++)
-    regions_add(regions, "the values of A", CONTENT_DOUBLES, blocks[i].values,
-                blocks[i].count * sizeof(double));
-  return PETSC_SUCCESS;
+  return matrix_list_regions(((const Aij *)self)->A, "the values of A", "the indices of A",
+                             regions);
 }
 
 static PetscErrorCode row_sums(const Operator *self, double *sums) {
-  const Aij *aij = (const Aij *)self;
-  for (PetscInt row = 0; row < aij->rows; row++) {
-    sums[row] = 0;
-    for (const Block *block = aij->blocks; block < aij->blocks + BLOCKS && block->starts; block++) {
-      double sum = 0;
-      for (PetscInt k = block->starts[row]; k < block->starts[row + 1]; k++)
-        sum += fabs(block->values[k]);
-      sums[row] += sum;
-    }
-  }
+  const Rows *blocks = ((const Aij *)self)->blocks;
+  for (size_t row = 0; row < blocks[BLOCK_OWN].rows; row++) sums[row] = 0;
+  for (int i = 0; i < MATRIX_BLOCKS; i++) rows_add_sums(&blocks[i], sums);
   return PETSC_SUCCESS;
 }
 
 /* A row holds the outer block's entries left of the rank's columns, its own, and then the rest. */
 static PetscErrorCode place_of_entry(const Operator *self, size_t entry, size_t *place) {
   const Aij *aij = (const Aij *)self;
-  const PetscInt *own = aij->blocks[OWN].starts, *outer = aij->blocks[OUTER].starts;
-  const PetscInt k = (PetscInt)entry, own_count = (PetscInt)aij->blocks[OWN].count;
-  PetscInt row = 0;
+  const Rows *own = &aij->blocks[BLOCK_OWN], *outer = &aij->blocks[BLOCK_OUTER];
+  size_t row = 0;
 
   *place = entry;
-  if (aij->blocks[OUTER].count == 0) return PETSC_SUCCESS;
-  while (own[row + 1] + outer[row + 1] <= k) row++;
-  PetscInt right = outer[row];
-  while (right < outer[row + 1] &&
-         aij->outer_columns[aij->blocks[OUTER].columns[right]] < aij->first_row)
+  if (outer->count == 0) return PETSC_SUCCESS;
+  while (row + 1 < own->rows && (size_t)own->starts[row + 1] + outer->starts[row + 1] <= entry)
+    row++;
+  const size_t first = (size_t)own->starts[row], end = (size_t)own->starts[row + 1];
+  size_t right = (size_t)outer->starts[row];
+  while (right < PetscMin((size_t)outer->starts[row + 1], outer->count) &&
+         (size_t)outer->columns[right] < outer->width &&
+         aij->outer_columns[outer->columns[right]] < aij->first_row)
     right++;
-  *place = (size_t)(k < own[row] + right       ? own_count + k - own[row]
-                    : k < own[row + 1] + right ? k - right
-                                               : own_count + k - own[row + 1]);
+  *place = entry < first + right ? own->count + entry - first
+           : entry < end + right ? entry - right
+                                 : own->count + entry - end;
   return PETSC_SUCCESS;
 }
 
+static PetscErrorCode create_exchange(Aij *aij) {
+  const size_t count = aij->blocks[BLOCK_OUTER].width;
+  PetscLayout columns;
+
+  PetscFunctionBegin;
+  PetscCall(MatGetLayouts(aij->A, NULL, &columns));
+  PetscCall(PetscMalloc1(count, &aij->halo));
+  PetscCall(PetscSFCreate(PetscObjectComm((PetscObject)aij->A), &aij->exchange));
+  PetscCall(PetscSFSetGraphLayout(aij->exchange, columns, (PetscInt)count, NULL, PETSC_OWN_POINTER,
+                                  aij->outer_columns));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode destroy(Operator *self) {
-  return PetscFree(self);
+  Aij *aij = (Aij *)self;
+
+  PetscFunctionBegin;
+  PetscCall(PetscSFDestroy(&aij->exchange));
+  PetscCall(PetscFree(aij->halo));
+  PetscCall(PetscFree(aij));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode aij_create(const Source *source, Operator **result,
@@ -93,23 +100,21 @@ PetscErrorCode aij_create(const Source *source, Operator **result,
                                   .destroy = destroy,
                                   .row_sums = row_sums,
                                   .place_of_entry = place_of_entry};
-  Mat parts[BLOCKS] = {source->A, NULL};
-  PetscBool serial, parallel;
+  MatrixLayout layout;
   Aij *aij;
 
   PetscFunctionBegin;
   *result = NULL;
-  PetscCall(PetscObjectTypeCompare((PetscObject)source->A, MATSEQAIJ, &serial));
-  PetscCall(PetscObjectTypeCompare((PetscObject)source->A, MATMPIAIJ, &parallel));
-  if (!serial && !parallel) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(matrix_layout(source->A, &layout));
+  if (layout.storage != STORAGE_AIJ || source->transposed) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscNew(&aij));
-  *aij =
-      (Aij){.base = {&ops, "PETSc's product", 0}, .A = source->A, .transposed = source->transposed};
-  PetscCall(MatGetLocalSize(source->A, &aij->rows, NULL));
-  PetscCall(MatGetOwnershipRange(source->A, &aij->first_row, NULL));
-  if (parallel)
-    PetscCall(MatMPIAIJGetSeqAIJ(source->A, &parts[OWN], &parts[OUTER], &aij->outer_columns));
-  for (int i = 0; i < BLOCKS && parts[i]; i++) PetscCall(read_block(parts[i], &aij->blocks[i]));
+  *aij = (Aij){.base = {&ops, "the caller's arrays", 0},
+               .A = source->A,
+               .outer_columns = layout.outer_columns};
   *result = &aij->base;
+  PetscCall(MatGetOwnershipRange(source->A, &aij->first_row, NULL));
+  for (int i = 0; i < MATRIX_BLOCKS && layout.blocks[i]; i++)
+    PetscCall(matrix_read_rows(layout.blocks[i], &aij->blocks[i]));
+  if (layout.blocks[BLOCK_OUTER]) PetscCall(create_exchange(aij));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

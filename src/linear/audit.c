@@ -1,254 +1,244 @@
 #include "linear/audit.h"
 
-#include <petsc/private/petscimpl.h>
-#include <string.h>
+#include <stdarg.h>
 
-#include "kernels/memory.h"
+#include "linear/pc_parts.h"
 
-typedef PetscErrorCode (*Sign)(Audit *audit, Digest *digest);
+enum { LOWEST_EXPONENT_BIT = 52 };
 
-static PetscErrorCode sign_with(const Audit *audit, Operator *signer, Digest *digest) {
+PetscErrorCode audit_reset(Audit *audit) {
   PetscFunctionBegin;
-  PetscCall(vector_fill_fixed(audit->request.in));
-  PetscCall(operator_apply(signer, audit->request.in, audit->request.out));
+  for (Part part = 0; part < PARTS; part++) guard_clear(&audit->guards[part]);
+  PetscCall(signature_destroy(&audit->matrix));
+  PetscCall(signature_destroy(&audit->preconditioner));
+  *audit = (Audit){.generation = audit->generation + 1};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void audit_lose(Audit *audit, const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  if (!audit_lost(audit)) vsnprintf(audit->loss, sizeof audit->loss, format, arguments);
+  va_end(arguments);
+}
+
+static PetscErrorCode digest_loose_rhs(const System *system, Digest *digest) {
   *digest = (Digest){0};
-  PetscCall(digest_add_vector(digest, audit->request.out));
-  PetscCall(digest_combine(audit->system->comm, digest));
+  return system->plain_vectors ? PETSC_SUCCESS : digest_add_vector(digest, system->b);
+}
+
+PetscErrorCode audit_guard(Audit *audit, Part part) {
+  const bool spare = audit->request.spare && (part == PART_MATRIX || part == PART_RHS);
+  Regions regions = {0};
+
+  PetscFunctionBegin;
+  if (part == PART_RHS) PetscCall(digest_loose_rhs(audit->system, &audit->rhs));
+  PetscCall(system_list_regions(audit->system, part, &regions));
+  PetscCheck(guard_take(&audit->guards[part], &regions, NULL, spare), PETSC_COMM_SELF,
+             PETSC_ERR_MEM, "no memory for the digests and the parity of stored data");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode sign_operator(Audit *audit, Digest *digest) {
-  return sign_with(audit, audit->system->matrix, digest);
-}
-
-/* A preconditioner that copies PETSc's data copies it again. */
-static PetscErrorCode sign_preconditioner(Audit *audit, Digest *digest) {
-  Operator *preconditioner = audit->system->preconditioner;
-  bool done;
+/* A diagonal is cheaper to audit than to check, so it has a signature only if the norm needs it. */
+PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal) {
+  const AuditRequest *request = &audit->request;
+  System *system = audit->system;
 
   PetscFunctionBegin;
-  if (preconditioner->ops->refill) {
-    PetscCall(preconditioner->ops->refill(preconditioner, &audit->system->source, &done));
-    PetscCall(system_digest(audit->system, PART_PRECONDITIONER, &audit->entries));
-  }
-  PetscCall(sign_with(audit, preconditioner, digest));
+  PetscCall(system_make_preconditioner(system, renewal, request->in, request->out));
+  audit->generation++;
+  if (!request->active) PetscFunctionReturn(PETSC_SUCCESS);
+  Operator *preconditioner = system->preconditioner;
+  /* PETSc sets up some of its parts only when they are first applied. */
+  if (!preconditioner->ops->opaque) PetscCall(audit_guard(audit, PART_PRECONDITIONER));
+  if (request->norm_needs_preconditioner || !preconditioner->ops->update_residual)
+    PetscCall(signature_take(&audit->preconditioner, system, preconditioner, request->in));
+  else
+    PetscCall(signature_destroy(&audit->preconditioner));
+  if (preconditioner->ops->opaque) PetscCall(audit_guard(audit, PART_PRECONDITIONER));
+  audit->preconditioner_seen = true;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Signs until the result is `expected`, if that is given, or has come twice. */
-static PetscErrorCode sign_surely(Audit *audit, Sign sign, const Digest *expected,
-                                  Signature *signature) {
-  Vote vote = {0};
+/* PETSc's own data may have been moved or changed on purpose since the last solve. */
+static PetscErrorCode may_mend_preconditioner(Audit *audit, bool *may) {
+  Guard *guard = &audit->guards[PART_PRECONDITIONER];
+  Regions regions = {0};
 
   PetscFunctionBegin;
-  do {
-    PetscCall(sign(audit, &signature->digest));
-    signature->known = expected && digest_equal(signature->digest, *expected);
-  } while (!signature->known && vote_again(&vote, signature->digest));
-  signature->known = signature->known || vote.agreed;
+  *may = !audit->system->preconditioner->ops->opaque;
+  if (*may) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(system_list_regions(audit->system, PART_PRECONDITIONER, &regions));
+  *may = guard_covers(guard, &regions) &&
+         (audit->preconditioner_seen || guard_flipped_bits(guard) <= FEW_BITS);
+  regions_clear(&regions);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static bool differs(Signature now, Signature then) {
-  return now.known && then.known && !digest_equal(now.digest, then.digest);
-}
-
-/* Copies the regions of A and b to the spare, or those in `scope` back from it. */
-static PetscErrorCode exchange_spare(Audit *audit, int scope, bool back) {
-  Regions regions[2] = {{0}};
-
+/* Each rank mends its own, and all learn the gravest Damage to each part. */
+static PetscErrorCode mend_regions(Audit *audit, int scope, double damage[PARTS]) {
   PetscFunctionBegin;
-  for (Part part = PART_MATRIX; part <= PART_RHS; part++)
-    PetscCall(system_list_regions(audit->system, part, &regions[part]));
-  if (!audit->spare)
-    PetscCall(
-        memory_allocate(regions_bytes(&regions[0]) + regions_bytes(&regions[1]), &audit->spare));
-  char *spare = audit->spare;
-  for (Part part = PART_MATRIX; part <= PART_RHS; part++) {
-    for (size_t i = 0; i < regions[part].count; spare += regions[part].items[i++].bytes) {
-      const Region *region = &regions[part].items[i];
-      if (scope >> part & 1)
-        memcpy(back ? region->address : spare, back ? spare : region->address, region->bytes);
-    }
-    regions_clear(&regions[part]);
-  }
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* As for new values in the same pattern, which keeps all that the caller has configured. */
-static PetscErrorCode rebuild_preconditioner(const Audit *audit) {
-  const PC pc = audit->system->source.pc;
-  Mat matrix;
-  PetscBool has_block, reuse;
-
-  PetscFunctionBegin;
-  PetscCall(PCGetOperators(pc, NULL, &matrix));
-  PetscCall(PetscObjectStateIncrease((PetscObject)matrix));
-  PetscCall(MatHasOperation(matrix, MATOP_GET_DIAGONAL_BLOCK, &has_block));
-  if (has_block) PetscCall(MatGetDiagonalBlock(matrix, &matrix)); /* block Jacobi looks at this */
-  if (has_block) PetscCall(PetscObjectStateIncrease((PetscObject)matrix));
-  PetscCall(PCGetReusePreconditioner(pc, &reuse));
-  PetscCall(PCSetReusePreconditioner(pc, PETSC_FALSE));
-  PetscCall(PCSetUp(pc));
-  PetscCall(PCSetUpOnBlocks(pc));
-  /* Blocks learn only when they are applied that they may not be reused. */
-  PetscCall(vector_fill_fixed(audit->request.in));
-  PetscCall(system_precondition(audit->system, audit->request.in, audit->request.out));
-  PetscCall(PCSetReusePreconditioner(pc, reuse));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode digest_origin(const System *system, Digest *origin) {
-  const PC pc = system->source.pc;
-  PetscObjectId id;
-  PCType type;
-
-  PetscFunctionBegin;
-  PetscCall(PetscObjectGetId((PetscObject)pc, &id));
-  PetscCall(PCGetType(pc, &type));
-  const int64_t facts[] = {id, system->generation, system->source.transposed};
-  *origin = (Digest){0};
-  digest_add(origin, facts, sizeof facts);
-  digest_add(origin, type, strlen(type));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* A preconditioner that waits between solves can be damaged there, and would sign its own damage.
-   The caller may also have changed it on purpose, which a new set-up keeps. */
-static PetscErrorCode sign_against_last_solve(Audit *audit, Signature last, Signature *now) {
-  PetscFunctionBegin;
-  PetscCall(sign_surely(audit, sign_preconditioner, last.known ? &last.digest : NULL, now));
-  if (!differs(*now, last)) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(rebuild_preconditioner(audit));
-  PetscCall(sign_surely(audit, sign_preconditioner, &last.digest, now));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode audit_begin(Audit *audit, System *system, AuditRequest request) {
-  Signature last = audit->preconditioner;
-  Digest origin = {0};
-
-  PetscFunctionBegin;
-  PetscCall(digest_origin(system, &origin));
-  last.known = last.known && digest_equal(origin, audit->origin);
-  audit_end(audit);
-  *audit = (Audit){.system = system, .request = request, .origin = origin};
-  if (!request.active) PetscFunctionReturn(PETSC_SUCCESS);
-
-  PetscCall(system_digest(system, PART_RHS, &audit->rhs));
-  if (request.spare) PetscCall(exchange_spare(audit, AUDIT_ALL, false));
-  if (!system->matrix->ops->row_sums)
-    PetscCall(sign_surely(audit, sign_operator, NULL, &audit->matrix));
-  if (request.norm_needs_preconditioner) {
-    PetscCall(sign_against_last_solve(audit, last, &audit->preconditioner));
-  } else {
-    /* The answer does not rest on it, so a flip in this signature costs a restart at worst. */
-    PetscCall(sign_preconditioner(audit, &audit->preconditioner.digest));
-    audit->preconditioner.known = true;
-  }
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-Digest audit_identity(const Audit *audit) {
-  const Digest parts[] = {audit->origin, audit->matrix.digest, audit->preconditioner.digest};
-  Digest identity = {0};
-  digest_add(&identity, parts, sizeof parts);
-  return identity;
-}
-
-void audit_end(Audit *audit) {
-  memory_free(audit->spare);
-  audit->spare = NULL;
-}
-
-/* Which of the arrays in `scope` differ from their digests on some rank. */
-static PetscErrorCode find_damage(const Audit *audit, const System *system, int scope,
-                                  int *damaged) {
-  const Digest expected[PARTS] = {system->values, audit->rhs, audit->entries, system->derived};
-
-  PetscFunctionBegin;
-  *damaged = 0;
   for (Part part = 0; part < PARTS; part++) {
+    bool may = scope >> part & 1;
+    const char *name = NULL;
+    if (may && part == PART_PRECONDITIONER) PetscCall(may_mend_preconditioner(audit, &may));
+    damage[part] = may ? guard_mend(&audit->guards[part], &name) : DAMAGE_NONE;
+    if (name) PetscCall(PetscInfo(NULL, "rpcg found damage to %s\n", name));
+  }
+  if (scope & AUDIT_RHS) {
     Digest now;
-    if (!(scope >> part & 1)) continue;
-    PetscCall(system_digest(system, part, &now));
-    if (!digest_equal(now, expected[part])) *damaged |= 1 << part;
+    PetscCall(digest_loose_rhs(audit->system, &now));
+    if (!digest_equal(now, audit->rhs)) damage[PART_RHS] = DAMAGE_LASTING;
   }
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, damaged, 1, MPI_INT, MPI_BOR, system->comm));
+  PetscCall(system_reduce(audit->system, MPI_MAX, damage, PARTS));
+
+  const char *remedy = audit->request.spare ? "and so was the spare copy"
+                                            : "too widely for the parity to mend "
+                                              "(-ksp_rpcg_spare_copy keeps a whole copy)";
+  if (damage[PART_MATRIX] == DAMAGE_LASTING)
+    audit_lose(audit, "the entries of A were damaged during the solve, %s", remedy);
+  if (damage[PART_RHS] == DAMAGE_LASTING)
+    audit_lose(audit, "b was damaged during the solve, %s", remedy);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode repair_arrays(Audit *audit, System *system, int scope, int *mended) {
+static PetscErrorCode compare(Audit *audit, Signature *signature, Operator *B,
+                              Comparison *comparison) {
+  return signature_compare(signature, audit->system, B, audit->request.in, audit->request.out,
+                           comparison);
+}
+
+/* A bit of the mantissa that sticks now and then only makes the operator inexact. */
+static PetscErrorCode check_matrix(Audit *audit) {
+  Comparison comparison;
+
   PetscFunctionBegin;
-  PetscCall(find_damage(audit, system, scope & ~AUDIT_PRECONDITIONER, mended));
-  int lost = *mended & (AUDIT_MATRIX | AUDIT_RHS);
-  if (lost && audit->spare) {
-    PetscCall(exchange_spare(audit, lost, true));
-    PetscCall(find_damage(audit, system, lost, &lost));
-  }
-  if (lost & AUDIT_MATRIX)
-    audit->loss = "the values of A were damaged during the solve, and no sound copy exists "
-                  "(-ksp_rpcg_spare_copy keeps one)";
-  else if (lost)
-    audit->loss = "b was damaged during the solve, and no sound copy exists "
-                  "(-ksp_rpcg_spare_copy keeps one)";
-  else if (*mended & AUDIT_DERIVED)
-    PetscCall(system_derive(system));
+  PetscCall(compare(audit, &audit->matrix, audit->system->matrix, &comparison));
+  if (!comparison.changed || !audit->system->matrix->ops->opaque)
+    PetscFunctionReturn(PETSC_SUCCESS);
+  if (comparison.bit < 0)
+    audit_lose(audit, "the operator changed during the solve, and only a matrix in one of PETSc's "
+                      "sparse formats can be repaired");
+  else if (comparison.bit >= LOWEST_EXPONENT_BIT)
+    audit_lose(audit, "bit %d of the operator's output is stuck now and then", comparison.bit);
+  else
+    audit->matrix.refuted = true;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode repair_preconditioner(Audit *audit, Repair *repair) {
+PetscErrorCode audit_seek_stuck_bit(Audit *audit, Part part) {
+  const bool of_matrix = part == PART_MATRIX;
   const System *system = audit->system;
-  const Signature original = audit->preconditioner;
-  Signature damaged, rebuilt;
+  int bit;
 
   PetscFunctionBegin;
-  if (system->preconditioner->ops->refill) {
-    int differing;
-    PetscCall(find_damage(audit, system, AUDIT_PRECONDITIONER, &differing));
-    if (!differing) PetscFunctionReturn(PETSC_SUCCESS);
-    *repair = REPAIR_RESTORED; /* by the signing */
-  }
-  PetscCall(sign_surely(audit, sign_preconditioner, &original.digest, &damaged));
-  if (!differs(damaged, original)) PetscFunctionReturn(PETSC_SUCCESS);
-
-  /* A rebuild reads A, which must be sound for it. */
-  int mended;
-  PetscCall(repair_arrays(audit, audit->system, AUDIT_MATRIX, &mended));
-  if (audit->loss) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(rebuild_preconditioner(audit));
-  PetscCall(sign_surely(audit, sign_preconditioner, &original.digest, &rebuilt));
-  *repair = rebuilt.known && !differs(rebuilt, original) ? REPAIR_RESTORED : REPAIR_RENEWED;
-  audit->preconditioner = rebuilt;
-  /* New bits are trusted only if they replace the damage, and were made from the audited A. */
-  Mat source;
-  PetscCall(PCGetOperators(system->source.pc, NULL, &source));
-  const bool trusted =
-      *repair == REPAIR_RESTORED ||
-      (source == system->source.A && (!rebuilt.known || differs(rebuilt, damaged)));
-  if (!trusted && audit->request.norm_needs_preconditioner)
-    audit->loss = "the preconditioner changed during the solve and setting it up again did not "
-                  "mend it, so its norm cannot be trusted (the unpreconditioned norm could)";
+  PetscCall(signature_find_stuck_bit(of_matrix ? &audit->matrix : &audit->preconditioner, system,
+                                     of_matrix ? system->matrix : system->preconditioner,
+                                     audit->request.in, audit->request.out, &bit));
+  if (bit >= 0)
+    audit_lose(audit, "bit %d of the %s's output is stuck", bit,
+               of_matrix ? "operator" : "preconditioner");
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Has PETSc set it up again, from an A that is sound. `original` and `damaged` are its signature's
+   digests before the damage and since. */
+static PetscErrorCode rebuild_preconditioner(Audit *audit, Digest original, Digest damaged,
+                                             Repair *repair) {
+  const AuditRequest *request = &audit->request;
+  const Source *source = &audit->system->source;
+  const bool in_this_solve = audit->preconditioner_seen;
+  Signature *signature = &audit->preconditioner;
+  Comparison unused;
+  Mat made_from;
+
+  PetscFunctionBegin;
+  PetscCall(pc_set_up_again(source->pc, request->in, request->out));
+  PetscCall(audit_make_preconditioner(audit, RENEW_FROM_NOTHING));
+  if (signature->w) PetscCall(compare(audit, signature, audit->system->preconditioner, &unused));
+  const bool restored = signature->w && digest_equal(signature->digest, original);
+  *repair = restored ? REPAIR_RESTORED : REPAIR_RENEWED;
+
+  /* Between solves the caller may have changed it on purpose, which a new set-up keeps. Within one,
+     new bits are trusted only if they replace the damage, and were made from the audited A. */
+  PetscCall(PCGetOperators(source->pc, NULL, &made_from));
+  const bool unchanged = digest_equal(signature->digest, damaged);
+  if (!in_this_solve && unchanged) *repair = REPAIR_NEEDLESS;
+  const bool trusted = restored || !in_this_solve || (made_from == source->A && !unchanged);
+  if (!trusted && request->norm_needs_preconditioner)
+    audit_lose(audit, "the preconditioner changed during the solve and setting it up again did not "
+                      "mend it, so its norm cannot be trusted (-ksp_norm_type unpreconditioned "
+                      "could)");
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode check_preconditioner(Audit *audit, bool beyond_parity, int *mended,
+                                           Repair *repair) {
+  Signature *signature = &audit->preconditioner;
+  const Digest original = signature->digest;
+  Operator *preconditioner = audit->system->preconditioner;
+  Comparison comparison = {0};
+  double damage[PARTS];
+  PetscBool reuse;
+
+  PetscFunctionBegin;
+  if (signature->w) PetscCall(compare(audit, signature, preconditioner, &comparison));
+  PetscCall(PCGetReusePreconditioner(audit->system->source.pc, &reuse));
+  /* Damage to our own copy has to go even if the fixed vector does not show it. */
+  const bool own = !preconditioner->ops->opaque;
+  const bool callers = !own && reuse && !audit->preconditioner_seen;
+  if ((own && beyond_parity) || (comparison.changed && !callers)) {
+    PetscCall(mend_regions(audit, AUDIT_MATRIX, damage));
+    if (damage[PART_MATRIX] == DAMAGE_MENDED) *mended |= AUDIT_MATRIX;
+    if (audit_lost(audit)) PetscFunctionReturn(PETSC_SUCCESS);
+    PetscCall(rebuild_preconditioner(
+        audit, original, comparison.changed ? signature->digest : (Digest){1, 1}, repair));
+    if (*repair != REPAIR_NEEDLESS) *mended |= AUDIT_PRECONDITIONER;
+  } else if (beyond_parity || comparison.changed) {
+    audit->generation++;
+    PetscCall(audit_guard(audit, PART_PRECONDITIONER));
+  }
+  audit->preconditioner_seen = true;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode derive_again(Audit *audit, int *mended) {
+  double damage[PARTS];
+
+  PetscFunctionBegin;
+  PetscCall(mend_regions(audit, AUDIT_MATRIX, damage));
+  *mended |= AUDIT_DERIVED | (damage[PART_MATRIX] == DAMAGE_MENDED ? AUDIT_MATRIX : 0);
+  if (audit_lost(audit)) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(system_derive(audit->system, false, audit->request.in, audit->request.out));
+  PetscCall(audit_guard(audit, PART_DERIVED));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static bool needs_signature(int scope, int part, const Operator *B) {
+  return scope & part && (scope & AUDIT_SIGNATURES || B->ops->opaque);
 }
 
 PetscErrorCode audit_repair(Audit *audit, int scope, Repair *repair, int *mended) {
+  const System *system = audit->system;
+  double damage[PARTS];
+
   PetscFunctionBegin;
-  *repair = REPAIR_NEEDLESS;
+  *repair = audit_lost(audit) ? REPAIR_IMPOSSIBLE : REPAIR_NEEDLESS;
   *mended = 0;
-  if (audit->request.active && !audit->loss)
-    PetscCall(repair_arrays(audit, audit->system, scope, mended));
-  if (!audit->loss && scope & AUDIT_MATRIX && audit->matrix.known) {
-    Signature now;
-    PetscCall(sign_surely(audit, sign_operator, &audit->matrix.digest, &now));
-    if (differs(now, audit->matrix))
-      audit->loss = "the operator changed during the solve, and only an AIJ matrix can be repaired";
-  }
-  if (!audit->loss && scope & AUDIT_PRECONDITIONER && audit->preconditioner.known) {
-    PetscCall(repair_preconditioner(audit, repair));
-    if (*repair != REPAIR_NEEDLESS) *mended |= AUDIT_PRECONDITIONER;
-  }
-  if (audit->loss)
+  if (!audit->request.active || audit_lost(audit)) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(mend_regions(audit, scope, damage));
+  for (Part part = 0; part < PARTS; part++) *mended |= (damage[part] == DAMAGE_MENDED) << part;
+
+  if (!audit_lost(audit) && damage[PART_DERIVED] == DAMAGE_LASTING)
+    PetscCall(derive_again(audit, mended));
+  if (!audit_lost(audit) && needs_signature(scope, AUDIT_MATRIX, system->matrix))
+    PetscCall(check_matrix(audit));
+  const bool beyond_parity = damage[PART_PRECONDITIONER] == DAMAGE_LASTING;
+  if (!audit_lost(audit) &&
+      (beyond_parity || needs_signature(scope, AUDIT_PRECONDITIONER, system->preconditioner)))
+    PetscCall(check_preconditioner(audit, beyond_parity, mended, repair));
+
+  if (audit_lost(audit))
     *repair = REPAIR_IMPOSSIBLE;
   else if (*mended && *repair == REPAIR_NEEDLESS)
     *repair = REPAIR_RESTORED;

@@ -49,11 +49,11 @@ static PetscErrorCode update_direction(Operator *self, double alpha, double beta
 }
 
 static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
-  PetscBool plain = PETSC_FALSE;
+  bool plain = false;
   Region region;
 
   PetscFunctionBegin;
-  PetscCall(PetscObjectTypeCompareAny((PetscObject)entries_of(self), &plain, VECSEQ, VECMPI, ""));
+  if (entries_of(self)) PetscCall(vector_is_plain(entries_of(self), &plain));
   if (!plain) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(vector_region(entries_of(self), "the preconditioner's diagonal", &region));
   regions_add(regions, region.name, region.content, region.address, region.bytes);
@@ -61,15 +61,13 @@ static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
 }
 
 /* Applying it to ones serves every variant of Jacobi, in every version of PETSc. */
-static PetscErrorCode refill(Operator *self, const Source *source, bool *done) {
+static PetscErrorCode read_entries(const Source *source, Vec entries) {
   Vec ones;
 
   PetscFunctionBegin;
-  *done = true;
-  if (!entries_of(self)) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(VecDuplicate(source->model, &ones));
   PetscCall(VecSet(ones, 1));
-  PetscCall(PCApply(source->pc, ones, entries_of(self)));
+  PetscCall(PCApply(source->pc, ones, entries));
   PetscCall(VecDestroy(&ones));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -86,12 +84,10 @@ PetscErrorCode diagonal_create(const Source *source, Operator **result,
   static const OperatorOps ops = {.apply = apply,
                                   .list_regions = list_regions,
                                   .destroy = destroy,
-                                  .refill = refill,
                                   .update_residual = update_residual,
                                   .update_direction = update_direction};
   PetscBool jacobi, none;
   Diagonal *diagonal;
-  bool done;
 
   PetscFunctionBegin;
   *result = NULL;
@@ -104,6 +100,6 @@ PetscErrorCode diagonal_create(const Source *source, Operator **result,
   if (none) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(VecDuplicate(source->model, &diagonal->entries));
   PetscCall(memory_move_to_huge_pages(diagonal->entries));
-  PetscCall(refill(*result, source, &done));
+  PetscCall(read_entries(source, diagonal->entries));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -1,32 +1,27 @@
 #include "linear/formats.h"
 
-#include "linear/projected.h"
+#include "linear/cycle.h"
+#include "linear/factor.h"
 
-/* In each table, the first that takes the source makes the operator. */
-static OperatorCreate *const matrices[] = {aij_create, petsc_matrix_create, NULL};
-static OperatorCreate *const copies[] = {packed_matrix_create, NULL};
-static OperatorCreate *const preconditioners[] = {diagonal_create, petsc_preconditioner_create,
-                                                  NULL};
+static const struct {
+  Role role;
+  OperatorCreate *create;
+} formats[] = {
+    {ROLE_MATRIX, aij_create},
+    {ROLE_MATRIX, petsc_matrix_create},
+    {ROLE_MATRIX_COPY, packed_matrix_create},
+    {ROLE_PRECONDITIONER, diagonal_create},
+    {ROLE_PRECONDITIONER, petsc_preconditioner_create},
+    {ROLE_PRECONDITIONER_COPY, factor_create},
+    {ROLE_PRECONDITIONER_COPY, cycle_create},
+};
 
-static PetscErrorCode make(OperatorCreate *const *table, const Source *source, Operator **result) {
-  const char *refusal = NULL;
-
+PetscErrorCode formats_make(Role role, const Source *source, Operator **result,
+                            const char **refusal) {
   PetscFunctionBegin;
-  for (*result = NULL; *table && !*result; table++) PetscCall((*table)(source, result, &refusal));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode formats_make_matrix(const Source *source, Operator **matrix) {
-  return make(matrices, source, matrix);
-}
-
-PetscErrorCode formats_make_copy(const Source *source, Operator **copy) {
-  return make(copies, source, copy);
-}
-
-PetscErrorCode formats_make_preconditioner(const Source *source, Operator **preconditioner) {
-  PetscFunctionBegin;
-  PetscCall(make(preconditioners, source, preconditioner));
-  PetscCall(projected_wrap(source, preconditioner));
+  *result = NULL;
+  *refusal = NULL;
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(formats) && !*result; i++)
+    if (formats[i].role == role) PetscCall(formats[i].create(source, result, refusal));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -7,11 +7,15 @@
 OperatorCreate aij_create, petsc_matrix_create, packed_matrix_create;
 OperatorCreate diagonal_create, petsc_preconditioner_create;
 
-/* A, on the caller's own data. */
-PetscErrorCode formats_make_matrix(const Source *source, Operator **matrix);
-/* A copy of A that multiplies faster, or NULL. */
-PetscErrorCode formats_make_copy(const Source *source, Operator **copy);
-/* M⁻¹, followed by the removal of A's null space if it has one. */
-PetscErrorCode formats_make_preconditioner(const Source *source, Operator **preconditioner);
+typedef enum {
+  ROLE_MATRIX,             /* A, on the caller's own data */
+  ROLE_MATRIX_COPY,        /* A, faster; there may be none */
+  ROLE_PRECONDITIONER,     /* M⁻¹ as PETSc has it */
+  ROLE_PRECONDITIONER_COPY /* M⁻¹, faster; there may be none */
+} Role;
+
+/* As an OperatorCreate, by the first kind for this role that takes the source. */
+PetscErrorCode formats_make(Role role, const Source *source, Operator **result,
+                            const char **refusal);
 
 #endif

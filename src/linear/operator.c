@@ -17,6 +17,45 @@ PetscErrorCode operator_list_regions(const Operator *self, Regions *regions) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* Of an input, squared: it leaves a factor of 1e18 for the operator's own sums. */
+#define LARGEST_SQUARE 0x1p900
+
+/* The ranks must agree on the vectors' PETSc states, so one alone may not raise them. */
+static PetscErrorCode apply_to_zeros(Operator *self, Vec in, Vec out) {
+  Region input, output;
+  void *saved;
+
+  PetscFunctionBegin;
+  PetscCall(vector_region(in, "", &input));
+  PetscCall(PetscMalloc(input.bytes, &saved));
+  PetscCall(PetscMemcpy(saved, input.address, input.bytes));
+  PetscCall(PetscMemzero(input.address, input.bytes));
+  const PetscErrorCode error = self->ops->apply(self, in, out);
+  PetscCall(PetscMemcpy(input.address, saved, input.bytes));
+  PetscCall(PetscFree(saved));
+  PetscCall(error);
+  PetscCall(vector_region(out, "", &output));
+  for (size_t i = 0; i < output.bytes / sizeof(double); i++) ((double *)output.address)[i] = NAN;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode operator_apply(Operator *self, Vec in, Vec out) {
+  bool plain = false;
+  double square = 0;
+
+  PetscFunctionBegin;
+  if (self->ops->opaque) PetscCall(vector_is_plain(in, &plain));
+  if (plain) PetscCall(vector_dot(in, in, &square));
+  PetscCall(square < LARGEST_SQUARE ? self->ops->apply(self, in, out)
+                                    : apply_to_zeros(self, in, out));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode operator_apply_transpose(Operator *self, Vec in, Vec out) {
+  if (self->ops->apply_transpose) return self->ops->apply_transpose(self, in, out);
+  return operator_apply(self, in, out);
+}
+
 PetscErrorCode operator_apply_and_dot(Operator *self, Vec in, Vec out, double *dot) {
   PetscFunctionBegin;
   if (self->ops->apply_and_dot) PetscFunctionReturn(self->ops->apply_and_dot(self, in, out, dot));

@@ -26,9 +26,18 @@ typedef PetscErrorCode OperatorCreate(const Source *source, Operator **result,
                                       const char **refusal);
 
 /* All are collective but list_regions(). The same input gives the same bits, whatever the
-   addresses. No content of the regions makes an operation crash, hang or write outside its output.
+   addresses. Unless it trusts its indices, no content of the regions makes an operation crash, hang
+   or write outside its output.
  */
 typedef struct {
+  /* It rests on more than its regions, and calls code that may not bear a NaN. */
+  bool opaque;
+  /* It passes its indices to PETSc's kernels, which a damaged one can crash. */
+  bool trusts_indices;
+  /* It takes differences of a function. Their error is part of the operator that the caller chose.
+   */
+  bool differenced;
+
   /* out ← B·in, for two different vectors */
   PetscErrorCode (*apply)(Operator *self, Vec in, Vec out);
   /* Appends all the memory of this rank that apply() reads and never writes. */
@@ -36,6 +45,8 @@ typedef struct {
   PetscErrorCode (*destroy)(Operator *self);
 
   /* The rest may be NULL. */
+  /* out ← Bᵀ·in, of an operator that is not meant to be symmetric. */
+  PetscErrorCode (*apply_transpose)(Operator *self, Vec in, Vec out);
   /* Takes new values from a source whose patterns are as they were. If it cannot, `*done` is false
      on all ranks and the operator is fit only to be destroyed. */
   PetscErrorCode (*refill)(Operator *self, const Source *source, bool *done);
@@ -49,7 +60,7 @@ typedef struct {
                                     double sums[RESIDUAL_SUMS]);
   PetscErrorCode (*update_direction)(Operator *self, double alpha, double beta, Vec r, Vec x,
                                      Vec p);
-  /* Σⱼ|bᵢⱼ| for each of this rank's rows. Not collective. */
+  /* Σⱼ|bᵢⱼ| for each of this rank's rows. */
   PetscErrorCode (*row_sums)(const Operator *self, double *sums);
   /* Where this rank's k-th entry stands among the values of the regions, when entries are counted
      row by row and by global column. Without it, that is the k-th place. Not collective. */
@@ -68,9 +79,11 @@ struct Operator {
 /* Takes NULL too. */
 PetscErrorCode operator_destroy(Operator **self);
 PetscErrorCode operator_list_regions(const Operator *self, Regions *regions);
-static inline PetscErrorCode operator_apply(Operator *self, Vec in, Vec out) {
-  return self->ops->apply(self, in, out);
-}
+/* Where a rank's input holds NaN or is large enough to overflow, an opaque operator is given zeros
+   instead, and its output is NaN: an inner solver or a debug PETSc would raise an error. */
+PetscErrorCode operator_apply(Operator *self, Vec in, Vec out);
+/* Takes an operator without a transpose to be symmetric. */
+PetscErrorCode operator_apply_transpose(Operator *self, Vec in, Vec out);
 
 /* The steps of a recurrence, which an operator may fuse. Sums are this rank's parts. */
 

@@ -1,6 +1,10 @@
-/* A copy of an AIJ matrix in the packed format. */
+/* A copy of a sparse matrix in the packed format. */
 #include "linear/formats.h"
+#include "linear/matrix_arrays.h"
 #include "linear/packed.h"
+
+/* The product of a block format may be the caller's own, so its copy is probed. */
+#define BLOCK_TOLERANCE 1e-12
 
 typedef struct {
   Operator base;
@@ -25,10 +29,12 @@ static PetscErrorCode dot(const Operator *self, Vec in, Vec out, double *sum) {
 }
 
 static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
-  size_t count;
-  const double *values = packed_values(packed_of(self), &count);
-  regions_add(regions, "the packed copy of A", CONTENT_DOUBLES, values, count * sizeof *values);
+  packed_list_regions(packed_of(self), regions);
   return PETSC_SUCCESS;
+}
+
+static PetscErrorCode refill(Operator *self, const Source *source, bool *done) {
+  return packed_refill(packed_of(self), source->A, done);
 }
 
 static PetscErrorCode destroy(Operator *self) {
@@ -43,19 +49,22 @@ PetscErrorCode packed_matrix_create(const Source *source, Operator **result,
   static const OperatorOps ops = {.apply = apply,
                                   .list_regions = list_regions,
                                   .destroy = destroy,
+                                  .refill = refill,
                                   .apply_and_dot = apply_and_dot,
                                   .dot = dot};
   PackedMatrix *matrix;
   Packed *packed = NULL;
-  PetscBool aij;
+  MatrixLayout layout;
 
   PetscFunctionBegin;
   *result = NULL;
-  PetscCall(PetscObjectTypeCompareAny((PetscObject)source->A, &aij, MATSEQAIJ, MATMPIAIJ, ""));
-  if (aij) PetscCall(packed_create(source->A, (PetscBool)source->insist, &packed));
+  PetscCall(matrix_layout(source->A, &layout));
+  if (layout.storage != STORAGE_OTHER)
+    PetscCall(packed_create(source->A, (PetscBool)source->insist, &packed));
   if (!packed) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscNew(&matrix));
-  *matrix = (PackedMatrix){{&ops, packed_name(packed), 0}, packed};
+  *matrix = (PackedMatrix){
+      {&ops, packed_name(packed), layout.storage == STORAGE_AIJ ? 0 : BLOCK_TOLERANCE}, packed};
   *result = &matrix->base;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -2,6 +2,7 @@
 
 typedef struct {
   Operator base;
+  OperatorOps ops; /* which depend on the inner ones */
   Operator *inner;
   MatNullSpace null_space;
 } Projected;
@@ -10,8 +11,21 @@ static PetscErrorCode apply(Operator *self, Vec in, Vec out) {
   const Projected *projected = (Projected *)self;
 
   PetscFunctionBegin;
-  PetscCall(operator_apply(projected->inner, in, out));
+  PetscCall(projected->inner->ops->apply(projected->inner, in, out));
   PetscCall(MatNullSpaceRemove(projected->null_space, out));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode apply_transpose(Operator *self, Vec in, Vec out) {
+  const Projected *projected = (Projected *)self;
+  Vec copy;
+
+  PetscFunctionBegin;
+  PetscCall(VecDuplicate(in, &copy));
+  PetscCall(VecCopy(in, copy));
+  PetscCall(MatNullSpaceRemove(projected->null_space, copy));
+  PetscCall(operator_apply_transpose(projected->inner, copy, out));
+  PetscCall(VecDestroy(&copy));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -30,7 +44,7 @@ static PetscErrorCode destroy(Operator *self) {
 }
 
 PetscErrorCode projected_wrap(const Source *source, Operator **preconditioner) {
-  static const OperatorOps ops = {.apply = apply, .list_regions = list_regions, .destroy = destroy};
+  Operator *inner = *preconditioner;
   MatNullSpace null_space;
   Projected *projected;
 
@@ -40,8 +54,26 @@ PetscErrorCode projected_wrap(const Source *source, Operator **preconditioner) {
   if (!null_space) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscObjectReference((PetscObject)null_space));
   PetscCall(PetscNew(&projected));
-  *projected = (Projected){**preconditioner, *preconditioner, null_space};
-  projected->base.ops = &ops;
+  *projected = (Projected){.base = {&projected->ops, inner->name, 0},
+                           .ops = {.opaque = inner->ops->opaque,
+                                   .trusts_indices = inner->ops->trusts_indices,
+                                   .apply = apply,
+                                   .apply_transpose = apply_transpose,
+                                   .list_regions = list_regions,
+                                   .destroy = destroy},
+                           .inner = inner,
+                           .null_space = null_space};
   *preconditioner = &projected->base;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode projected_unwrap(Operator **preconditioner) {
+  Projected *projected = (Projected *)*preconditioner;
+
+  PetscFunctionBegin;
+  if ((*preconditioner)->ops->apply != apply) PetscFunctionReturn(PETSC_SUCCESS);
+  *preconditioner = projected->inner;
+  projected->inner = NULL;
+  PetscCall(destroy(&projected->base));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

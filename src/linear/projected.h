@@ -6,5 +6,7 @@
 
 /* If the source's matrix has a null space, replaces the preconditioner by one that owns it. */
 PetscErrorCode projected_wrap(const Source *source, Operator **preconditioner);
+/* Undoes that, if it did anything. */
+PetscErrorCode projected_unwrap(Operator **preconditioner);
 
 #endif

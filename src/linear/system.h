@@ -1,8 +1,10 @@
-/* What iterations only read: A, b, the preconditioner, and what is derived from them. */
+/* What iterations only read: A, b, the preconditioner, and what is derived from them. All is
+   collective, unless it says otherwise. */
 #ifndef RPCG_LINEAR_SYSTEM_H
 #define RPCG_LINEAR_SYSTEM_H
 
 #include <rpcg.h>
+#include <string.h>
 
 #include "linear/operator.h"
 #include "linear/vectors.h"
@@ -11,10 +13,20 @@
 typedef struct {
   RpcgPath path;
   PetscInt max_iterations;
-  bool row_sums, digest; /* of A */
+  bool row_sums;
 } SystemRequest;
 
 typedef enum { PART_MATRIX, PART_RHS, PART_PRECONDITIONER, PART_DERIVED, PARTS } Part;
+
+/* The leading 16 bits of a double, which is all that a scale needs. */
+typedef uint16_t Magnitude;
+
+static inline double magnitude_value(Magnitude magnitude) {
+  const uint64_t bits = (uint64_t)magnitude << 48;
+  double value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
 
 /* Starts as {0}. */
 typedef struct {
@@ -22,42 +34,50 @@ typedef struct {
   Source source;
   Vec b;
   MPI_Comm comm;
-  PetscMPIInt ranks;
+  PetscMPIInt rank, ranks;
   size_t n;           /* local rows */
-  bool plain_vectors; /* each is one array on the host; other types lend only a copy of it */
+  bool plain_vectors; /* see vector_is_plain() */
+  bool tuned;         /* copies of A and M⁻¹ are to be made, where a format takes them */
+  bool wants_row_sums;
 
-  Operator *matrix; /* on the caller's own data */
+  /* Kept across solves, and made again when their source changes. */
+  Operator *matrix;    /* on the caller's own data */
+  Operator *copy;      /* of A, for the iterations; or NULL */
+  Magnitude *row_sums; /* Σⱼ|aᵢⱼ|, or NULL if out of reach or not wanted */
   Operator *preconditioner;
-
-  /* Kept across solves, and made again when A changes. */
-  Operator *copy;   /* of A, for the iterations; NULL on the general path */
-  double *row_sums; /* Σⱼ|aᵢⱼ|, or NULL if out of reach or not asked for */
-  Digest values;    /* this rank's, of A at the start of the solve, if taken */
-  Digest derived;   /* this rank's, of `copy` and `row_sums` when they were made */
-  long generation;  /* rises whenever A or the preconditioner's matrix has changed */
-  struct {
-    PetscObjectId id[2];
-    PetscObjectState state[2];
-    RpcgPath path;
-    bool row_sums;
-  } made_for;
+  Operator *preconditioner_copy; /* the same, before any projection, if it is one; else NULL */
+  const char *refusal;           /* why it is none, or NULL */
 } System;
 
-/* Takes up the system at the start of a solve. The source's model vector is b. Collective. */
-PetscErrorCode system_begin(System *system, const Source *source, SystemRequest request);
+/* Takes up the source, whose model vector is b, and makes no operator. */
+PetscErrorCode system_attach(System *system, const Source *source, SystemRequest request);
 PetscErrorCode system_reset(System *system);
 
-/* Makes `copy` and `row_sums` from A again. Collective. */
-PetscErrorCode system_derive(System *system);
-/* Appends this rank's regions of one part. */
-PetscErrorCode system_list_regions(const System *system, Part part, Regions *regions);
-/* This rank's digest of those as they are now. */
-PetscErrorCode system_digest(const System *system, Part part, Digest *digest);
+PetscErrorCode system_make_matrix(System *system);
+/* Makes `copy` and `row_sums`. The copy is refilled if A has the `same_pattern` as it had. Uses the
+   two vectors, as does the next. */
+PetscErrorCode system_derive(System *system, bool same_pattern, Vec in, Vec out);
 
-/* y ← Ax with the caller's own matrix, and z ← M⁻¹r. Collective. */
+typedef enum {
+  RENEW_FROM_NOTHING,
+  RENEW_VALUES,    /* the patterns and the settings are as they were */
+  RENEW_IF_CHANGED /* likewise, and PETSc may have kept the values too */
+} Renewal;
+
+/* From a PC that is set up. */
+PetscErrorCode system_make_preconditioner(System *system, Renewal renewal, Vec in, Vec out);
+
+/* Appends this rank's regions of one part. Not collective. */
+PetscErrorCode system_list_regions(const System *system, Part part, Regions *regions);
+
+/* The operator that iterations multiply with. */
+static inline Operator *system_fastest_matrix(const System *system) {
+  return system->copy ? system->copy : system->matrix;
+}
+/* y ← Ax with the caller's own matrix, and z ← M⁻¹r. */
 PetscErrorCode system_multiply(const System *system, Vec x, Vec y);
 PetscErrorCode system_precondition(const System *system, Vec r, Vec z);
-/* Reduces `values` in place. Collective. */
+/* Reduces `values` in place. */
 PetscErrorCode system_reduce(const System *system, MPI_Op operation, double *values, int count);
 
 #endif

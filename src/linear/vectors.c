@@ -2,6 +2,15 @@
 
 #include "model/random.h"
 
+PetscErrorCode vector_is_plain(Vec vector, bool *plain) {
+  PetscBool is;
+
+  PetscFunctionBegin;
+  PetscCall(PetscObjectTypeCompareAny((PetscObject)vector, &is, VECSEQ, VECMPI, ""));
+  *plain = is;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode vector_region(Vec vector, const char *name, Region *region) {
   const double *values;
   PetscInt n;
@@ -86,19 +95,33 @@ PetscErrorCode vector_update_direction(double alpha, double beta, const double *
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* A Weyl sequence. */
+/* Each piece starts at a random place of one table, or of its negative. Pieces that repeated would
+   make the rounding errors of a constant stencil add up. */
+const double *fixed_piece(PetscMPIInt rank, size_t start) {
+  enum { ENTRY, PLACE, LENGTH = 2 * PIECE, ALIGNMENT = 4 };
+  static _Alignas(ALIGNMENT * sizeof(double)) double table[2][LENGTH];
+  if (table[1][LENGTH - 1] == 0) {
+    for (uint64_t i = 0; i < LENGTH; i++) {
+      const double centred = 2 * random_uniform(0, ENTRY, i) - 1;
+      table[0][i] = centred + copysign(1, centred);
+      table[1][i] = -table[0][i];
+    }
+  }
+  const uint64_t bits = random_bits((uint64_t)rank, PLACE, start);
+  return table[bits % 2] + bits / 2 % (PIECE / ALIGNMENT) * ALIGNMENT;
+}
+
 PetscErrorCode vector_fill_fixed(Vec vector) {
-  PetscInt first, end;
+  PetscMPIInt rank;
   double *values;
+  PetscInt n;
 
   PetscFunctionBegin;
-  PetscCall(VecGetOwnershipRange(vector, &first, &end));
+  PetscCallMPI(MPI_Comm_rank(PetscObjectComm((PetscObject)vector), &rank));
+  PetscCall(VecGetLocalSize(vector, &n));
   PetscCall(VecGetArrayWrite(vector, &values));
-  for (PetscInt i = first; i < end; i++) {
-    const uint32_t turn = (uint32_t)i * UINT32_C(0x9E3779B9); /* 2³² over the golden ratio */
-    const double centred = (double)turn * 0x1p-31 - 1;
-    values[i - first] = centred + copysign(1, centred);
-  }
+  for (size_t start = 0; start < (size_t)n; start += PIECE)
+    PetscCall(PetscArraycpy(values + start, fixed_piece(rank, start), piece_at(start, (size_t)n)));
   PetscCall(VecRestoreArrayWrite(vector, &values));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

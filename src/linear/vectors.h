@@ -6,8 +6,10 @@
 #include "guard/digest.h"
 #include "kernels/kernels.h"
 
+/* Whether it is one array on the host. Other types lend only a copy of their values. */
+PetscErrorCode vector_is_plain(Vec vector, bool *plain);
 /* The vector's array, for reading or for a repair that must not raise its PETSc state. It stays
-   valid only for a vector that is one array on the host. */
+   valid only for a plain vector. */
 PetscErrorCode vector_region(Vec vector, const char *name, Region *region);
 PetscErrorCode vector_load(Vec vector, const double *values);
 
@@ -20,8 +22,16 @@ PetscErrorCode vector_sums(Vec r, Vec z, double sums[RESIDUAL_SUMS]);
 PetscErrorCode vector_update_direction(double alpha, double beta, const double *diagonal, Vec z,
                                        Vec x, Vec p);
 
-/* The same entries in ±[1, 2) on any number of ranks: none is small, and no pattern suits a
-   particular matrix. */
+/* Passes with several sums go in pieces that stay in the first-level cache. */
+enum { PIECE = 256 };
+
+static inline size_t piece_at(size_t start, size_t n) {
+  return n - start < PIECE ? n - start : PIECE;
+}
+
+/* The fixed vector u has random entries in ±[1, 2): none is small, and no pattern suits a
+   particular matrix. It takes no memory. This is its piece from a multiple of PIECE on. */
+const double *fixed_piece(PetscMPIInt rank, size_t start);
 PetscErrorCode vector_fill_fixed(Vec vector);
 /* Entries that are uniform in (−1, 1), and depend only on the stream and the global row. */
 PetscErrorCode vector_fill_random(Vec vector, uint64_t stream);

@@ -2,73 +2,13 @@
 
 #include "pcg/probed.h"
 
-static PetscErrorCode multiply_x(const Pcg *pcg, Check check, bool x_is_zero, Vec product) {
-  PetscFunctionBegin;
-  if (pcg->probe)
-    PetscCall(pcg->probe->check(pcg->probe->context, check, (PetscInt)pcg->scalars.iteration));
-  if (x_is_zero)
-    PetscCall(VecSet(product, 0));
-  else
-    PetscCall(system_multiply(pcg->system, pcg->x, product));
-  PetscCall(probe_show(pcg->probe, SITE_CHECK_PRODUCT, product));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode reduce_sums(const Pcg *pcg, double *sums, int count) {
-  if (pcg->probe) pcg->probe->visit(pcg->probe->context, SITE_CHECK_SUMS, sums, (size_t)count);
-  return system_reduce(pcg->system, MPI_SUM, sums, count);
-}
-
-static PetscErrorCode evaluate_residual(const Pcg *pcg, bool x_is_zero, Vec r, Vec z,
-                                        Residual *residual) {
-  PetscFunctionBegin;
-  PetscCall(multiply_x(pcg, CHECK_RESIDUAL, x_is_zero, r));
-  PetscCall(VecAYPX(r, -1, pcg->system->b));
-  if (z) PetscCall(system_precondition(pcg->system, r, z));
-  PetscCall(vector_sums(r, z ? z : r, residual->sums));
-  PetscCall(reduce_sums(pcg, residual->sums, RESIDUAL_SUMS));
-  residual->norm = pcg_norm(pcg, residual->sums);
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode check_residual(const Pcg *pcg, ResidualRequest request, Vec r, Vec z,
-                              Residual *residual) {
-  Vote vote = {0};
-  Digest digest;
-  double norms[VOTE_ROUNDS];
-
-  PetscFunctionBegin;
-  do {
-    PetscCall(evaluate_residual(pcg, request.x_is_zero, r, z, residual));
-    if (!request.twice) PetscFunctionReturn(PETSC_SUCCESS);
-    norms[vote.count] = isnan(residual->norm) ? INFINITY : residual->norm;
-    digest = (Digest){0};
-    digest_add(&digest, residual->sums, sizeof residual->sums);
-    PetscCall(digest_add_vector(&digest, r));
-    if (z) PetscCall(digest_add_vector(&digest, z));
-    PetscCall(digest_combine(pcg->system->comm, &digest));
-  } while (vote_again(&vote, digest));
-
-  if (!vote.agreed) {
-    PetscCall(PetscSortReal(VOTE_ROUNDS, norms));
-    residual->norm = norms[VOTE_ROUNDS / 2];
-  }
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* The passes below go in pieces that stay in the first-level cache, so each vector is read once. */
-enum { PIECE = 256 };
-
-static size_t piece_at(size_t start, size_t n) {
-  return n - start < PIECE ? n - start : PIECE;
-}
-
-static double scale_of_piece(const System *system, size_t start, const double *x, const double *b) {
+double check_scale_of_piece(const System *system, size_t start, const double *x, const double *b) {
   const size_t n = piece_at(start, system->n);
   double sizes[PIECE];
   if (!system->row_sums) return kernel_dot(n, x + start, x + start);
   for (size_t i = 0; i < n; i++)
-    sizes[i] = system->row_sums[start + i] * fabs(x[start + i]) + fabs(b[start + i]);
+    sizes[i] =
+        magnitude_value(system->row_sums[start + i]) * fabs(x[start + i]) + fabs(b[start + i]);
   return kernel_dot(n, sizes, sizes);
 }
 
@@ -81,7 +21,7 @@ PetscErrorCode check_scale(const Pcg *pcg, double *scale) {
   PetscCall(VecGetArrayRead(pcg->x, &x));
   PetscCall(VecGetArrayRead(system->b, &b));
   for (size_t start = 0; start < system->n; start += PIECE)
-    sum += scale_of_piece(system, start, x, b);
+    sum += check_scale_of_piece(system, start, x, b);
   PetscCall(VecRestoreArrayRead(system->b, &b));
   PetscCall(VecRestoreArrayRead(pcg->x, &x));
   PetscCall(system_reduce(system, MPI_SUM, &sum, 1));
@@ -108,7 +48,7 @@ static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
     double three[RESIDUAL_SUMS];
     for (size_t i = start; i < start + n; i++) gap[i] = b[i] - gap[i] - r[i];
     sums[GAP] += kernel_dot(n, gap + start, gap + start);
-    sums[SCALE] += scale_of_piece(system, start, x, b);
+    sums[SCALE] += check_scale_of_piece(system, start, x, b);
     sums[BB] += kernel_dot(n, b + start, b + start);
     if (pcg->scalars.steps == 0) continue;
     sums[RP] += kernel_dot(n, r + start, p + start);
@@ -124,13 +64,18 @@ static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
 }
 
 PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
+  const Probe *probe = pcg->probe;
   /* The old scale goes through the reduction too, so that all ranks take the same branch on it. */
   double sums[MEASURE_SUMS] = {[OLD_SCALE] = pcg->scale / pcg->system->ranks};
 
   PetscFunctionBegin;
-  PetscCall(multiply_x(pcg, CHECK_VERIFICATION, false, pcg->work));
+  if (probe)
+    PetscCall(probe->check(probe->context, CHECK_VERIFICATION, (PetscInt)pcg->scalars.iteration));
+  PetscCall(system_multiply(pcg->system, pcg->x, pcg->work));
+  PetscCall(probe_show(probe, SITE_CHECK_PRODUCT, pcg->work));
   PetscCall(sum_measures(pcg, sums));
-  PetscCall(reduce_sums(pcg, sums, MEASURE_SUMS));
+  if (probe) probe->visit(probe->context, SITE_CHECK_SUMS, sums, MEASURE_SUMS);
+  PetscCall(system_reduce(pcg->system, MPI_SUM, sums, MEASURE_SUMS));
   *measures = (Measures){.gap = sqrt(sums[GAP]),
                          .p_dot_q = sums[PQ],
                          .r_dot_p = sums[RP],

@@ -5,20 +5,6 @@
 
 #include "pcg/pcg.h"
 
-typedef struct {
-  double sums[RESIDUAL_SUMS]; /* of the vectors as they are left */
-  double norm;                /* in the KSP's norm */
-} Residual;
-
-typedef struct {
-  bool x_is_zero; /* spares the product */
-  bool twice;     /* repeats until two results agree; if none do, `norm` is their median */
-} ResidualRequest;
-
-/* r ← b − Ax, and z ← M⁻¹r unless z is NULL, which suits only the unpreconditioned norm. */
-PetscErrorCode check_residual(const Pcg *pcg, ResidualRequest request, Vec r, Vec z,
-                              Residual *residual);
-
 /* What the detectors judge. */
 typedef struct {
   double gap;              /* ‖b − Ax − r‖ */
@@ -33,5 +19,7 @@ PetscErrorCode check_measure(Pcg *pcg, Measures *measures);
 /* The size of x as rounding sees it: ‖ s∘|x| + |b| ‖ with s the row sums of |A|, which stands in
    for ‖ |A||x| + |b| ‖ without a pass over A; or ‖x‖ where there are no row sums. */
 PetscErrorCode check_scale(const Pcg *pcg, double *scale);
+/* Its square, over this rank's piece from `start` on. Not collective. */
+double check_scale_of_piece(const System *system, size_t start, const double *x, const double *b);
 
 #endif

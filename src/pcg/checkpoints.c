@@ -1,29 +1,10 @@
 #include "pcg/checkpoints.h"
 
-#include <string.h>
-
 #include "kernels/memory.h"
 
-/* A vector is digested in pieces of this many entries, each while its copy is still in cache. */
-enum { PIECE = 8192 };
-
-static void *attachment_of(const Checkpoints *checkpoints, const Snapshot *snapshot) {
-  return snapshot->vectors + checkpoints->vectors * checkpoints->n;
-}
-
-/* Digests one stored vector, after copying it from `source` unless that is NULL. */
-static void pass_vector(size_t n, const double *source, double *stored, Digest *digest) {
-  for (size_t start = 0; start < n; start += PIECE) {
-    const size_t bytes = (n - start < PIECE ? n - start : PIECE) * sizeof(double);
-    if (source) memcpy(stored + start, source + start, bytes);
-    digest_add(digest, stored + start, bytes);
-  }
-}
-
-static void digest_rest(const Checkpoints *checkpoints, const Snapshot *snapshot, Digest *digest) {
-  digest_add(digest, &snapshot->scalars, sizeof snapshot->scalars);
-  digest_add(digest, &snapshot->scale, sizeof snapshot->scale);
-  digest_add(digest, attachment_of(checkpoints, snapshot), checkpoints->attachment_bytes);
+SnapshotHeader *checkpoints_header(const Checkpoints *checkpoints, int slot) {
+  return (SnapshotHeader *)(checkpoints->slots[slot].vectors +
+                            checkpoints->vectors * checkpoints->n);
 }
 
 PetscErrorCode checkpoints_begin(Checkpoints *checkpoints, const Pcg *pcg,
@@ -43,8 +24,10 @@ PetscErrorCode checkpoints_begin(Checkpoints *checkpoints, const Pcg *pcg,
 
 PetscErrorCode checkpoints_reset(Checkpoints *checkpoints) {
   PetscFunctionBegin;
-  for (int slot = 0; slot < checkpoints->allocated; slot++)
+  for (int slot = 0; slot < checkpoints->allocated; slot++) {
     memory_free(checkpoints->slots[slot].vectors);
+    guard_clear(&checkpoints->slots[slot].guard);
+  }
   PetscCall(PetscFree(checkpoints->slots));
   *checkpoints = (Checkpoints){0};
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -55,8 +38,9 @@ static PetscErrorCode add_slot(Checkpoints *checkpoints) {
 
   PetscFunctionBegin;
   PetscCall(PetscRealloc((count + 1) * sizeof(Snapshot), &checkpoints->slots));
-  PetscCall(memory_allocate((checkpoints->vectors * checkpoints->n + 1) * sizeof(double) +
-                                checkpoints->attachment_bytes,
+  checkpoints->slots[count] = (Snapshot){0};
+  PetscCall(memory_allocate(checkpoints->vectors * checkpoints->n * sizeof(double) +
+                                sizeof(SnapshotHeader) + checkpoints->attachment_bytes,
                             &checkpoints->slots[count].vectors));
   checkpoints->allocated++;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -70,41 +54,44 @@ PetscErrorCode checkpoints_lend(Checkpoints *checkpoints, double **vectors) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* The guard copies each block and records it while it is in cache. */
 PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *pcg,
                                 const void *attachment) {
-  const size_t n = checkpoints->n;
+  const size_t n = checkpoints->n, vectors = checkpoints->vectors;
+  const SnapshotHeader header = {pcg->scalars, pcg->scale};
+  const double *values[MAX_STATE_VECTORS];
+  const void *sources[MAX_STATE_VECTORS + 2];
+  Regions regions = {0};
 
   PetscFunctionBegin;
   while (slot >= checkpoints->allocated) PetscCall(add_slot(checkpoints));
   if (slot >= checkpoints->used) checkpoints->used = slot + 1;
   Snapshot *snapshot = &checkpoints->slots[slot];
-  snapshot->digest = (Digest){0};
-  for (size_t i = 0; i < checkpoints->vectors; i++) {
-    const double *values;
-    PetscCall(VecGetArrayRead(pcg->state[i], &values));
-    pass_vector(n, values, snapshot->vectors + i * n, &snapshot->digest);
-    PetscCall(VecRestoreArrayRead(pcg->state[i], &values));
+  SnapshotHeader *stored = checkpoints_header(checkpoints, slot);
+  for (size_t i = 0; i < vectors; i++) {
+    PetscCall(VecGetArrayRead(pcg->state[i], &values[i]));
+    sources[regions.count] = values[i];
+    regions_add(&regions, "a checkpoint", CONTENT_DOUBLES, snapshot->vectors + i * n,
+                n * sizeof(double));
   }
-  snapshot->scalars = pcg->scalars;
-  snapshot->scale = pcg->scale;
-  PetscCall(
-      PetscMemcpy(attachment_of(checkpoints, snapshot), attachment, checkpoints->attachment_bytes));
-  digest_rest(checkpoints, snapshot, &snapshot->digest);
+  sources[regions.count] = &header;
+  regions_add(&regions, "a checkpoint", CONTENT_DOUBLES, stored, sizeof header);
+  sources[regions.count] = attachment;
+  regions_add(&regions, "a checkpoint", CONTENT_DOUBLES, stored + 1, checkpoints->attachment_bytes);
+  const bool taken = guard_take(&snapshot->guard, &regions, sources, false);
+  for (size_t i = 0; i < vectors; i++) PetscCall(VecRestoreArrayRead(pcg->state[i], &values[i]));
+  PetscCheck(taken, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for the guard of a checkpoint");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode checkpoints_check(const Checkpoints *checkpoints, int slot, const System *system,
-                                 bool *intact) {
-  const Snapshot *snapshot = &checkpoints->slots[slot];
-  Digest digest = {0};
+PetscErrorCode checkpoints_mend(Checkpoints *checkpoints, int slot, const System *system,
+                                Damage *damage) {
+  const char *name;
+  double gravest = guard_mend(&checkpoints->slots[slot].guard, &name);
 
   PetscFunctionBegin;
-  for (size_t i = 0; i < checkpoints->vectors; i++)
-    pass_vector(checkpoints->n, NULL, snapshot->vectors + i * checkpoints->n, &digest);
-  digest_rest(checkpoints, snapshot, &digest);
-  double damaged = !digest_equal(digest, snapshot->digest);
-  PetscCall(system_reduce(system, MPI_MAX, &damaged, 1));
-  *intact = damaged == 0;
+  PetscCall(system_reduce(system, MPI_MAX, &gravest, 1));
+  *damage = (Damage)gravest;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -115,9 +102,9 @@ PetscErrorCode checkpoints_restore(const Checkpoints *checkpoints, int slot, Pcg
   PetscFunctionBegin;
   for (size_t i = 0; i < checkpoints->vectors; i++)
     PetscCall(vector_load(pcg->state[i], snapshot->vectors + i * checkpoints->n));
-  pcg->scalars = snapshot->scalars;
-  pcg->scale = snapshot->scale;
-  PetscCall(
-      PetscMemcpy(attachment, attachment_of(checkpoints, snapshot), checkpoints->attachment_bytes));
+  const SnapshotHeader *header = checkpoints_header(checkpoints, slot);
+  pcg->scalars = header->scalars;
+  pcg->scale = header->scale;
+  PetscCall(PetscMemcpy(attachment, header + 1, checkpoints->attachment_bytes));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

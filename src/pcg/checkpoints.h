@@ -1,15 +1,19 @@
-/* The contents of checkpoints: the recurrence's state and a caller's attachment, under a digest. */
+/* The contents of checkpoints: the recurrence's state and a caller's attachment, under a guard. */
 #ifndef RPCG_PCG_CHECKPOINTS_H
 #define RPCG_PCG_CHECKPOINTS_H
 
+#include "guard/guard.h"
 #include "pcg/pcg.h"
+
+typedef struct {
+  Scalars scalars;
+  double scale;
+} SnapshotHeader;
 
 /* This rank's part of a state. */
 typedef struct {
-  double *vectors; /* one after the other */
-  Scalars scalars;
-  double scale;
-  Digest digest;
+  double *vectors; /* one after the other, and then the header and the attachment */
+  Guard guard;
 } Snapshot;
 
 /* Starts as {0}. Memory is taken when a slot is first used, and kept across solves. */
@@ -27,9 +31,10 @@ PetscErrorCode checkpoints_reset(Checkpoints *checkpoints);
 PetscErrorCode checkpoints_lend(Checkpoints *checkpoints, double **vectors);
 PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *pcg,
                                 const void *attachment);
-/* Whether the slot still matches its digest on every rank. Collective. */
-PetscErrorCode checkpoints_check(const Checkpoints *checkpoints, int slot, const System *system,
-                                 bool *intact);
+/* Mends the slot where it can, and gives the gravest damage on any rank. Collective. */
+PetscErrorCode checkpoints_mend(Checkpoints *checkpoints, int slot, const System *system,
+                                Damage *damage);
+SnapshotHeader *checkpoints_header(const Checkpoints *checkpoints, int slot);
 PetscErrorCode checkpoints_restore(const Checkpoints *checkpoints, int slot, Pcg *pcg,
                                    void *attachment);
 

@@ -16,8 +16,9 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   if (!*done) PetscFunctionReturn(PETSC_SUCCESS);
   const double curvature = probe_scalar(with->probe, SITE_CURVATURE, first[CURVATURE]);
   s->reason = pcg_judge_curvature(s->curvature, curvature);
+  const bool broke_down = s->reason != 0;
   s->curvature = curvature;
-  s->alpha = probe_scalar(with->probe, SITE_ALPHA, s->reason ? 0 : s->rho / curvature); /* ρ/pᵀq */
+  s->alpha = probe_scalar(with->probe, SITE_ALPHA, broke_down ? 0 : s->rho / curvature); /* ρ/pᵀq */
 
   PetscCall(operator_update_residual(with->M, s->alpha, q, r, z, sums)); /* r ← r − αq, z ← M⁻¹r */
   PetscCall(system_reduce(pcg->system, MPI_SUM, sums, RESIDUAL_SUMS));
@@ -28,7 +29,7 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   if (!s->reason) s->reason = pcg_judge_residual(s);
 
   /* x ← x + αp, p ← z + βp */
-  PetscCall(operator_update_direction(with->M, s->alpha, s->beta, r, z, x, p));
+  if (!broke_down) PetscCall(operator_update_direction(with->M, s->alpha, s->beta, r, z, x, p));
   PetscCall(PetscLogFlops(14.0 * (double)pcg->system->n));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -21,7 +21,7 @@ static bool is_repeated(Run *run, Alarm alarm) {
     return true;
   }
   /* An alarm that leaves a full log was never repeated, so it is put down to a fault. */
-  if (alarm_log_add(&run->alarms, alarm)) run->fault_seen = true;
+  if (alarm_log_add(&run->alarms, alarm)) run_note_fault(run);
   return false;
 }
 
@@ -117,7 +117,7 @@ int partial_segment(Run *run, long length) {
     if (!false_alarm) return 0;
   }
   /* The alarms that this segment got past did not repeat, so faults raised them. */
-  if (alarm_log_remove_through(&run->alarms, run->position)) run->fault_seen = true;
+  if (alarm_log_remove_through(&run->alarms, run->position)) run_note_fault(run);
   run->tally->partial_segments++;
   TRY(run_notify(run, NOTICE_SEGMENT));
 

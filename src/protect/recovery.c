@@ -29,7 +29,7 @@ static int restore_base(Run *run, bool *restored) {
      */
     run->observed.faults++;
     run->observed.new_alarms++;
-    run->fault_seen = true;
+    run_note_fault(run);
   }
   return 0;
 }
@@ -80,14 +80,18 @@ int run_audit(Run *run, bool *damaged) {
   if (run->computation->repair) TRY(run->computation->repair(run->context, &repair));
   *damaged = repair != REPAIR_NEEDLESS;
   if (!*damaged) return 0;
-  run->fault_seen = true;
+  run_note_fault(run);
   if (repair == REPAIR_IMPOSSIBLE) return run_give_up(run, ENDING_DAMAGED);
   TRY(run_rollback(run));
   if (run->phase == PHASE_ENDED) return 0;
   /* The first state of a recurrence passed no verification, and may have been computed from the
      damaged data. */
   const bool restart = repair == REPAIR_RENEWED || ring_base_entry(&run->ring)->begins_recurrence;
-  return restart ? run_restart(run, RESTART_HERE) : 0;
+  /* Such a restart is no progress, so the failures go on counting towards shorter segments. */
+  const Backoff backoff = run->backoff;
+  if (restart) TRY(run_restart(run, RESTART_HERE));
+  run->backoff = backoff;
+  return 0;
 }
 
 int run_confirm(Run *run, bool *withdrawn) {

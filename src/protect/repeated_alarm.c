@@ -65,8 +65,12 @@ int run_answer_repeated_alarm(Run *run, Verdict verdict, Digest digest, bool *fa
 
   switch (cause) {
   case CAUSE_STRICT_TEST:
-    run->tally->false_alarms++;
-    return run_notify(run, NOTICE_FALSE_ALARM);
+    /* This one is false, even if a fault has come between. Those that led to restarts stay open
+       until the test is blamed for them too. */
+    if (run->open_alarms <= run->restarts_since_relaxing && run->fault_seen &&
+        run->tally->false_alarms < run->tally->alarms)
+      run->open_alarms = run->restarts_since_relaxing + 1;
+    return run_dismiss_alarms(run, run->restarts_since_relaxing);
   case CAUSE_OLD_FAULT:
     run->tally->alarm_restarts++;
     TRY(run_rollback(run));
@@ -75,6 +79,7 @@ int run_answer_repeated_alarm(Run *run, Verdict verdict, Digest digest, bool *fa
     return run_restart(run, RESTART_FROM_GUESS);
   case CAUSE_TRUE_BREAKDOWN:
     TRY(run_confirm(run, &withdrawn));
+    if (run->phase == PHASE_ENDED) TRY(run_dismiss_alarms(run, 0));
     break;
   }
   return withdrawn ? run_rollback(run) : 0;

@@ -50,7 +50,7 @@ static int keep_segment(Run *run) {
 static int accept(Run *run, const Attempts *attempts, Verdict verdict, Digest digest) {
   const int outvoted = (int)attempts->count - 2;
   run->observed.faults += outvoted;
-  if (outvoted) run->fault_seen = true;
+  if (outvoted) run_note_fault(run);
 
   if (verdict == VERDICT_BREAKDOWN) {
     bool false_alarm = false; /* which a breakdown never is */
@@ -109,7 +109,8 @@ int replicate_segment(Run *run, long length) {
     if (!damaged) TRY(run_rollback(run));
     if (should_abandon(run, length, &attempts)) break;
   }
-  /* No result was accepted, so at most one attempt was sound. */
-  if (run->forced_mode != MODE_PARTIAL) run->observed.faults += (int)attempts.count - 1;
+  /* No result was accepted. Unless bits never repeat, at most one attempt was sound. */
+  if (run->forced_mode == MODE_PARTIAL) return run_dismiss_alarms(run, 0);
+  run->observed.faults += (int)attempts.count - 1;
   return 0;
 }

@@ -65,6 +65,7 @@ typedef struct {
   /* Restarts for repeated alarms. If they do not stop the alarms, the test is at fault: it is
      relaxed, and the count begins again. */
   int restarts_since_relaxing;
+  long open_alarms; /* raised since the last that was put down to a fault, or found false */
 } Run;
 
 /* How a segment came out. The same on all ranks. */
@@ -85,6 +86,10 @@ int run_attempt(Run *run, long length, bool may_cut, Result *result, Digest *dig
 int run_checkpoint(Run *run);
 /* Counts an alarm that is not the repeat of an earlier one, for the tally and the scheduler. */
 int run_raise_alarm(Run *run);
+/* Puts the open alarms down to faults. */
+void run_note_fault(Run *run);
+/* Counts all but `kept` of the open alarms as false. */
+int run_dismiss_alarms(Run *run, long kept);
 
 /* ---- recovery.c: going back, and ending. Any of these may end the run. ---- */
 

@@ -78,7 +78,21 @@ int run_checkpoint(Run *run) {
   return 0;
 }
 
+void run_note_fault(Run *run) {
+  run->fault_seen = true;
+  run->open_alarms = 0;
+}
+
+int run_dismiss_alarms(Run *run, long kept) {
+  for (; run->open_alarms > kept; run->open_alarms--) {
+    run->tally->false_alarms++;
+    TRY(run_notify(run, NOTICE_FALSE_ALARM));
+  }
+  return 0;
+}
+
 int run_raise_alarm(Run *run) {
+  run->open_alarms++;
   run->tally->alarms++;
   run->observed.new_alarms++;
   return run_notify(run, NOTICE_ALARM);

@@ -30,6 +30,7 @@ PetscErrorCode solve_advance(Solve *solve, long count, Progress *progress) {
 
   PetscFunctionBegin;
   solve->evidence = (Digest){0};
+  solve->gap_is_current = false;
   for (progress->done = 0; progress->done < count && !progress->cut; progress->done++) {
     bool done;
     PetscCall(pcg_iterate(pcg, solve->outcome->executed + 1, &done));

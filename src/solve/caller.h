@@ -29,8 +29,10 @@ typedef struct {
   void (*rewind)(KSP ksp, Place place);
   /* Likewise, and records its norm and calls the monitors. Collective. */
   PetscErrorCode (*monitor)(KSP ksp, Place place);
-  /* The convergence test. At iteration 0 it takes a new reference. Collective. */
-  PetscErrorCode (*test)(KSP ksp, PetscInt iteration, double norm, KSPConvergedReason *reason);
+  /* The convergence test. At iteration 0 it takes a new reference, and if that is the norm of b, it
+     is `b_norm` unless that is NaN. Collective. */
+  PetscErrorCode (*test)(KSP ksp, PetscInt iteration, double norm, double b_norm,
+                         KSPConvergedReason *reason);
 } CallerOps;
 
 /* All is borrowed. */
@@ -47,5 +49,10 @@ typedef struct {
   bool wants_eigenvalues;
   PetscInt64 history_length; /* before this solve */
 } Caller;
+
+/* Whether it asks for a number of iterations, and for no tolerance. */
+static inline bool caller_fixes_count(const Caller *caller) {
+  return caller->norm_type == KSP_NORM_NONE || caller->skips_test;
+}
 
 #endif

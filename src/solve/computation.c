@@ -22,8 +22,10 @@ static int verify(void *context, bool *alarm) {
   RpcgState state;
 
   PetscFunctionBegin;
+  PetscCall(solve_guard_product(solve));
   PetscCall(PetscLogEventBegin(event_verify, solve->caller->ksp, 0, 0, 0));
   PetscCall(detector_measure(&solve->pcg, &solve->run->spectrum, detector->type->needs, &state));
+  solve->gap_is_current = true;
   PetscCall(detector_verify(detector, &state, alarm));
   PetscCall(PetscLogEventEnd(event_verify, solve->caller->ksp, 0, 0, 0));
 
@@ -51,7 +53,8 @@ static int restore(void *context, int slot, bool *intact) {
 
   PetscFunctionBegin;
   PetscCall(PetscLogEventBegin(event_recover, solve->caller->ksp, 0, 0, 0));
-  PetscCall(checkpoints_check(&solve->run->checkpoints, slot, solve->system, intact));
+  solve->gap_is_current = false;
+  PetscCall(solve_mend_checkpoint(solve, slot, intact));
   if (*intact) {
     PetscCall(
         checkpoints_restore(&solve->run->checkpoints, slot, &solve->pcg, solve->detector.memory));
@@ -89,7 +92,9 @@ static int restart(void *context, Origin origin, long *position) {
 }
 
 static int repair(void *context, Repair *result) {
-  return solve_repair(context, AUDIT_ALL, result);
+  Solve *solve = context;
+  solve->gap_is_current = false;
+  return solve_repair(solve, AUDIT_ALL, result);
 }
 
 static int relax(void *context, bool certain, Relaxation *result) {

@@ -10,13 +10,24 @@
 /* Claims in a row that came no nearer before the search ends: few if rounding explains them, more
    if it takes an inexact operator, since faults that went unseen could look the same. */
 enum { STALLS_AT_FLOOR = 3, STALLS_ABOVE_FLOOR = 8 };
+/* After this many iterations an audit of A costs under 2% more. It mends the flips that no check
+   has seen, before they can add up to what the next solve would take for the caller's own change.
+ */
+enum { ITERATIONS_TO_AUDIT = 48 };
 
 static Vec preconditioned(const Pcg *pcg) {
   return pcg_norm_needs_preconditioner(pcg) ? pcg->z : NULL;
 }
 
 static PetscErrorCode true_residual(Solve *solve, Residual *residual) {
-  return solve_true_residual(solve, false, solve->pcg.work, preconditioned(&solve->pcg), residual);
+  const Pcg *pcg = &solve->pcg;
+
+  PetscFunctionBegin;
+  if (!solve->gap_is_current) PetscCall(solve_guard_product(solve));
+  const Product product = solve->gap_is_current ? PRODUCT_IN_GAP : PRODUCT_CALLERS;
+  PetscCall(solve_true_residual(
+      solve, (Evaluation){product, pcg->x, pcg->work, preconditioned(pcg)}, residual));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* Whether the norm that gave the verdict was far below that of r itself. */
@@ -44,7 +55,7 @@ static PetscErrorCode is_at_floor(Solve *solve, const Residual *residual, bool *
   PetscCall(VecNorm(solve->system->b, NORM_2, &b_norm));
   const double rounding =
       UNIT_ROUNDOFF * detector_rounding_scale(solve->system, &solve->run->spectrum, scale, b_norm);
-  *at_floor = isfinite(rounding) && sqrt(residual->sums[SUM_RR]) <= ROUNDING_FLOOR * rounding;
+  *at_floor = isfinite(rounding) && residual->r_norm <= ROUNDING_FLOOR * rounding;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -73,18 +84,25 @@ static PetscErrorCode end_search(Solve *solve) {
   scalars->norm = residual.norm;
   scalars->reason =
       at_floor && solve->settings->accept_rounding_floor ? KSP_CONVERGED_ATOL : KSP_DIVERGED_ITS;
-  const char *cause = at_floor ? "the tolerance is below what rounding allows"
-                      : scalars->iteration >= solve_limits(solve).max_iterations
-                          ? "the iteration limit was reached"
-                          : "the true residual has stopped falling, as with an inexact operator or "
-                            "faults that the detector misses";
   const double reference = solve_limits(solve).reference;
+  const char *cause =
+      at_floor ? "the tolerance is below what rounding allows"
+      : scalars->iteration >= solve_limits(solve).max_iterations ? "the iteration limit was reached"
+      : residual.most > 2 * residual.least ? "the operator's results do not scale with its input, "
+                                             "as with a stuck bit or an inexact operator"
+                                           : "the true residual has stopped falling, as with an "
+                                             "inexact operator, a stuck bit or faults that the "
+                                             "detector misses";
+  const char *remedy = at_floor ? "raise -ksp_rtol, or use -ksp_rpcg_accept_rounding_floor"
+                       : scalars->iteration >= solve_limits(solve).max_iterations
+                           ? "raise -ksp_max_it"
+                           : "raise -ksp_rtol";
   char relative[48] = "";
   if (reference > 0)
     snprintf(relative, sizeof relative, ", a relative tolerance of %.2e",
-             residual.norm / reference);
-  outcome_set_cause(solve->outcome, "%s: the attainable residual norm is %.2e%s", cause,
-                    residual.norm, relative);
+             residual.most / reference);
+  outcome_set_cause(solve->outcome, "%s: the attainable residual norm is %.2e%s (%s)", cause,
+                    residual.most / solve->scaling.factor, relative, remedy);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -101,7 +119,7 @@ static PetscErrorCode answer_failed_claim(Solve *solve, const Residual *residual
     *confirmation = CONFIRM_GO_ON;
     PetscFunctionReturn(PETSC_SUCCESS);
   }
-  PetscCall(record_claim(solve, residual->norm));
+  PetscCall(record_claim(solve, residual->most));
   PetscCall(is_at_floor(solve, residual, &at_floor));
   const int patience = at_floor ? STALLS_AT_FLOOR : STALLS_ABOVE_FLOOR;
   if (may_go_on && solve->refinement.stalls < patience)
@@ -111,11 +129,46 @@ static PetscErrorCode answer_failed_claim(Solve *solve, const Residual *residual
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode test_true_residual(Solve *solve, Residual *residual, bool *passes) {
+  KSPConvergedReason tested;
+
+  PetscFunctionBegin;
+  PetscCall(true_residual(solve, residual));
+  outcome_note_true_norm(solve->outcome, residual->r_norm / solve->scaling.factor);
+  PetscCall(convergence_test(solve, residual->most, &tested));
+  if (!(tested > 0 && isfinite(residual->most)))
+    tested =
+        residual->r_norm == 0 && residual->most == 0 ? KSP_CONVERGED_ATOL : KSP_CONVERGED_ITERATING;
+  *passes = tested > 0;
+  if (*passes) solve->pcg.scalars.reason = tested;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode judge_claim(Solve *solve, Confirmation *confirmation) {
+  const bool worth_an_audit =
+      solve->outcome->executed >= ITERATIONS_TO_AUDIT || solve->settings->spare_copy;
+  const Audit *audit = &solve->run->audit;
+  Repair repair = REPAIR_NEEDLESS;
+  Residual residual = {0};
+  bool passes = false;
+
+  PetscFunctionBegin;
+  /* First, so that x is the last thing read. Without a copy, the residual's own audit does it. */
+  if (worth_an_audit && solve->system->copy && !solve->system->matrix->ops->opaque)
+    PetscCall(solve_repair(solve, AUDIT_MATRIX, &repair));
+  PetscCall(test_true_residual(solve, &residual, &passes));
+  if (passes || audit_lost(audit)) PetscFunctionReturn(PETSC_SUCCESS);
+  /* In a badly scaled system, damage can hide from the balances and still fail a claim. */
+  PetscCall(solve_repair(solve, AUDIT_ALL, &repair));
+  if (repair != REPAIR_NEEDLESS) PetscCall(test_true_residual(solve, &residual, &passes));
+  if (!passes && !audit_lost(audit)) PetscCall(answer_failed_claim(solve, &residual, confirmation));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode solve_confirm(Solve *solve, Confirmation *confirmation) {
   Scalars *scalars = &solve->pcg.scalars;
-  KSPConvergedReason tested;
-  Residual residual;
-  bool unanimous = true;
+  bool unanimous = true, real = true;
+  Repair repair;
 
   PetscFunctionBegin;
   *confirmation = CONFIRMED;
@@ -128,20 +181,13 @@ PetscErrorCode solve_confirm(Solve *solve, Confirmation *confirmation) {
   /* Near the rounding floor a restarted recurrence can break down on a sound system. */
   const bool searching = scalars->reason < 0 && isfinite(solve->refinement.best_norm);
   if (searching && scalars->reason != KSP_DIVERGED_ITS) PetscFunctionReturn(end_search(solve));
-  const bool claims = scalars->reason > 0 && scalars->reason != KSP_CONVERGED_ITS;
-  Repair repair;
-  if (solve->fixed_count) PetscCall(solve_repair(solve, AUDIT_MATRIX | AUDIT_RHS, &repair));
-  if (solve->fixed_count || !(claims || searching)) PetscFunctionReturn(PETSC_SUCCESS);
-
-  PetscCall(true_residual(solve, &residual));
-  if (solve->run->audit.loss) PetscFunctionReturn(PETSC_SUCCESS);
-  outcome_note_true_norm(solve->outcome, sqrt(residual.sums[SUM_RR]));
-  PetscCall(convergence_test(solve, residual.norm, &tested));
-  if (tested > 0 && isfinite(residual.norm))
-    scalars->reason = tested;
-  else if (residual.sums[SUM_RR] == 0 && residual.norm == 0)
-    scalars->reason = KSP_CONVERGED_ATOL;
-  else
-    PetscCall(answer_failed_claim(solve, &residual, confirmation));
+  if (scalars->iteration < solve_limits(solve).max_iterations)
+    PetscCall(breakdown_is_real(solve, &real));
+  if (!real)
+    *confirmation = CONFIRM_RESTART;
+  else if (solve->fixed_count)
+    PetscCall(solve_repair(solve, AUDIT_MATRIX | AUDIT_RHS, &repair));
+  else if (searching || (scalars->reason > 0 && scalars->reason != KSP_CONVERGED_ITS))
+    PetscCall(judge_claim(solve, confirmation));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

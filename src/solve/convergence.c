@@ -3,7 +3,7 @@
 
 static Place place_in_hand(const Solve *solve) {
   const Scalars *scalars = &solve->pcg.scalars;
-  return (Place){(PetscInt)scalars->iteration, scalars->norm,
+  return (Place){(PetscInt)scalars->iteration, scalars->norm / solve->scaling.factor,
                  solve->history_at + scalars->iteration};
 }
 
@@ -11,27 +11,24 @@ void convergence_rewind(Solve *solve) {
   solve->caller->ops->rewind(solve->caller->ksp, place_in_hand(solve));
 }
 
-PetscErrorCode convergence_test(Solve *solve, double norm, KSPConvergedReason *reason) {
-  return solve->caller->ops->test(solve->caller->ksp, place_in_hand(solve).iteration, norm, reason);
-}
-
-/* From a nonzero guess, PETSc's test computes a norm of b for its reference. A flip in that would
-   loosen the tolerance, so the test is called again until two references agree. */
-PetscErrorCode convergence_check_reference(Solve *solve, double norm, KSPConvergedReason *tested) {
-  const Caller *caller = solve->caller;
-  KSPConvergedReason latest = *tested;
-  Vote vote = {0};
+static PetscErrorCode test_at(Solve *solve, PetscInt iteration, double norm,
+                              KSPConvergedReason *reason) {
+  const double factor = solve->scaling.factor;
 
   PetscFunctionBegin;
-  while (!caller->guess_is_zero) {
-    const double reference = solve_limits(solve).reference;
-    Digest digest = digest_of(&reference, sizeof reference);
-    PetscCall(digest_combine(solve->system->comm, &digest));
-    if (!vote_again(&vote, digest)) break;
-    PetscCall(caller->ops->test(caller->ksp, 0, norm, &latest));
-  }
-  if (vote.count > 2) *tested = latest;
+  PetscCall(scaling_show_x(solve));
+  PetscCall(solve->caller->ops->test(solve->caller->ksp, iteration, norm / factor,
+                                     solve->reference.b_norm / factor, reason));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode convergence_test(Solve *solve, double norm, KSPConvergedReason *reason) {
+  return test_at(solve, place_in_hand(solve).iteration, norm, reason);
+}
+
+PetscErrorCode convergence_take_reference(Solve *solve, double norm) {
+  KSPConvergedReason unused;
+  return test_at(solve, 0, norm, &unused);
 }
 
 PetscErrorCode convergence_announce(Solve *solve) {
@@ -39,6 +36,7 @@ PetscErrorCode convergence_announce(Solve *solve) {
   KSPConvergedReason tested;
 
   PetscFunctionBegin;
+  PetscCall(scaling_show_x(solve));
   PetscCall(solve->caller->ops->monitor(solve->caller->ksp, place_in_hand(solve)));
   /* Each claim that came no nearer makes the recurrence go twice as far below the tolerance. */
   PetscCall(convergence_test(solve, ldexp(scalars->norm, solve->refinement.stalls), &tested));

@@ -111,7 +111,7 @@ static RpcgEvent event_now(const Solve *solve, RpcgEventKind kind, const char *d
   return (RpcgEvent){.kind = kind,
                      .iteration = (PetscInt)solve->pcg.scalars.iteration,
                      .executed = solve->outcome->executed,
-                     .norm = solve->pcg.scalars.norm,
+                     .norm = solve->pcg.scalars.norm / solve->scaling.factor,
                      .detail = detail,
                      .mode = plan_mode(&solve->outcome->plan),
                      .segment = (PetscInt)solve->outcome->plan.segment};

@@ -92,7 +92,7 @@ PetscErrorCode hand_over_state(Solve *solve, const State *state, int end) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static StateHeader describe(Solve *solve, const Snapshot *snapshot, RowRange share) {
+static StateHeader describe(Solve *solve, const SnapshotHeader *snapshot, RowRange share) {
   const Scalars *scalars = &snapshot->scalars;
   const Totals totals = outcome_totals(solve->outcome);
   StateHeader header = {.rows = share.rows,
@@ -113,7 +113,8 @@ static StateHeader describe(Solve *solve, const Snapshot *snapshot, RowRange sha
   return header;
 }
 
-static PetscErrorCode hand_over_snapshot(Solve *solve, const Snapshot *snapshot, int end) {
+static PetscErrorCode hand_over_snapshot(Solve *solve, int slot, int end) {
+  const Snapshot *snapshot = &solve->run->checkpoints.slots[slot];
   const int vectors = solve->pcg.recurrence->vectors;
   const size_t length = (size_t)vectors * solve->system->n;
   State state = {.values = snapshot->vectors};
@@ -121,7 +122,7 @@ static PetscErrorCode hand_over_snapshot(Solve *solve, const Snapshot *snapshot,
 
   PetscFunctionBegin;
   PetscCall(ordering_share(&solve->pcg, &state.share));
-  state.header = describe(solve, snapshot, state.share);
+  state.header = describe(solve, checkpoints_header(&solve->run->checkpoints, slot), state.share);
   PetscCall(ordering_differs(&solve->pcg, &reordered));
   if (reordered) {
     PetscCall(PetscMalloc1(length, &state.values));
@@ -136,7 +137,7 @@ static PetscErrorCode hand_over_snapshot(Solve *solve, const Snapshot *snapshot,
 PetscErrorCode hand_over_checkpoint(Solve *solve, int slot, bool *stop) {
   HandOver *hand_over = &solve->hand_over;
   int end = 0;
-  bool intact;
+  bool intact = false;
 
   PetscFunctionBegin;
   *stop = false;
@@ -148,9 +149,9 @@ PetscErrorCode hand_over_checkpoint(Solve *solve, int slot, bool *stop) {
       end = i + 1;
   }
   if (end == 0) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(checkpoints_check(&solve->run->checkpoints, slot, solve->system, &intact));
+  PetscCall(solve_mend_checkpoint(solve, slot, &intact));
   if (!intact) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(hand_over_snapshot(solve, &solve->run->checkpoints.slots[slot], end));
+  PetscCall(hand_over_snapshot(solve, slot, end));
   *stop = hand_over->interrupted;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

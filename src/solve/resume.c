@@ -53,7 +53,8 @@ static void keep_reference(Solve *solve, const StateHeader *header, const Findin
       header->norm_type == caller->norm_type &&
       (caller->norm_type == KSP_NORM_UNPRECONDITIONED || findings->same_preconditioner);
   if (!same_norm || !(header->reference > 0) || solve->fixed_count) return;
-  caller->ops->set_reference(caller->ksp, fmin(solve_limits(solve).reference, header->reference));
+  caller->ops->set_reference(caller->ksp, fmin(solve_limits(solve).reference, header->reference) /
+                                              solve->scaling.factor);
 }
 
 /* Goes on with the recurrence if it still holds; else begins it anew, from x if that is of use. */

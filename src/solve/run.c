@@ -10,6 +10,8 @@ PetscErrorCode run_create(Run *run) {
 PetscErrorCode run_reset(Run *run) {
   PetscFunctionBegin;
   PetscCall(system_reset(&run->system));
+  PetscCall(audit_reset(&run->audit));
+  run->origins = (Origins){0};
   PetscCall(checkpoints_reset(&run->checkpoints));
   PetscCall(VecDestroy(&run->guess));
   PetscCall(VecDestroy(&run->best));

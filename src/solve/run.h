@@ -2,8 +2,8 @@
 #ifndef RPCG_SOLVE_RUN_H
 #define RPCG_SOLVE_RUN_H
 
-#include "detect/spectrum.h"
-#include "linear/audit.h"
+#include "detect/detector.h"
+#include "linear/changes.h"
 #include "pcg/checkpoints.h"
 #include "solve/lanczos.h"
 #include "solve/series.h"
@@ -13,8 +13,12 @@ typedef struct Solve Solve;
 typedef struct {
   System system;
   Audit audit;
+  Origins origins;
   Spectrum spectrum;
   Scheduler *scheduler;
+  Relaxed relaxed;    /* of the detector's tests */
+  Digest relaxed_for; /* which detector, and which kind of system */
+  bool blamed_a_test; /* the last solve found one unsound */
   Survival survival;
   Series series;
   struct {

@@ -1,50 +1,12 @@
 /* One solve, from end to end. */
-#include "solve/steps.h"
+#include <fenv.h>
 
-/* A fixed count below this is a smoother's, which claims no tolerance, and whose work the audits
-   would double. */
-enum { SMOOTHER_ITERATIONS = 20 };
+#include "solve/steps.h"
 
 /* Iterations between two verifications by watchers, unless the user gives them. */
 enum { WATCHED_SEGMENT = 20 };
-
-static PetscErrorCode prepare(Solve *solve) {
-  const Settings *settings = solve->settings;
-  const Caller *caller = solve->caller;
-  const PetscInt max_iterations = solve_limits(solve).max_iterations;
-  const bool smoother = solve->fixed_count && max_iterations < SMOOTHER_ITERATIONS;
-  const bool audited = settings_protect(settings) && (!smoother || settings->spare_copy);
-  const Source source = {
-      .A = caller->A, .pc = caller->pc, .model = caller->b, .transposed = caller->transposed};
-  Run *run = solve->run;
-  Pcg *pcg = &solve->pcg;
-
-  PetscFunctionBegin;
-  run->lanczos.first = 0;
-  PetscCall(events_begin(solve));
-  PetscCall(system_begin(
-      solve->system, &source,
-      (SystemRequest){.path = settings->path,
-                      .max_iterations = max_iterations,
-                      .row_sums = settings_protect(settings) || settings_watch(settings),
-                      .digest = audited}));
-  solve->probe = injector_probe(&solve->injector);
-  *pcg = (Pcg){.recurrence = settings->recurrence,
-               .system = solve->system,
-               .probe = &solve->probe,
-               .norm_type = caller->norm_type};
-  pcg_place_vectors(pcg, caller->x, caller->work);
-  PetscCall(detector_open(&solve->detector, settings->detector, settings->threshold));
-  PetscCall(checkpoints_begin(&run->checkpoints, pcg, settings->detector->memory_size));
-  PetscCall(audit_begin(&run->audit, solve->system,
-                        (AuditRequest){audited, settings->spare_copy,
-                                       pcg_norm_needs_preconditioner(pcg), pcg->work, pcg->z}));
-  spectrum_begin(&run->spectrum, audit_identity(&run->audit));
-  /* Here rather than in the first verification, whose time the scheduler learns from. */
-  if (settings_protect(settings) && settings->mode != RPCG_MODE_REPLICATE)
-    PetscCall(spectrum_require(&run->spectrum, solve->system, settings->detector->needs));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
+/* Several, since a bit may stick only now and then. */
+enum { LOOKS_FOR_A_STUCK_BIT = 6 };
 
 /* One segment without end, but for the cuts that hand a state over, unverified as it is. */
 static PetscErrorCode run_plain(Solve *solve) {
@@ -83,61 +45,100 @@ static PetscErrorCode run_unprotected(Solve *solve) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* A stuck bit makes a solve fail in any way, and each would mislead. It raises alarms first. */
+static PetscErrorCode look_for_stuck_bit(Solve *solve) {
+  Audit *audit = &solve->run->audit;
+  Operator *matrix = solve->system->matrix;
+  bool found = false;
+
+  PetscFunctionBegin;
+  if (!audit->request.active || !matrix->ops->opaque || audit_lost(audit) ||
+      (solve->outcome->tally.alarms == 0 && !audit->matrix.refuted))
+    PetscFunctionReturn(PETSC_SUCCESS);
+  for (int look = 0; look < LOOKS_FOR_A_STUCK_BIT && !audit_lost(audit); look++)
+    PetscCall(audit_seek_stuck_bit(audit, PART_MATRIX));
+  if (!audit_lost(audit))
+    PetscCall(signature_has_unscaled_rows(&audit->matrix, solve->system, matrix, solve->pcg.work,
+                                          solve->pcg.z, &found));
+  if (found)
+    audit_lose(audit, "a few rows of the operator's output do not scale with its input, as with a "
+                      "stuck bit, and the solve could not work round that");
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode run_protected(Solve *solve) {
-  const ProtocolSettings settings = {.schedule = settings_schedule(solve->settings)};
+  ProtocolSettings settings = {.schedule = settings_schedule(solve->settings)};
+  const Audit *audit = &solve->run->audit;
   Scalars *scalars = &solve->pcg.scalars;
   Ending ending;
 
   PetscFunctionBegin;
+  if (settings.schedule.mode == MODE_AUTO && detector_is_blind(&solve->detector))
+    settings.schedule.mode = MODE_REPLICATE;
+  /* Here rather than in the first verification, whose time the scheduler learns from. */
+  if (settings.schedule.mode != MODE_REPLICATE)
+    PetscCall(spectrum_require(&solve->run->spectrum, solve->system, solve->detector.type->needs));
   const int error = protocol_run(&pcg_computation, solve, solve->run->scheduler, &settings,
                                  (long)scalars->iteration, &solve->outcome->tally, &ending);
   PetscCheck(error != PROTOCOL_OUT_OF_MEMORY, PETSC_COMM_SELF, PETSC_ERR_MEM,
              "no memory for the ring of checkpoints");
   PetscCall((PetscErrorCode)error);
   if (ending == ENDING_STOPPED) scalars->reason = KSP_DIVERGED_ITS;
-  if ((ending == ENDING_CONFIRMED || ending == ENDING_STOPPED) && !solve->run->audit.loss)
-    PetscFunctionReturn(PETSC_SUCCESS);
+  if (ending == ENDING_STOPPED && !audit_lost(audit)) PetscFunctionReturn(PETSC_SUCCESS);
+  if (scalars->reason <= 0 || ending == ENDING_EXHAUSTED) PetscCall(look_for_stuck_bit(solve));
+  if (ending == ENDING_CONFIRMED && !audit_lost(audit)) PetscFunctionReturn(PETSC_SUCCESS);
 
   scalars->reason = KSP_DIVERGED_BREAKDOWN;
   outcome_set_cause(solve->outcome, "%s",
-                    solve->run->audit.loss
-                        ? solve->run->audit.loss
-                        : "faults are too frequent: re-execution passed 100 times "
-                          "the work that it kept");
+                    audit_lost(audit) ? audit->loss
+                                      : "faults are too frequent, or a bit is stuck: re-execution "
+                                        "passed 100 times the work that it kept");
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* As in KSPCG, a NaN is the preconditioner's doing if that says it failed. */
-static PetscErrorCode settle_reason(Solve *solve) {
-  KSPConvergedReason *reason = &solve->outcome->reason;
+static PetscErrorCode blame_preconditioner(Solve *solve) {
+  PetscInt64 *reason = &solve->pcg.scalars.reason;
   PCFailedReason failure;
 
   PetscFunctionBegin;
-  convergence_rewind(solve);
-  *reason = (KSPConvergedReason)solve->pcg.scalars.reason;
   if (*reason != KSP_DIVERGED_NANORINF) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(pc_local_failure(solve->caller->pc, &failure));
-  double failed = failure != PC_NOERROR;
-  PetscCall(system_reduce(solve->system, MPI_MAX, &failed, 1));
-  if (failed != 0) *reason = KSP_DIVERGED_PC_FAILED;
+  double gravest[] = {failure, -(double)failure}; /* a set-up error is negative */
+  PetscCall(system_reduce(solve->system, MPI_MAX, gravest, 2));
+  failure = (PCFailedReason)(gravest[0] > 0 ? gravest[0] : -gravest[1]);
+  if (failure == PC_NOERROR) PetscFunctionReturn(PETSC_SUCCESS);
+  *reason = KSP_DIVERGED_PC_FAILED;
+  PetscCall(PCSetFailedReason(solve->caller->pc, failure));
+  PetscCall(vector_flag_as_failed(solve->pcg.x));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode run_to_end(Solve *solve) {
+  const Scalars *scalars = &solve->pcg.scalars;
+  bool converged = false;
+
   PetscFunctionBegin;
-  PetscCall(prepare(solve));
+  PetscCall(solve_prepare(solve));
   PetscCall(hand_over_begin(solve));
   PetscCall(injector_begin(&solve->injector, &solve->settings->faults,
                            solve->run->series.totals.counts[COUNT_DRAWS], solve->system,
                            &solve->run->checkpoints));
-  PetscCall(solve_start(solve));
+  PetscCall(solve_start(solve, &converged));
   /* Only now, since the convergence test takes its reference at iteration 0. */
-  PetscCall(solve_resume(solve));
+  if (!converged) PetscCall(solve_resume(solve));
   solve->outcome->started = true;
-  PetscCall(settings_protect(solve->settings) ? run_protected(solve) : run_unprotected(solve));
-  PetscCall(hand_over_end(solve));
-  PetscCall(settle_reason(solve));
+
+  PetscCall(blame_preconditioner(solve));
+  if (!converged && scalars->reason != KSP_DIVERGED_PC_FAILED) {
+    PetscCall(settings_protect(solve->settings) ? run_protected(solve) : run_unprotected(solve));
+    PetscCall(hand_over_end(solve));
+    PetscCall(blame_preconditioner(solve));
+  }
+  convergence_rewind(solve);
+  solve->outcome->reason = (KSPConvergedReason)scalars->reason;
   PetscCall(heavy_rows_warn(solve));
+  PetscCall(solve_give_back(solve));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -147,7 +148,7 @@ static PetscErrorCode clean_up(Solve *solve) {
   solve->run->watched = NULL;
   PetscCall(injector_end(&solve->injector));
   PetscCall(injector_reset(&solve->injector));
-  audit_end(&solve->run->audit);
+  PetscCall(scaling_end(solve));
   PetscCall(watchers_end(solve));
   PetscCall(detector_close(&solve->detector));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -160,13 +161,18 @@ PetscErrorCode solve_system(const Settings *settings, Run *run, const Caller *ca
                  .run = run,
                  .system = &run->system,
                  .outcome = outcome,
-                 .fixed_count = caller->norm_type == KSP_NORM_NONE || caller->skips_test,
+                 .fixed_count = caller_fixes_count(caller),
+                 .scaling = {.factor = 1},
                  .history_at = caller->history_length,
                  .refinement = {.best_norm = INFINITY}};
 
   PetscFunctionBegin;
   outcome_begin(outcome);
+  /* Under -fp_trap, a flip's overflow would end the program. */
+  fenv_t traps;
+  (void)feholdexcept(&traps);
   const PetscErrorCode error = run_to_end(&solve);
+  (void)fesetenv(&traps);
   if (error) output_discard(&solve.trace);
   PetscCall(clean_up(&solve));
   PetscCall(error);

@@ -4,60 +4,79 @@
 /* An x whose residual has grown by this much is a worse start than the guess. */
 #define HOPELESS_GROWTH 1e5
 
-static PetscErrorCode begin_recurrence(Solve *solve, bool x_is_zero, Residual *residual) {
+static PetscErrorCode begin_recurrence(Solve *solve, const Residual *residual) {
   Pcg *pcg = &solve->pcg;
 
   PetscFunctionBegin;
-  PetscCall(solve_true_residual(solve, x_is_zero, pcg->r, pcg->p, residual));
   PetscCall(pcg_begin(pcg, residual->sums));
   pcg->scalars.norm = residual->norm;
+  pcg->scale = residual->scale;
+  solve->first_rho = pcg->scalars.rho;
   /* A breakdown takes the protocol to the audit, where it learns of the loss. */
-  if (solve->run->audit.loss) pcg->scalars.reason = KSP_DIVERGED_NANORINF;
-  pcg->scale = 0;
-  if (!settings_protect(solve->settings)) PetscFunctionReturn(PETSC_SUCCESS);
-  if (!x_is_zero) PetscCall(check_scale(pcg, &pcg->scale));
-  PetscCall(detector_begin(&solve->detector, pcg));
+  if (audit_lost(&solve->run->audit)) pcg->scalars.reason = KSP_DIVERGED_NANORINF;
+  if (settings_protect(solve->settings)) PetscCall(detector_begin(&solve->detector, pcg));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode solve_start(Solve *solve) {
-  const Caller *caller = solve->caller;
-  Scalars *scalars = &solve->pcg.scalars;
+static PetscErrorCode keep_guess(Solve *solve) {
+  PetscFunctionBegin;
+  if (!solve->run->guess) PetscCall(VecDuplicate(solve->pcg.x, &solve->run->guess));
+  PetscCall(VecCopy(solve->pcg.x, solve->run->guess));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode solve_start(Solve *solve, bool *converged) {
+  Pcg *pcg = &solve->pcg;
   Residual residual = {0};
+  bool rescaled = false;
 
   PetscFunctionBegin;
-  if (!caller->guess_is_zero) {
-    if (!solve->run->guess) PetscCall(VecDuplicate(caller->x, &solve->run->guess));
-    PetscCall(VecCopy(caller->x, solve->run->guess));
-  }
-  PetscCall(begin_recurrence(solve, caller->guess_is_zero, &residual));
-  solve->starting_norm = sqrt(residual.sums[SUM_RR]);
+  PetscCall(solve_residual_of_guess(solve, pcg->x, pcg->r, pcg->p, &residual));
+  if (residual.extreme) PetscCall(scaling_begin(solve, &residual, &rescaled));
+  if (rescaled) PetscCall(solve_residual_of_guess(solve, pcg->x, pcg->r, pcg->p, &residual));
+  PetscCall(begin_recurrence(solve, &residual));
+  solve->starting_norm = residual.r_norm;
+  /* The test may take this norm as its reference, and too small a one is safe. */
+  pcg->scalars.norm = residual.least;
   PetscCall(convergence_announce(solve));
-  KSPConvergedReason tested = (KSPConvergedReason)scalars->reason;
-  if (solve->run->audit.request.active)
-    PetscCall(convergence_check_reference(solve, scalars->norm, &tested));
-  if (solve_limits(solve).max_iterations > 0 && isnormal(scalars->rho) && !solve->run->audit.loss)
-    scalars->reason = tested;
+
+  /* A reason that only ρ gave has yet to pass the test. */
+  *converged = pcg->scalars.reason > 0 && residual.least == residual.most &&
+               (isnormal(pcg->scalars.rho) || residual.r_norm == 0);
+  if (*converged) outcome_note_true_norm(solve->outcome, residual.r_norm / solve->scaling.factor);
+  if (!solve->caller->guess_is_zero && !*converged) PetscCall(keep_guess(solve));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode begin_from_x(Solve *solve, Product product, Residual *residual) {
+  const Pcg *pcg = &solve->pcg;
+
+  PetscFunctionBegin;
+  PetscCall(solve_true_residual(solve, (Evaluation){product, pcg->x, pcg->r, pcg->p}, residual));
+  PetscCall(begin_recurrence(solve, residual));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode solve_restart(Solve *solve, Origin origin) {
   const Caller *caller = solve->caller;
-  Scalars *scalars = &solve->pcg.scalars;
+  Pcg *pcg = &solve->pcg;
+  Scalars *scalars = &pcg->scalars;
   Residual residual = {0};
 
   PetscFunctionBegin;
   if (origin == RESTART_HERE) {
-    PetscCall(begin_recurrence(solve, false, &residual));
-    if (!(sqrt(residual.sums[SUM_RR]) <= HOPELESS_GROWTH * solve->starting_norm))
-      origin = RESTART_FROM_GUESS;
+    /* Near the rounding floor, the residual to reduce is the one that confirms. */
+    const bool refining = isfinite(solve->refinement.best_norm);
+    PetscCall(begin_from_x(solve, refining ? PRODUCT_CALLERS : PRODUCT_FASTEST, &residual));
+    if (!(residual.r_norm <= HOPELESS_GROWTH * solve->starting_norm)) origin = RESTART_FROM_GUESS;
   }
   if (origin == RESTART_FROM_GUESS) {
-    PetscCall(caller->guess_is_zero ? VecSet(caller->x, 0) : VecCopy(solve->run->guess, caller->x));
+    PetscCall(caller->guess_is_zero ? VecSet(pcg->x, 0) : VecCopy(solve->run->guess, pcg->x));
     scalars->iteration = 0;
     solve->history_at += solve->outcome->resumed_from;
     solve->outcome->resumed_from = 0;
-    PetscCall(begin_recurrence(solve, caller->guess_is_zero, &residual));
+    PetscCall(
+        begin_from_x(solve, caller->guess_is_zero ? PRODUCT_ZERO : PRODUCT_FASTEST, &residual));
   }
   convergence_rewind(solve);
   if (!scalars->reason && scalars->iteration >= solve_limits(solve).max_iterations)

@@ -5,6 +5,7 @@
 
 #include "detect/detector.h"
 #include "inject/injector.h"
+#include "pcg/residual.h"
 #include "solve/first_rank.h"
 #include "solve/hand_over.h"
 #include "solve/solve.h"
@@ -16,6 +17,18 @@ typedef struct {
   int stalls;       /* claims in a row that came no nearer */
 } Refinement;
 
+/* What the convergence test's reference rests on. */
+typedef struct {
+  double b_norm;   /* in the KSP's norm; NaN if the test cannot need it */
+  long generation; /* of the audit, when that was computed */
+} Reference;
+
+/* The solve works with `factor` times the caller's b and x. */
+typedef struct {
+  double factor;
+  Vec b, x; /* NULL if that is 1 */
+} Scaling;
+
 struct Solve {
   const Settings *settings;
   const Caller *caller;
@@ -26,19 +39,27 @@ struct Solve {
 
   Pcg pcg;
   Detector detector;
-  Digest evidence; /* of what the last verification saw, if no iteration has run since */
+  Digest evidence;     /* of what the last verification saw, if no iteration has run since */
+  bool gap_is_current; /* the work vector holds the gap of the state in hand */
   Detector *watchers;
   Injector injector;
   Probe probe;
   double starting_norm;  /* the 2-norm of the guess's residual */
   PetscInt64 history_at; /* where iteration 0 stands in the residual history */
+  double first_rho;      /* of the recurrence in hand */
+  Reference reference;
+  Scaling scaling;
   Refinement refinement;
   HandOver hand_over;
   OutputFile trace;
 };
 
+/* In the solve's own units. */
 static inline Limits solve_limits(const Solve *solve) {
-  return solve->caller->ops->limits(solve->caller->ksp);
+  Limits limits = solve->caller->ops->limits(solve->caller->ksp);
+  limits.reference *= solve->scaling.factor;
+  limits.tolerance *= solve->scaling.factor;
+  return limits;
 }
 
 /* ---- events.c: observers, the monitor and the trace ---- */
@@ -51,13 +72,35 @@ PetscErrorCode events_verification(Solve *solve, const Detector *detector, bool 
 PetscErrorCode events_faults(Solve *solve);
 PetscErrorCode events_plan(Solve *solve, const Plan *plan);
 
+/* ---- repair.c ---- */
+
+PetscErrorCode solve_note_repair(Solve *solve, const char *what);
+PetscErrorCode solve_repair(Solve *solve, int scope, Repair *repair);
+PetscErrorCode solve_mend_checkpoint(Solve *solve, int slot, bool *intact);
+/* Before a product with the caller's matrix, which a damaged index might crash. */
+PetscErrorCode solve_guard_product(Solve *solve);
+
+/* ---- prepare.c ---- */
+
+/* Brings the operators up to date, and takes up what earlier solves have learnt. */
+PetscErrorCode solve_prepare(Solve *solve);
+/* Leaves what this one has learnt to the next. Not collective. */
+PetscErrorCode solve_give_back(Solve *solve);
+
+/* ---- scaling.c ---- */
+
+/* From the guess's residual, whose sums are extreme. */
+PetscErrorCode scaling_begin(Solve *solve, const Residual *residual, bool *rescaled);
+/* Brings the caller's x up to date. */
+PetscErrorCode scaling_show_x(const Solve *solve);
+PetscErrorCode scaling_end(Solve *solve);
+
 /* ---- convergence.c: the caller's history, monitors and test ---- */
 
 /* The test on this norm, at the iteration in hand. */
 PetscErrorCode convergence_test(Solve *solve, double norm, KSPConvergedReason *reason);
-/* Makes sure of the reference that the test took at iteration 0 for this norm. `tested` changes
-   only if that reference was off. */
-PetscErrorCode convergence_check_reference(Solve *solve, double norm, KSPConvergedReason *tested);
+/* Has the test take its reference again, from this norm at the guess. */
+PetscErrorCode convergence_take_reference(Solve *solve, double norm);
 /* Records and monitors the iteration in hand, and sets its reason if the solve should stop. */
 PetscErrorCode convergence_announce(Solve *solve);
 /* Takes the caller's count and history back to the iteration in hand. Not collective. */
@@ -65,16 +108,18 @@ void convergence_rewind(Solve *solve);
 /* Gives every rank the gravest reason of any, and tells whether all had it already. */
 PetscErrorCode convergence_agree(Solve *solve, bool *unanimous);
 
-/* ---- residual.c: the true residual, from sound data ---- */
+/* ---- true_residual.c ---- */
 
-PetscErrorCode solve_repair(Solve *solve, int scope, Repair *repair);
-/* As check_residual(), and if the solve is protected, twice and from data that was sound. If some
-   is beyond repair, the audit's `loss` says so. */
-PetscErrorCode solve_true_residual(Solve *solve, bool x_is_zero, Vec r, Vec z, Residual *residual);
+/* As residual_evaluate(), and if the solve is protected, until the checks pass and from data that
+   was sound. Where that cannot be had, the audit's loss says so. Both use the work vectors. */
+PetscErrorCode solve_true_residual(Solve *solve, Evaluation evaluation, Residual *residual);
+/* Likewise for the guess, which is in x. It sets `reference` too. */
+PetscErrorCode solve_residual_of_guess(Solve *solve, Vec x, Vec r, Vec z, Residual *residual);
 
 /* ---- start.c ---- */
 
-PetscErrorCode solve_start(Solve *solve);
+/* `converged` tells that the guess's true residual passes the test. */
+PetscErrorCode solve_start(Solve *solve, bool *converged);
 PetscErrorCode solve_restart(Solve *solve, Origin origin);
 
 /* ---- hand_over.c: see hand_over.h ---- */
@@ -97,6 +142,11 @@ PetscErrorCode watchers_end(Solve *solve);
 
 /* Iterations, with all that hangs on them. */
 PetscErrorCode solve_advance(Solve *solve, long count, Progress *progress);
+
+/* ---- breakdown.c ---- */
+
+/* Whether A and M⁻¹ bear out the reason in hand, on which the ranks agree. */
+PetscErrorCode breakdown_is_real(Solve *solve, bool *real);
 
 /* ---- confirm.c ---- */
 

@@ -22,7 +22,6 @@ PetscErrorCode watchers_begin(Solve *solve) {
   PetscFunctionBegin;
   PetscCall(PetscCalloc1(settings->watcher_count, &solve->watchers));
   PetscCall(spectrum_require(&solve->run->spectrum, solve->system, needs_of_all(solve)));
-  if (!solve->caller->guess_is_zero) PetscCall(check_scale(&solve->pcg, &solve->pcg.scale));
   for (int i = 0; i < solve->settings->watcher_count; i++) {
     Detector *watcher = &solve->watchers[i];
     PetscCall(detector_open(watcher, settings->watchers[i],

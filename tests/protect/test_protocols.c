@@ -86,10 +86,7 @@ static void damaged_data_is_repaired_and_never_blamed_on_a_test(void **state) {
     toy.data_damage_rate = 0.01;
     toy.repair = seed % 2 ? REPAIR_RESTORED : REPAIR_RENEWED;
     const Tally tally = toy_run(&toy, &settings, &ending);
-    /* The restart after a repair counts as a success, so it may keep a given M from being halved.
-     */
-    assert_true(ending == ENDING_CONFIRMED ||
-                (settings.schedule.segment && ending == ENDING_EXHAUSTED));
+    assert_int_equal(ending, ENDING_CONFIRMED);
     assert_int_equal(toy.state.error, 0);
     assert_int_equal(toy.unsound_hand_overs, 0);
     assert_int_equal(toy.unsound_relaxations, 0);
@@ -157,7 +154,8 @@ static void a_test_that_rounding_fails_is_relaxed_without_a_restart(void **state
     assert_int_equal(ending, ENDING_CONFIRMED);
     assert_int_equal(tally.restarts, 0);
     assert_true(tally.false_alarms >= 1);
-    assert_int_equal(tally.false_alarms, tests - toy.strict_tests);
+    assert_int_equal(tally.false_alarms, tally.alarms);
+    assert_true(tally.false_alarms >= tests - toy.strict_tests);
     assert_int_equal(tally.rollbacks, tally.alarms);
   }
 }
@@ -175,6 +173,7 @@ static void a_test_that_fails_by_far_is_relaxed_once_a_restart_has_not_helped(vo
     assert_int_equal(ending, ENDING_CONFIRMED);
     assert_true(tally.false_alarms >= 1);
     assert_true(tally.alarm_restarts <= tally.false_alarms);
+    assert_int_equal(tally.false_alarms, tally.alarms);
     restarts += tally.alarm_restarts;
   }
   assert_true(restarts > FEW_CASES / 2);
@@ -231,7 +230,7 @@ static void a_true_breakdown_is_confirmed_after_one_more_run_from_the_guess(void
     const Tally tally = toy_run(&toy, &settings, &ending);
     assert_int_equal(ending, ENDING_CONFIRMED);
     assert_int_equal(tally.restarts, 1);
-    assert_int_equal(tally.false_alarms, 0);
+    assert_int_equal(tally.false_alarms, tally.alarms);
   }
 }
 

@@ -1,5 +1,7 @@
 #include "fixture.h"
 
+#include <string.h>
+
 Mat diffusion(MPI_Comm comm, PetscInt side, double boundary) {
   PetscInt first, end;
   Mat A;
@@ -147,4 +149,20 @@ Mat shell_like(Mat A, PetscErrorCode (*multiply)(Mat, Vec, Vec), void *context) 
   OK(MatCreateShell(PETSC_COMM_WORLD, n, n, PETSC_DETERMINE, PETSC_DETERMINE, context, &shell));
   OK(MatShellSetOperation(shell, MATOP_MULT, (void (*)(void))multiply));
   return shell;
+}
+
+double *values_behind_petsc(Mat A) {
+  const double *values;
+  OK(MatGetDiagonalBlock(A, &A));
+  OK(MatSeqAIJGetArrayRead(A, &values));
+  double *result = (double *)values;
+  OK(MatSeqAIJRestoreArrayRead(A, &values));
+  return result;
+}
+
+void flip(double *value, int bit) {
+  uint64_t bits;
+  memcpy(&bits, value, sizeof bits);
+  bits ^= UINT64_C(1) << bit;
+  memcpy(value, &bits, sizeof bits);
 }

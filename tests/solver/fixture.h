@@ -56,6 +56,14 @@ int world_size(void);
 void use_shell_pc(const Fixture *f, PetscErrorCode (*apply)(PC, Vec, Vec), void *context);
 Mat shell_like(Mat A, PetscErrorCode (*multiply)(Mat, Vec, Vec), void *context);
 
+/* The values of this rank's diagonal block, to be changed without PETSc's knowledge. */
+double *values_behind_petsc(Mat A);
+void flip(double *value, int bit);
+
+#define FOR_EACH(item, list)                                                                       \
+  for (const char *const *(item) = (list); (item) < (list) + PETSC_STATIC_ARRAY_LENGTH(list);      \
+       (item)++)
+
 #define RUN_TESTS(...)                                                                             \
   int main(int argc, char **argv) {                                                                \
     const struct CMUnitTest tests[] = {__VA_ARGS__};                                               \

@@ -116,7 +116,7 @@ TEST(the_packed_copy_follows_values_changed_behind_the_back_of_petsc) {
   Mat own;
   OK(MatGetDiagonalBlock(f.A, &own));
   OK(MatSeqAIJGetArrayRead(own, &values));
-  ((double *)values)[0] *= 2;
+  ((double *)values)[0] *= 1.7;
   OK(MatSeqAIJRestoreArrayRead(own, &values));
   const Solved again = solve(&f);
   assert_right(again);

@@ -1,0 +1,233 @@
+#include "guard/guard.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "guard/digest.h"
+
+enum {
+  BLOCK_WORDS = 512,
+  BLOCK_BYTES = BLOCK_WORDS * sizeof(uint64_t),
+  /* Two groups share a stretch of blocks in turns, so that neighbours are in different groups. */
+  GROUP_BLOCKS = 256,
+  STRETCH = 2 * GROUP_BLOCKS,
+  /* Several damaged blocks of a group are told apart by trial, up to these counts. */
+  MOST_BLOCKS = 16,
+  MOST_WORDS = 32,
+  /* A digest this near to the block's own was itself struck: chance would do that once in 1e13. */
+  STRUCK_DIGEST_BITS = 4
+};
+
+typedef struct {
+  size_t number;
+  char *address;
+  size_t bytes; /* 0 past the last block */
+  const Region *region;
+} Block;
+
+static size_t blocks_in(const Region *region) {
+  return (region->bytes + BLOCK_BYTES - 1) / BLOCK_BYTES;
+}
+
+static size_t group_of(size_t number) {
+  return number / STRETCH * 2 + number % 2;
+}
+
+static size_t groups_for(size_t blocks) {
+  return blocks < 2 ? blocks : (blocks + STRETCH - 1) / STRETCH * 2;
+}
+
+static Block block_at(size_t number, const Region *region, size_t offset) {
+  const size_t rest = region->bytes - offset;
+  return (Block){number, (char *)region->address + offset, rest < BLOCK_BYTES ? rest : BLOCK_BYTES,
+                 region};
+}
+
+static Block find_block(const Guard *guard, size_t number) {
+  size_t first = 0;
+  for (size_t i = 0; i < guard->regions.count; first += blocks_in(&guard->regions.items[i++])) {
+    const Region *region = &guard->regions.items[i];
+    if (number - first < blocks_in(region))
+      return block_at(number, region, (number - first) * BLOCK_BYTES);
+  }
+  return (Block){0};
+}
+
+static Block next_block(const Guard *guard, Block block) {
+  const size_t end = (size_t)(block.address - (char *)block.region->address) + block.bytes;
+  if (end < block.region->bytes) return block_at(block.number + 1, block.region, end);
+  if (block.number + 1 == guard->blocks) return (Block){0};
+  return block_at(block.number + 1, block.region + 1, 0);
+}
+
+static void add_bytes(void *restrict sum, const void *restrict data, size_t bytes) {
+  for (size_t i = 0; i < bytes; i++) ((char *)sum)[i] ^= ((const char *)data)[i];
+}
+
+static bool make_room(Guard *guard, size_t blocks, bool spare) {
+  if (guard->digests && blocks == guard->blocks && spare == (guard->spare != NULL)) return true;
+  guard_clear(guard);
+  guard->digests = malloc((blocks + 1) * sizeof(uint64_t));
+  guard->parity = malloc(groups_for(blocks) * BLOCK_BYTES + 1);
+  if (spare) guard->spare = malloc(blocks * BLOCK_BYTES + 1);
+  return guard->digests && guard->parity && (guard->spare || !spare);
+}
+
+bool guard_take(Guard *guard, Regions *regions, const void *const *sources, bool spare) {
+  size_t blocks = 0;
+  for (size_t i = 0; i < regions->count; i++) blocks += blocks_in(&regions->items[i]);
+  if (regions->incomplete || !make_room(guard, blocks, spare)) {
+    guard_clear(guard);
+    regions_clear(regions);
+    return false;
+  }
+  regions_clear(&guard->regions);
+  guard->regions = *regions;
+  guard->blocks = blocks;
+  *regions = (Regions){0};
+
+  memset(guard->parity, 0, groups_for(blocks) * BLOCK_BYTES);
+  for (Block block = find_block(guard, 0); block.bytes; block = next_block(guard, block)) {
+    if (sources) {
+      const char *source = sources[block.region - guard->regions.items];
+      memcpy(block.address, source + (block.address - (char *)block.region->address), block.bytes);
+    }
+    guard->digests[block.number] = digest_of(block.address, block.bytes).low;
+    add_bytes(guard->parity + group_of(block.number) * BLOCK_WORDS, block.address, block.bytes);
+    if (spare) memcpy(guard->spare + block.number * BLOCK_BYTES, block.address, block.bytes);
+  }
+  return true;
+}
+
+void guard_clear(Guard *guard) {
+  regions_clear(&guard->regions);
+  free(guard->digests);
+  free(guard->parity);
+  free(guard->spare);
+  *guard = (Guard){0};
+}
+
+bool guard_covers(const Guard *guard, const Regions *regions) {
+  if (!guard->digests || regions->count != guard->regions.count) return false;
+  for (size_t i = 0; i < regions->count; i++) {
+    const Region *own = &guard->regions.items[i], *other = &regions->items[i];
+    if (own->address != other->address || own->bytes != other->bytes) return false;
+  }
+  return true;
+}
+
+/* Mends the digest, if that is what was struck. */
+static bool is_intact(Guard *guard, Block block) {
+  const uint64_t digest = digest_of(block.address, block.bytes).low;
+  if (__builtin_popcountll(digest ^ guard->digests[block.number]) > STRUCK_DIGEST_BITS)
+    return false;
+  guard->digests[block.number] = digest;
+  return true;
+}
+
+/* What a group's damage adds up to. */
+typedef struct {
+  uint64_t words[BLOCK_WORDS];
+} Syndrome;
+
+static Syndrome syndrome_of(const Guard *guard, size_t group) {
+  const size_t first = group / 2 * STRETCH + group % 2;
+  Syndrome syndrome;
+  memcpy(syndrome.words, guard->parity + group * BLOCK_WORDS, BLOCK_BYTES);
+  for (size_t number = first; number < first + STRETCH && number < guard->blocks; number += 2) {
+    const Block block = find_block(guard, number);
+    add_bytes(syndrome.words, block.address, block.bytes);
+  }
+  return syndrome;
+}
+
+static bool restores(const Guard *guard, Block block, const Syndrome *change) {
+  Syndrome trial = *change;
+  add_bytes(trial.words, block.address, block.bytes);
+  return digest_of(trial.words, block.bytes).low == guard->digests[block.number];
+}
+
+/* Finds this block's part of the syndrome: one word, two words, or all of it. */
+static bool find_change(const Guard *guard, Block block, const Syndrome *syndrome,
+                        Syndrome *change) {
+  int places[BLOCK_WORDS], count = 0;
+  for (int word = 0; word < BLOCK_WORDS; word++)
+    if (syndrome->words[word] && (size_t)word * sizeof(uint64_t) < block.bytes)
+      places[count++] = word;
+  for (int i = 0; i < count && count <= MOST_WORDS; i++) {
+    for (int j = i; j >= 0; j--) {
+      *change = (Syndrome){0};
+      change->words[places[i]] = syndrome->words[places[i]];
+      change->words[places[j]] = syndrome->words[places[j]];
+      if (restores(guard, block, change)) return true;
+    }
+  }
+  *change = (Syndrome){0};
+  memcpy(change->words, syndrome->words, block.bytes);
+  return restores(guard, block, change);
+}
+
+static bool mend_from_spare(const Guard *guard, Block block) {
+  if (!guard->spare) return false;
+  const char *copy = guard->spare + block.number * BLOCK_BYTES;
+  if (digest_of(copy, block.bytes).low != guard->digests[block.number]) return false;
+  memcpy(block.address, copy, block.bytes);
+  return true;
+}
+
+/* Mends the group of a damaged block, from that block on. */
+static bool mend_group(Guard *guard, Block first) {
+  const size_t group = group_of(first.number);
+  Block damaged[MOST_BLOCKS];
+  int count = 0;
+  for (size_t number = first.number; number < guard->blocks && group_of(number) == group;
+       number += 2) {
+    const Block block = find_block(guard, number);
+    if (is_intact(guard, block) || mend_from_spare(guard, block)) continue;
+    if (count == MOST_BLOCKS) return false;
+    damaged[count++] = block;
+  }
+
+  Syndrome syndrome = syndrome_of(guard, group), change;
+  for (int i = 0; i < count; i++) {
+    if (!find_change(guard, damaged[i], &syndrome, &change)) continue;
+    add_bytes(damaged[i].address, change.words, damaged[i].bytes);
+    add_bytes(syndrome.words, change.words, BLOCK_BYTES);
+    damaged[i] = damaged[--count];
+    i = -1; /* the others may yield to what is left */
+  }
+  /* With every block sound, the rest is damage to the parity itself. */
+  if (count == 0) add_bytes(guard->parity + group * BLOCK_WORDS, syndrome.words, BLOCK_BYTES);
+  return count == 0;
+}
+
+Damage guard_mend(Guard *guard, const char **name) {
+  Damage damage = DAMAGE_NONE;
+  for (Block block = find_block(guard, 0); block.bytes; block = next_block(guard, block)) {
+    if (is_intact(guard, block)) continue;
+    *name = block.region->name;
+    if (!mend_group(guard, block)) return DAMAGE_LASTING;
+    damage = DAMAGE_MENDED;
+  }
+  return damage;
+}
+
+int guard_flipped_bits(Guard *guard) {
+  Block damaged = {0};
+  for (Block block = find_block(guard, 0); block.bytes; block = next_block(guard, block)) {
+    if (is_intact(guard, block)) continue;
+    if (damaged.bytes) return MANY_BITS;
+    damaged = block;
+  }
+  if (!damaged.bytes) return 0;
+
+  const Syndrome syndrome = syndrome_of(guard, group_of(damaged.number));
+  Syndrome change;
+  int bits = 0;
+  if (!find_change(guard, damaged, &syndrome, &change)) return MANY_BITS;
+  for (int word = 0; word < BLOCK_WORDS; word++) {
+    if (bits && change.words[word]) return MANY_BITS;
+    bits += __builtin_popcountll(change.words[word]);
+  }
+  return bits;
+}

@@ -1,0 +1,135 @@
+#include "linear/matrix_arrays.h"
+
+#include <petsc/private/petscimpl.h>
+
+static PetscErrorCode product_of(Mat matrix, void (**product)(void)) {
+  return MatGetOperation(matrix, MATOP_MULT, (void *)product);
+}
+
+/* Whether an AIJ matrix still has the product that a new one of its type gets. */
+static PetscErrorCode has_own_product(Mat matrix, bool parallel, bool *own) {
+  static void (*originals[2])(void);
+  void (*product)(void);
+  Mat model;
+
+  PetscFunctionBegin;
+  if (!originals[parallel]) {
+    PetscCall(MatCreate(PETSC_COMM_SELF, &model));
+    PetscCall(MatSetSizes(model, 0, 0, 0, 0));
+    PetscCall(MatSetType(model, parallel ? MATMPIAIJ : MATSEQAIJ));
+    PetscCall(product_of(model, &originals[parallel]));
+    PetscCall(MatDestroy(&model));
+  }
+  PetscCall(product_of(matrix, &product));
+  *own = product == originals[parallel];
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode matrix_layout(Mat matrix, MatrixLayout *layout) {
+  static const MatType types[][2] = {[STORAGE_AIJ] = {MATSEQAIJ, MATMPIAIJ},
+                                     [STORAGE_BAIJ] = {MATSEQBAIJ, MATMPIBAIJ},
+                                     [STORAGE_SBAIJ] = {MATSEQSBAIJ, MATMPISBAIJ}};
+  PetscBool serial = PETSC_FALSE, parallel = PETSC_FALSE, assembled;
+  Storage storage = STORAGE_OTHER;
+  MatFactorType factor;
+  bool usable = true;
+
+  PetscFunctionBegin;
+  *layout = (MatrixLayout){0};
+  while (!serial && !parallel && ++storage <= STORAGE_SBAIJ) {
+    PetscCall(PetscObjectTypeCompare((PetscObject)matrix, types[storage][0], &serial));
+    PetscCall(PetscObjectTypeCompare((PetscObject)matrix, types[storage][1], &parallel));
+  }
+  if (!serial && !parallel) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(MatAssembled(matrix, &assembled));
+  PetscCall(MatGetFactorType(matrix, &factor));
+  if (storage == STORAGE_AIJ && !factor) PetscCall(has_own_product(matrix, parallel, &usable));
+  if (!usable || !assembled) PetscFunctionReturn(PETSC_SUCCESS);
+
+  *layout = (MatrixLayout){storage, {matrix, NULL}, NULL, serial || storage != STORAGE_SBAIJ};
+  Mat *blocks = layout->blocks;
+  if (parallel && storage == STORAGE_AIJ)
+    PetscCall(MatMPIAIJGetSeqAIJ(matrix, &blocks[0], &blocks[1], &layout->outer_columns));
+  if (parallel && storage == STORAGE_BAIJ)
+    PetscCall(MatMPIBAIJGetSeqBAIJ(matrix, &blocks[0], &blocks[1], &layout->outer_columns));
+  if (parallel && storage == STORAGE_SBAIJ) PetscCall(MatGetDiagonalBlock(matrix, &blocks[0]));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* The count is PETSc's own, since the last row's end may be damaged. */
+static PetscErrorCode read_values(Mat block, Storage storage, Rows *rows) {
+  double *values;
+  MatInfo info;
+
+  PetscFunctionBegin;
+  PetscCall(MatGetInfo(block, MAT_LOCAL, &info));
+  PetscCall(storage == STORAGE_AIJ    ? MatSeqAIJGetArrayRead(block, (const double **)&values)
+            : storage == STORAGE_BAIJ ? MatSeqBAIJGetArray(block, &values)
+                                      : MatSeqSBAIJGetArray(block, &values));
+  *rows = (Rows){.count = (size_t)info.nz_used, .values = values};
+  /* The block formats have no read access, but neither do they need a restore. */
+  if (storage == STORAGE_AIJ) PetscCall(MatSeqAIJRestoreArrayRead(block, (const double **)&values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Of the block formats, these count blocks. */
+static PetscErrorCode read_indices(Mat block, Storage storage, Rows *rows) {
+  const PetscBool by_blocks = (PetscBool)(storage != STORAGE_AIJ);
+  const PetscInt *starts, *columns;
+  PetscInt height, width;
+  PetscBool done;
+
+  PetscFunctionBegin;
+  PetscCall(MatGetLocalSize(block, NULL, &width));
+  PetscCall(MatGetRowIJ(block, 0, PETSC_FALSE, by_blocks, &height, &starts, &columns, &done));
+  *rows = (Rows){(size_t)height, (size_t)width, rows->count, starts, columns, rows->values};
+  PetscCall(MatRestoreRowIJ(block, 0, PETSC_FALSE, by_blocks, &height, &starts, &columns, &done));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode matrix_read_rows(Mat block, Rows *rows) {
+  PetscFunctionBegin;
+  PetscCall(read_values(block, STORAGE_AIJ, rows));
+  PetscCall(read_indices(block, STORAGE_AIJ, rows));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode matrix_list_regions(Mat matrix, const char *values_name, const char *indices_name,
+                                   Regions *regions) {
+  MatrixLayout layout;
+  MatFactorType factor;
+  PetscInt size = 1;
+
+  PetscFunctionBegin;
+  PetscCall(matrix_layout(matrix, &layout));
+  PetscCall(MatGetFactorType(matrix, &factor));
+  if (layout.storage > STORAGE_AIJ) PetscCall(MatGetBlockSize(matrix, &size));
+  for (int i = 0; i < MATRIX_BLOCKS && layout.blocks[i]; i++) {
+    Rows rows = {0};
+    PetscCall(read_values(layout.blocks[i], layout.storage, &rows));
+    regions_add(regions, values_name, CONTENT_DOUBLES, rows.values, rows.count * sizeof(double));
+    if (factor) continue;
+    PetscCall(read_indices(layout.blocks[i], layout.storage, &rows));
+    regions_add(regions, indices_name, CONTENT_INDICES, rows.starts,
+                (rows.rows + 1) * sizeof(PetscInt));
+    regions_add(regions, indices_name, CONTENT_INDICES, rows.columns,
+                rows.count / (size_t)(size * size) * sizeof(PetscInt));
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A caller may change a block of a parallel matrix, which does not raise the state of the whole. */
+PetscErrorCode matrix_digest_state(Mat matrix, Digest *digest) {
+  PetscObjectState facts[3 + MATRIX_BLOCKS] = {0};
+  MatrixLayout layout;
+
+  PetscFunctionBegin;
+  PetscCall(matrix_layout(matrix, &layout));
+  PetscCall(PetscObjectGetId((PetscObject)matrix, &facts[0]));
+  PetscCall(PetscObjectStateGet((PetscObject)matrix, &facts[1]));
+  facts[2] = layout.storage;
+  for (int i = 0; i < MATRIX_BLOCKS && layout.blocks[i]; i++)
+    PetscCall(PetscObjectStateGet((PetscObject)layout.blocks[i], &facts[3 + i]));
+  digest_add(digest, facts, sizeof facts);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,226 @@
+#include "pcg/residual.h"
+
+#include <float.h>
+
+#include "pcg/check.h"
+#include "pcg/probed.h"
+
+/* Rounding leaves a few units of u·S in the product's balance. */
+#define PRODUCT_ROUNDING (32 * DBL_EPSILON)
+/* Of ‖z‖. Rounding stays far below it, and an error below it cannot matter to a norm. */
+#define PRECONDITIONING_ROUNDING 1e-7
+/* A second computation is of this multiple, which shares neither sign, exponent nor mantissa. */
+#define OTHER_BITS (-0.3)
+#define SUM_ROUNDING 1e-12
+/* A bit that sticks in both of two products makes errors that differ by at least a sixth. */
+#define SPREAD_TO_ERROR 8.0
+/* Squares within these leave a recurrence 120 digits to fall or to rise by. */
+#define LEAST_SQUARE 0x1p-600
+#define GREATEST_SQUARE 0x1p600
+
+/* Those before TWINS are taken twice. */
+enum { SCALE = RESIDUAL_SUMS, BB, TWINS, PRODUCT = 2 * TWINS, PRECONDITIONING, SUMS };
+
+static PetscErrorCode multiply(const Pcg *pcg, Evaluation evaluation) {
+  PetscFunctionBegin;
+  if (pcg->probe)
+    PetscCall(
+        pcg->probe->check(pcg->probe->context, CHECK_RESIDUAL, (PetscInt)pcg->scalars.iteration));
+  if (evaluation.product == PRODUCT_ZERO)
+    PetscCall(VecSet(evaluation.r, 0));
+  else if (evaluation.product != PRODUCT_IN_GAP)
+    PetscCall(operator_apply(residual_matrix(pcg->system, evaluation.product), evaluation.x,
+                             evaluation.r));
+  PetscCall(probe_show(pcg->probe, SITE_CHECK_PRODUCT, evaluation.r));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Turns the product or the gap into the residual, and balances uᵀ(b − r) against wᵀx. */
+static PetscErrorCode subtract(const Pcg *pcg, Evaluation evaluation, const Signature *signature,
+                               long double sums[SUMS]) {
+  const System *system = pcg->system;
+  const bool zero = evaluation.product == PRODUCT_ZERO, gap = evaluation.product == PRODUCT_IN_GAP;
+  const Vec base = gap ? pcg->r : system->b, weights = signature && !zero ? signature->w : NULL;
+  const double *b, *x, *from, *w = NULL, sign = gap ? 1 : -1;
+  double *r;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetArrayRead(system->b, &b));
+  PetscCall(VecGetArrayRead(base, &from));
+  PetscCall(VecGetArrayRead(evaluation.x, &x));
+  if (weights) PetscCall(VecGetArrayRead(weights, &w));
+  PetscCall(VecGetArray(evaluation.r, &r));
+  for (size_t start = 0; start < system->n; start += PIECE) {
+    const size_t n = piece_at(start, system->n);
+    const double *u = fixed_piece(system->rank, start);
+    for (size_t i = start; i < start + n; i++) r[i] = from[i] + sign * r[i];
+    if (zero || w) sums[PRODUCT] += kernel_dot(n, u, b + start) - kernel_dot(n, u, r + start);
+    if (zero) continue;
+    if (w) sums[PRODUCT] -= kernel_dot(n, w + start, x + start);
+    sums[SCALE] += check_scale_of_piece(system, start, x, b);
+    if (!system->row_sums) sums[BB] += kernel_dot(n, b + start, b + start);
+  }
+  sums[TWINS + SCALE] = OTHER_BITS * sums[SCALE];
+  sums[TWINS + BB] = OTHER_BITS * sums[BB];
+  PetscCall(VecRestoreArray(evaluation.r, &r));
+  if (weights) PetscCall(VecRestoreArrayRead(weights, &w));
+  PetscCall(VecRestoreArrayRead(evaluation.x, &x));
+  PetscCall(VecRestoreArrayRead(base, &from));
+  PetscCall(VecRestoreArrayRead(system->b, &b));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Takes rᵀz, rᵀr and zᵀz twice, and balances uᵀz against wᵀr. */
+static PetscErrorCode sum_up(const System *system, Vec residual, Vec preconditioned,
+                             const Signature *signature, long double sums[SUMS]) {
+  const double *r, *z, *w = NULL;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetArrayRead(residual, &r));
+  PetscCall(VecGetArrayRead(preconditioned, &z));
+  if (signature) PetscCall(VecGetArrayRead(signature->w, &w));
+  for (size_t start = 0; start < system->n; start += PIECE) {
+    const size_t n = piece_at(start, system->n);
+    double first[RESIDUAL_SUMS], second[RESIDUAL_SUMS];
+    kernel_sums(n, r + start, z + start, first);
+    kernel_sums(n, r + start, z + start, second);
+    for (int i = 0; i < RESIDUAL_SUMS; i++) {
+      sums[i] += first[i];
+      sums[TWINS + i] += OTHER_BITS * second[i];
+    }
+    if (w)
+      sums[PRECONDITIONING] += kernel_dot(n, fixed_piece(system->rank, start), z + start) -
+                               kernel_dot(n, w + start, r + start);
+  }
+  if (signature) PetscCall(VecRestoreArrayRead(signature->w, &w));
+  PetscCall(VecRestoreArrayRead(preconditioned, &z));
+  PetscCall(VecRestoreArrayRead(residual, &r));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static bool twins_differ(const double sums[SUMS]) {
+  for (int i = 0; i < TWINS; i++) {
+    const double size = i == SUM_RZ ? sqrt(sums[SUM_RR]) * sqrt(sums[SUM_ZZ]) : sums[i];
+    const double twin = sums[TWINS + i], distance = fabs(twin - OTHER_BITS * sums[i]);
+    if (isfinite(twin) != isfinite(sums[i]) || distance > SUM_ROUNDING * size + DBL_MIN)
+      return true;
+  }
+  return false;
+}
+
+static bool is_extreme(double square) {
+  return square < LEAST_SQUARE || square > GREATEST_SQUARE;
+}
+
+/* The norms, by way of vectors whose largest entry is 1 if the squares are out of range. */
+static PetscErrorCode take_norms(const Pcg *pcg, Vec r, Vec z, Residual *residual) {
+  const Vec vectors[] = {r, z};
+  double sums[RESIDUAL_SUMS], units[] = {1, 1};
+  Vec scaled[2];
+
+  PetscFunctionBegin;
+  memcpy(sums, residual->sums, sizeof sums);
+  residual->extreme = is_extreme(sums[SUM_RR]) || is_extreme(sums[SUM_ZZ]);
+  if (residual->extreme) {
+    for (int i = 0; i < 2; i++) {
+      PetscCall(VecDuplicate(vectors[i], &scaled[i]));
+      PetscCall(VecAXPBY(scaled[i], 1, 0, vectors[i])); /* a copy without PETSc's cached norms */
+      PetscCall(VecNorm(scaled[i], NORM_INFINITY, &units[i]));
+      units[i] = isfinite(units[i]) ? fmax(units[i], DBL_MIN) : 1;
+      PetscCall(VecScale(scaled[i], 1 / units[i]));
+    }
+    PetscCall(vector_sums(scaled[0], scaled[1], sums));
+    PetscCall(system_reduce(pcg->system, MPI_SUM, sums, RESIDUAL_SUMS));
+    for (int i = 0; i < 2; i++) PetscCall(VecDestroy(&scaled[i]));
+  }
+  residual->r_norm = units[0] * sqrt(sums[SUM_RR]);
+  residual->z_norm = units[1] * sqrt(sums[SUM_ZZ]);
+  const double unit = pcg->norm_type == KSP_NORM_NATURAL          ? sqrt(units[0]) * sqrt(units[1])
+                      : pcg->norm_type == KSP_NORM_PRECONDITIONED ? units[1]
+                                                                  : units[0];
+  residual->norm = residual->least = residual->most = unit * pcg_norm(pcg, sums);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode residual_evaluate(const Pcg *pcg, Evaluation evaluation, const Signature *of_matrix,
+                                 const Signature *of_preconditioner, Residual *residual) {
+  const System *system = pcg->system;
+  const Vec r = evaluation.r, z = evaluation.z ? evaluation.z : r;
+  const Probe *probe = r == system->b ? NULL : pcg->probe;
+  long double local[SUMS] = {0};
+  double sums[SUMS];
+
+  PetscFunctionBegin;
+  if (r != system->b) {
+    PetscCall(multiply(pcg, evaluation));
+    PetscCall(subtract(pcg, evaluation, of_matrix, local));
+  }
+  if (z != r) PetscCall(system_precondition(system, r, z));
+  PetscCall(sum_up(system, r, z, z != r ? of_preconditioner : NULL, local));
+  for (int i = 0; i < SUMS; i++) sums[i] = (double)local[i];
+  if (probe) probe->visit(probe->context, SITE_CHECK_SUMS, sums, SUMS);
+  PetscCall(system_reduce(system, MPI_SUM, sums, SUMS));
+
+  *residual = (Residual){.sums = {sums[SUM_RZ], sums[SUM_RR], sums[SUM_ZZ]},
+                         .scale = sqrt(sums[SCALE]),
+                         .sums_differ = twins_differ(sums)};
+  PetscCall(take_norms(pcg, r, z, residual));
+  const double size = system->row_sums ? residual->scale
+                      : of_matrix      ? of_matrix->largest * residual->scale + sqrt(sums[BB])
+                                       : sqrt(sums[BB]);
+  residual->product = (Balance){sums[PRODUCT], PRODUCT_ROUNDING * size};
+  residual->preconditioning =
+      (Balance){sums[PRECONDITIONING], PRECONDITIONING_ROUNDING * residual->z_norm};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* out ← B(cv)/c. A power of two leaves the errors of differences as they are. */
+static PetscErrorCode apply_to_multiple(Operator *B, Vec v, Vec multiple, Vec out) {
+  const double c = B->ops->differenced ? 0.25 : OTHER_BITS;
+
+  PetscFunctionBegin;
+  PetscCall(VecAXPBY(multiple, c, 0, v));
+  PetscCall(operator_apply(B, multiple, out));
+  PetscCall(VecScale(out, 1 / c));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode repeat(const Pcg *pcg, Evaluation evaluation, bool product,
+                             bool preconditioning, Vec in, Vec out, Residual *residual) {
+  const System *system = pcg->system;
+  Residual again;
+  double spread;
+
+  PetscFunctionBegin;
+  if (preconditioning) {
+    PetscCall(apply_to_multiple(system->preconditioner, evaluation.r, in, out));
+    PetscCall(vector_sums(evaluation.r, out, again.sums));
+    PetscCall(system_reduce(system, MPI_SUM, again.sums, RESIDUAL_SUMS));
+    PetscCall(take_norms(pcg, evaluation.r, out, &again));
+    residual->least = fmin(residual->norm, again.norm);
+    residual->most = again.norm <= residual->norm ? residual->norm : again.norm;
+  }
+  if (!product) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(apply_to_multiple(residual_matrix(system, evaluation.product), evaluation.x, in, out));
+  PetscCall(VecAXPBYPCZ(out, -1, 1, 1, system->b, evaluation.r));
+  PetscCall(VecNorm(out, NORM_2, &spread));
+  if (spread <= residual->product.allowed) PetscFunctionReturn(PETSC_SUCCESS);
+  const double part = SPREAD_TO_ERROR * spread / residual->r_norm;
+  residual->least *= fmax(1 - part, 0);
+  residual->most = residual->r_norm > 0 ? residual->most * (1 + part) : INFINITY;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode residual_repeat(const Pcg *pcg, Evaluation evaluation, bool product,
+                               bool preconditioning, Residual *residual) {
+  Vec in, out;
+
+  PetscFunctionBegin;
+  if (!product && !preconditioning) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(VecDuplicate(pcg->work, &in));
+  PetscCall(VecDuplicate(pcg->work, &out));
+  const PetscErrorCode error = repeat(pcg, evaluation, product, preconditioning, in, out, residual);
+  PetscCall(VecDestroy(&in));
+  PetscCall(VecDestroy(&out));
+  PetscFunctionReturn(error);
+}

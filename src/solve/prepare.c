@@ -1,0 +1,102 @@
+/* What a solve takes over from the run before it starts, and gives back when it has ended. */
+#include "solve/steps.h"
+
+/* A fixed count below this is a smoother's, which claims no tolerance, and whose work the audits
+   would double. */
+enum { SMOOTHER_ITERATIONS = 20 };
+
+static PetscErrorCode attach(const Settings *settings, Run *run, const Caller *caller,
+                             const Pcg *pcg) {
+  const PetscInt max_iterations = caller->ops->limits(caller->ksp).max_iterations;
+  const bool smoother = caller_fixes_count(caller) && max_iterations < SMOOTHER_ITERATIONS;
+  const Source source = {.A = caller->A,
+                         .pc = caller->pc,
+                         .model = caller->b,
+                         .keep_double = settings->keep_double,
+                         .transposed = caller->transposed};
+  const bool verified = settings_protect(settings) || settings_watch(settings);
+
+  run->audit.system = &run->system;
+  run->audit.request =
+      (AuditRequest){.active = settings_protect(settings) && (!smoother || settings->spare_copy),
+                     .spare = settings->spare_copy,
+                     .between_solves = settings->repair_between_solves,
+                     .norm_needs_preconditioner = pcg_norm_needs_preconditioner(pcg),
+                     .in = pcg->work,
+                     .out = pcg->z};
+  return system_attach(&run->system, &source,
+                       (SystemRequest){settings->path, max_iterations, verified});
+}
+
+static Pcg pcg_for(const Settings *settings, Run *run, const Caller *caller) {
+  Pcg pcg = {
+      .recurrence = settings->recurrence, .system = &run->system, .norm_type = caller->norm_type};
+  pcg_place_vectors(&pcg, caller->x, caller->work);
+  return pcg;
+}
+
+PetscErrorCode solve_set_up(const Settings *settings, Run *run, const Caller *caller) {
+  const Pcg pcg = pcg_for(settings, run, caller);
+
+  PetscFunctionBegin;
+  PetscCall(attach(settings, run, caller, &pcg));
+  PetscCall(changes_record_matrix(&run->origins, &run->audit));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* What thresholds were relaxed for: the detector, the kind of preconditioner and A's pattern. */
+static Digest relaxed_for(const Solve *solve) {
+  const Settings *settings = solve->settings;
+  Digest digest = solve->run->origins.settings;
+  digest_add(&digest, &solve->run->origins.pattern, sizeof(Digest));
+  digest_add(&digest, &settings->detector, sizeof settings->detector);
+  digest_add(&digest, &settings->threshold, sizeof settings->threshold);
+  return digest;
+}
+
+PetscErrorCode solve_prepare(Solve *solve) {
+  const Settings *settings = solve->settings;
+  Run *run = solve->run;
+  bool repaired;
+
+  PetscFunctionBegin;
+  run->lanczos.first = 0;
+  solve->probe = injector_probe(&solve->injector);
+  solve->pcg = pcg_for(settings, run, solve->caller);
+  solve->pcg.probe = &solve->probe;
+  PetscCall(attach(settings, run, solve->caller, &solve->pcg));
+  PetscCall(events_begin(solve));
+  PetscCall(changes_take_up(&run->origins, &run->audit, &repaired));
+  if (repaired) {
+    first_rank_says(
+        solve->system->comm,
+        "repaired a flip in A that struck outside the iterations. If you changed that "
+        "entry yourself, assemble A again or use -ksp_rpcg_repair_between_solves false");
+    PetscCall(solve_note_repair(solve, "matrix"));
+  }
+
+  PetscCall(detector_open(&solve->detector, settings->detector, settings->threshold));
+  if (!digest_equal(run->relaxed_for, relaxed_for(solve))) run->relaxed = (Relaxed){0};
+  run->relaxed_for = relaxed_for(solve);
+  solve->detector.relaxed = run->relaxed;
+  PetscCall(checkpoints_begin(&run->checkpoints, &solve->pcg, settings->detector->memory_size));
+  spectrum_begin(&run->spectrum, run->audit.generation);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A fault at the very start can make a sound test look unsound, so that is believed of later solves
+   only if a signature has failed too, or if the solve before found the same. */
+PetscErrorCode solve_give_back(Solve *solve) {
+  Run *run = solve->run;
+  const bool blamed = memcmp(solve->detector.relaxed.unsound, run->relaxed.unsound,
+                             sizeof run->relaxed.unsound) != 0;
+
+  PetscFunctionBegin;
+  if (!blamed || run->blamed_a_test || run->audit.matrix.refuted ||
+      run->audit.preconditioner.refuted)
+    run->relaxed = solve->detector.relaxed;
+  run->blamed_a_test = blamed;
+  if (solve->outcome->repairs || run->audit.generation != run->spectrum.generation)
+    PetscCall(changes_note_own(&run->origins, &run->audit));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -1,0 +1,40 @@
+/* Audits, with the count and the event of each repair. */
+#include "solve/steps.h"
+
+PetscErrorCode solve_note_repair(Solve *solve, const char *what) {
+  solve->outcome->repairs++;
+  solve->gap_is_current = false;
+  return events_emit(solve, RPCG_EVENT_REPAIR, what);
+}
+
+PetscErrorCode solve_repair(Solve *solve, int scope, Repair *repair) {
+  static const char *const parts[PARTS] = {[PART_MATRIX] = "matrix",
+                                           [PART_RHS] = "rhs",
+                                           [PART_PRECONDITIONER] = "pc",
+                                           [PART_DERIVED] = "copy"};
+  int mended;
+
+  PetscFunctionBegin;
+  PetscCall(audit_repair(&solve->run->audit, scope, repair, &mended));
+  for (Part part = 0; part < PARTS && *repair != REPAIR_IMPOSSIBLE; part++)
+    if (mended >> part & 1) PetscCall(solve_note_repair(solve, parts[part]));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode solve_mend_checkpoint(Solve *solve, int slot, bool *intact) {
+  Damage damage = DAMAGE_NONE;
+
+  PetscFunctionBegin;
+  PetscCall(checkpoints_mend(&solve->run->checkpoints, slot, solve->system, &damage));
+  if (damage == DAMAGE_MENDED) PetscCall(solve_note_repair(solve, "checkpoint"));
+  *intact = damage != DAMAGE_LASTING;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* With a copy at work, such a product is rare enough to audit the indices before each. */
+PetscErrorCode solve_guard_product(Solve *solve) {
+  const OperatorOps *ops = solve->system->matrix->ops;
+  Repair repair;
+  if (!ops->trusts_indices || ops->opaque || !solve->system->copy) return PETSC_SUCCESS;
+  return solve_repair(solve, AUDIT_MATRIX, &repair);
+}
