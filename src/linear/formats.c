@@ -9,7 +9,7 @@ static const struct {
 } formats[] = {
     {ROLE_MATRIX, aij_create},
     {ROLE_MATRIX, petsc_matrix_create},
-    {ROLE_MATRIX_COPY, packed_matrix_create},
+    {ROLE_MATRIX_COPY, matrix_copy_create},
     {ROLE_PRECONDITIONER, diagonal_create},
     {ROLE_PRECONDITIONER, petsc_preconditioner_create},
     {ROLE_PRECONDITIONER_COPY, factor_create},

@@ -4,7 +4,7 @@
 
 #include "linear/operator.h"
 
-OperatorCreate aij_create, petsc_matrix_create, packed_matrix_create;
+OperatorCreate aij_create, petsc_matrix_create, matrix_copy_create;
 OperatorCreate diagonal_create, petsc_preconditioner_create;
 
 typedef enum {

@@ -40,7 +40,12 @@ PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done) {
 
   PetscFunctionBegin;
   *done = false;
-  if (scalars->reason && system->ranks == 1) PetscFunctionReturn(PETSC_SUCCESS);
+  /* Otherwise the wish to stop travels with the step's first reduction, after a product. */
+  if (system->ranks == 1 || pcg->likely_to_stop) {
+    double stop = scalars->reason != 0;
+    PetscCall(system_reduce(system, MPI_MAX, &stop, 1));
+    if (stop != 0) PetscFunctionReturn(PETSC_SUCCESS);
+  }
   if (pcg->probe && !scalars->reason)
     PetscCall(pcg->probe->iteration(pcg->probe->context, (PetscInt)scalars->iteration + 1, executed,
                                     &probed));
@@ -56,6 +61,16 @@ PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest) {
   digest_add(digest, &pcg->scalars, sizeof pcg->scalars);
   for (int i = 0; i < pcg->recurrence->vectors; i++)
     PetscCall(digest_add_vector(digest, pcg->state[i]));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode pcg_reduce_sums(Pcg *pcg, double sums[RESIDUAL_SUMS]) {
+  double all[] = {sums[SUM_RZ], sums[SUM_RR], sums[SUM_ZZ], pcg->stop_norm / pcg->system->ranks};
+
+  PetscFunctionBegin;
+  PetscCall(system_reduce(pcg->system, MPI_SUM, all, RESIDUAL_SUMS + 1));
+  memcpy(sums, all, RESIDUAL_SUMS * sizeof *sums);
+  pcg->likely_to_stop = pcg_norm(pcg, all) < all[RESIDUAL_SUMS];
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -37,6 +37,9 @@ typedef struct {
 
   Vec q;       /* A times the direction before p, after an iteration */
   Vec z, work; /* hold nothing between calls */
+
+  double stop_norm;    /* at which the next iteration is likely to be the last; only a hint */
+  bool likely_to_stop; /* the last one was, as all ranks know from a reduction */
 } Pcg;
 
 /* What one iteration works with. Where the probe has asked to see it, these are operators that show
@@ -69,6 +72,9 @@ PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done);
 /* Extends a digest by this rank's part of the state, without the scale. */
 PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest);
 
+/* Adds up the sums over the ranks, and notes from them whether the solve is likely to stop.
+   Collective. */
+PetscErrorCode pcg_reduce_sums(Pcg *pcg, double sums[RESIDUAL_SUMS]);
 double pcg_norm(const Pcg *pcg, const double sums[RESIDUAL_SUMS]);
 static inline bool pcg_norm_needs_preconditioner(const Pcg *pcg) {
   return pcg->norm_type == KSP_NORM_PRECONDITIONED || pcg->norm_type == KSP_NORM_NATURAL;

@@ -21,7 +21,7 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   s->alpha = probe_scalar(with->probe, SITE_ALPHA, broke_down ? 0 : s->rho / curvature); /* ρ/pᵀq */
 
   PetscCall(operator_update_residual(with->M, s->alpha, q, r, z, sums)); /* r ← r − αq, z ← M⁻¹r */
-  PetscCall(system_reduce(pcg->system, MPI_SUM, sums, RESIDUAL_SUMS));
+  PetscCall(pcg_reduce_sums(pcg, sums));
   s->rho_old = s->rho;
   s->rho = probe_scalar(with->probe, SITE_RHO, sums[SUM_RZ]);          /* ρ ← rᵀz       */
   s->beta = probe_scalar(with->probe, SITE_BETA, s->rho / s->rho_old); /* β ← ρ / ρ_old */

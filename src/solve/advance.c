@@ -32,7 +32,11 @@ PetscErrorCode solve_advance(Solve *solve, long count, Progress *progress) {
   solve->evidence = (Digest){0};
   solve->gap_is_current = false;
   for (progress->done = 0; progress->done < count && !progress->cut; progress->done++) {
+    const Limits limits = solve_limits(solve);
     bool done;
+    pcg->stop_norm = pcg->scalars.iteration + 1 >= limits.max_iterations ? INFINITY
+                     : solve->fixed_count                                ? 0
+                                                                         : limits.tolerance;
     PetscCall(pcg_iterate(pcg, solve->outcome->executed + 1, &done));
     if (!done) break;
     solve->outcome->executed++;

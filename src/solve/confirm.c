@@ -181,9 +181,10 @@ PetscErrorCode solve_confirm(Solve *solve, Confirmation *confirmation) {
   /* Near the rounding floor a restarted recurrence can break down on a sound system. */
   const bool searching = scalars->reason < 0 && isfinite(solve->refinement.best_norm);
   if (searching && scalars->reason != KSP_DIVERGED_ITS) PetscFunctionReturn(end_search(solve));
-  if (scalars->iteration < solve_limits(solve).max_iterations)
-    PetscCall(breakdown_is_real(solve, &real));
-  if (!real)
+  PetscCall(breakdown_is_real(solve, &real));
+  if (!real && scalars->iteration >= solve_limits(solve).max_iterations)
+    scalars->reason = KSP_DIVERGED_ITS;
+  else if (!real)
     *confirmation = CONFIRM_RESTART;
   else if (solve->fixed_count)
     PetscCall(solve_repair(solve, AUDIT_MATRIX | AUDIT_RHS, &repair));

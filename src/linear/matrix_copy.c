@@ -9,10 +9,10 @@
 typedef struct {
   Operator base;
   Packed *packed;
-} PackedMatrix;
+} MatrixCopy;
 
 static Packed *packed_of(const Operator *self) {
-  return ((const PackedMatrix *)self)->packed;
+  return ((const MatrixCopy *)self)->packed;
 }
 
 static PetscErrorCode apply_and_dot(Operator *self, Vec in, Vec out, double *dot) {
@@ -39,20 +39,20 @@ static PetscErrorCode refill(Operator *self, const Source *source, bool *done) {
 
 static PetscErrorCode destroy(Operator *self) {
   PetscFunctionBegin;
-  PetscCall(packed_destroy(&((PackedMatrix *)self)->packed));
+  PetscCall(packed_destroy(&((MatrixCopy *)self)->packed));
   PetscCall(PetscFree(self));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode packed_matrix_create(const Source *source, Operator **result,
-                                    PETSC_UNUSED const char **refusal) {
+PetscErrorCode matrix_copy_create(const Source *source, Operator **result,
+                                  PETSC_UNUSED const char **refusal) {
   static const OperatorOps ops = {.apply = apply,
                                   .list_regions = list_regions,
                                   .destroy = destroy,
                                   .refill = refill,
                                   .apply_and_dot = apply_and_dot,
                                   .dot = dot};
-  PackedMatrix *matrix;
+  MatrixCopy *matrix;
   Packed *packed = NULL;
   MatrixLayout layout;
 
@@ -63,7 +63,7 @@ PetscErrorCode packed_matrix_create(const Source *source, Operator **result,
     PetscCall(packed_create(source->A, (PetscBool)source->insist, &packed));
   if (!packed) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscNew(&matrix));
-  *matrix = (PackedMatrix){
+  *matrix = (MatrixCopy){
       {&ops, packed_name(packed), layout.storage == STORAGE_AIJ ? 0 : BLOCK_TOLERANCE}, packed};
   *result = &matrix->base;
   PetscFunctionReturn(PETSC_SUCCESS);
