@@ -79,8 +79,7 @@ static PetscErrorCode largest_eigenvalue(const System *system, bool precondition
 
 static PetscErrorCode largest_row_sum(const System *system, double *value) {
   *value = DBL_MIN;
-  for (size_t i = 0; i < system->n; i++)
-    *value = fmax(*value, magnitude_value(system->row_sums[i]));
+  for (size_t i = 0; i < system->n; i++) *value = fmax(*value, rough_value(system->row_sums[i]));
   return system_reduce(system, MPI_MAX, value, 1);
 }
 

@@ -10,8 +10,6 @@
    as far, which shows in the iteration count only where M is nearly exact. Doubles have to tell
    rounding, however magnified, from another operator. */
 static const double SINGLE_DISTANCE = 1e-6, DOUBLE_DISTANCE = 1e-5;
-/* For the solver's probe, whose vector and norm are not scaled as they are here. */
-static const double TOLERANCE = 1e-4;
 
 static const char *const REFUSALS[] = {
     [FACTOR_NO_GAIN] = "its factor would be no faster packed",
@@ -199,7 +197,7 @@ PetscErrorCode factor_create(const Source *source, Operator **result, const char
   PetscCall(factor_source_recognises(source->pc, &recognised));
   if (!recognised) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscNew(&factor));
-  factor->base = (Operator){.ops = &ops, .tolerance = TOLERANCE};
+  factor->base = (Operator){.ops = &ops};
   PetscCall(pack(source, true, factor, &verdict));
   if (verdict == FACTOR_ACCEPTED)
     *result = &factor->base;

@@ -72,7 +72,8 @@ struct Operator {
   const OperatorOps *ops;
   const char *name; /* for -ksp_view; lives as long as the operator */
   /* How far, relative to its norm, the output may lie from PETSc's because of how values are
-     stored. A probe that finds it further off rejects the operator. 0: it is not probed. */
+     stored. A probe that finds it further off rejects the operator. 0: it needs no probe, or makes
+     its own. */
   double tolerance;
 };
 

@@ -98,14 +98,13 @@ static PetscErrorCode take_row_sums(System *system, Vec work) {
   double *sums;
 
   PetscFunctionBegin;
-  if (!system->row_sums)
-    PetscCall(memory_allocate(system->n * sizeof(Magnitude), &system->row_sums));
+  if (!system->row_sums) PetscCall(memory_allocate(system->n * sizeof(Rough), &system->row_sums));
   PetscCall(VecGetArrayWrite(work, &sums));
   PetscCall(system->matrix->ops->row_sums(system->matrix, sums));
   for (size_t i = 0; i < system->n; i++) {
     uint64_t bits;
     memcpy(&bits, &sums[i], sizeof bits);
-    system->row_sums[i] = (Magnitude)((bits + (UINT64_C(1) << 47)) >> 48); /* to the nearest */
+    system->row_sums[i] = (Rough)((bits + (UINT64_C(1) << 47)) >> 48); /* to the nearest */
   }
   PetscCall(VecRestoreArrayWrite(work, &sums));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -172,7 +171,7 @@ PetscErrorCode system_list_regions(const System *system, Part part, Regions *reg
   }
   if (part == PART_DERIVED && system->row_sums)
     regions_add(regions, "the row sums of A", CONTENT_FLOATS, system->row_sums,
-                system->n * sizeof(Magnitude));
+                system->n * sizeof(Rough));
   PetscCall(operator_list_regions(operators[part], regions));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -4,7 +4,6 @@
 #define RPCG_LINEAR_SYSTEM_H
 
 #include <rpcg.h>
-#include <string.h>
 
 #include "linear/operator.h"
 #include "linear/vectors.h"
@@ -17,16 +16,6 @@ typedef struct {
 } SystemRequest;
 
 typedef enum { PART_MATRIX, PART_RHS, PART_PRECONDITIONER, PART_DERIVED, PARTS } Part;
-
-/* The leading 16 bits of a double, which is all that a scale needs. */
-typedef uint16_t Magnitude;
-
-static inline double magnitude_value(Magnitude magnitude) {
-  const uint64_t bits = (uint64_t)magnitude << 48;
-  double value;
-  memcpy(&value, &bits, sizeof value);
-  return value;
-}
 
 /* Starts as {0}. */
 typedef struct {
@@ -41,9 +30,9 @@ typedef struct {
   bool wants_row_sums;
 
   /* Kept across solves, and made again when their source changes. */
-  Operator *matrix;    /* on the caller's own data */
-  Operator *copy;      /* of A, for the iterations; or NULL */
-  Magnitude *row_sums; /* Σⱼ|aᵢⱼ|, or NULL if out of reach or not wanted */
+  Operator *matrix; /* on the caller's own data */
+  Operator *copy;   /* of A, for the iterations; or NULL */
+  Rough *row_sums;  /* Σⱼ|aᵢⱼ|, or NULL if out of reach or not wanted */
   Operator *preconditioner;
   Operator *preconditioner_copy; /* the same, before any projection, if it is one; else NULL */
   const char *refusal;           /* why it is none, or NULL */

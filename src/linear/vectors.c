@@ -35,7 +35,7 @@ PetscErrorCode vector_load(Vec vector, const double *values) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode vector_divided_squares(Vec vector, const double *divisors, double *sum) {
+PetscErrorCode vector_divided_squares(Vec vector, const Rough *divisors, double *sum) {
   const double *values;
   PetscInt n = 0;
 
@@ -44,7 +44,8 @@ PetscErrorCode vector_divided_squares(Vec vector, const double *divisors, double
   PetscCall(VecGetLocalSize(vector, &n));
   PetscCall(VecGetArrayRead(vector, &values));
   for (PetscInt i = 0; i < n; i++)
-    if (divisors[i] != 0) *sum += (values[i] / divisors[i]) * (values[i] / divisors[i]);
+    if (rough_value(divisors[i]) != 0)
+      *sum += (values[i] / rough_value(divisors[i])) * (values[i] / rough_value(divisors[i]));
   PetscCall(VecRestoreArrayRead(vector, &values));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -2,9 +2,21 @@
 #ifndef RPCG_LINEAR_VECTORS_H
 #define RPCG_LINEAR_VECTORS_H
 
+#include <string.h>
+
 #include "compat/petsc.h"
 #include "guard/digest.h"
 #include "kernels/kernels.h"
+
+/* The leading 16 bits of a double, which is all that a scale needs. */
+typedef uint16_t Rough;
+
+static inline double rough_value(Rough rough) {
+  const uint64_t bits = (uint64_t)rough << 48;
+  double value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
 
 /* Whether it is one array on the host. Other types lend only a copy of their values. */
 PetscErrorCode vector_is_plain(Vec vector, bool *plain);
@@ -15,7 +27,7 @@ PetscErrorCode vector_load(Vec vector, const double *values);
 
 PetscErrorCode vector_dot(Vec a, Vec b, double *dot);
 /* This rank's Σ(vᵢ/dᵢ)², over the dᵢ that are not 0. */
-PetscErrorCode vector_divided_squares(Vec vector, const double *divisors, double *sum);
+PetscErrorCode vector_divided_squares(Vec vector, const Rough *divisors, double *sum);
 /* rᵀz, rᵀr and zᵀz */
 PetscErrorCode vector_sums(Vec r, Vec z, double sums[RESIDUAL_SUMS]);
 /* x ← x + αp, then p ← diagonal∘z + βp. A NULL `diagonal` stands for the identity. */

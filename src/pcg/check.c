@@ -7,8 +7,7 @@ double check_scale_of_piece(const System *system, size_t start, const double *x,
   double sizes[PIECE];
   if (!system->row_sums) return kernel_dot(n, x + start, x + start);
   for (size_t i = 0; i < n; i++)
-    sizes[i] =
-        magnitude_value(system->row_sums[start + i]) * fabs(x[start + i]) + fabs(b[start + i]);
+    sizes[i] = rough_value(system->row_sums[start + i]) * fabs(x[start + i]) + fabs(b[start + i]);
   return kernel_dot(n, sizes, sizes);
 }
 

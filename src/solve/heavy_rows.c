@@ -13,12 +13,12 @@ static PetscErrorCode find_gap(Solve *solve) {
 
   PetscFunctionBegin;
   for (size_t i = 0; system->row_sums && i < system->n; i++)
-    magnitudes_add(&magnitudes, system->row_sums[i]);
+    magnitudes_add(&magnitudes, rough_value(system->row_sums[i]));
   if (system->ranks > 1)
     PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, magnitudes.seen, BINADES, MPI_UNSIGNED_CHAR, MPI_BOR,
                                system->comm));
   solve->run->heavy_rows.present = magnitudes_have_gap(&magnitudes);
-  solve->run->heavy_rows.generation = system->generation;
+  solve->run->heavy_rows.generation = solve->run->audit.generation;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -46,7 +46,7 @@ PetscErrorCode heavy_rows_warn(Solve *solve) {
   if (solve->outcome->reason <= 0 || solve->fixed_count || !settings_protect(solve->settings) ||
       solve->caller->norm_type == KSP_NORM_PRECONDITIONED)
     PetscFunctionReturn(PETSC_SUCCESS);
-  if (solve->run->heavy_rows.generation != solve->system->generation) PetscCall(find_gap(solve));
+  if (solve->run->heavy_rows.generation != solve->run->audit.generation) PetscCall(find_gap(solve));
   if (!solve->run->heavy_rows.present || has_command_mark(solve->caller->ksp))
     PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(weighted_residual(solve, &relative));
