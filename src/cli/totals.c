@@ -10,6 +10,11 @@ static void add_count(json_t *sums, const json_t *more, const char *key) {
   json_object_set_new(sums, key, json_integer(count_of(sums, key) + count_of(more, key)));
 }
 
+static void add_seconds(json_t *sums, const json_t *more, const char *key) {
+  json_t *sum = json_object_get(sums, key);
+  json_real_set(sum, json_real_value(sum) + json_real_value(json_object_get(more, key)));
+}
+
 static void add_report(json_t *totals, const json_t *report) {
   static const char *const counts[] = {"executed_iterations",   "faults_injected", "alarms",
                                        "false_alarms",          "rollbacks",       "restarts",
@@ -19,9 +24,9 @@ static void add_report(json_t *totals, const json_t *report) {
     add_count(totals, report, counts[i]);
   add_count(json_object_get(totals, "segments"), json_object_get(report, "segments"), "partial");
   add_count(json_object_get(totals, "segments"), json_object_get(report, "segments"), "replicate");
-  json_t *seconds = json_object_get(totals, "solve_seconds");
-  json_real_set(seconds, json_real_value(seconds) +
-                             json_real_value(json_object_get(report, "solve_seconds")));
+  json_object_set(totals, "totals", json_object_get(report, "totals"));
+  add_seconds(totals, report, "solve_seconds");
+  add_seconds(totals, report, "lost_seconds");
 }
 
 PetscErrorCode totals_add(KSP ksp, json_t **totals) {

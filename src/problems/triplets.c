@@ -1,5 +1,6 @@
 #include "problems/triplets.h"
 
+#include <stdbool.h>
 #include <stdlib.h>
 
 #include "problems/collective.h"
@@ -188,7 +189,8 @@ PetscErrorCode triplets_to_matrix(Triplets *triplets, MPI_Comm comm, const char 
   PetscErrorCode code = PETSC_SUCCESS;
   Complaint complaint = {""};
   PetscFunctionBeginUser;
-  if (rows.starts && rows.columns && rows.values)
+  const bool room = rows.starts && rows.columns && rows.values;
+  if (room)
     code = compress(triplets, &rows);
   else
     complaint_set(&complaint, path, "%s", NO_MEMORY);
@@ -196,7 +198,7 @@ PetscErrorCode triplets_to_matrix(Triplets *triplets, MPI_Comm comm, const char 
     complain_of_overflow(path, triplets->first_row + rows.overflowed, &complaint);
   triplets_free(triplets);
   if (!code) code = collective_refuse(comm, complaint.text);
-  if (!code) code = create_matrix(comm, &rows, block_size, matrix);
+  if (!code && room) code = create_matrix(comm, &rows, block_size, matrix);
   free(rows.starts);
   free(rows.columns);
   free(rows.values);

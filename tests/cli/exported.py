@@ -1,4 +1,4 @@
-"""Systems of the kinds that finite element codes export, with their solutions by a direct solver."""
+"""Systems of the kinds that finite element codes export, with their direct solutions."""
 
 import numpy as np
 import scipy.sparse as sp

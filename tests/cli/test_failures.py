@@ -11,7 +11,7 @@ from support import rpcg
 
 FULL = "/dev/full"
 NO_SPACE = f"cannot write {FULL}: No space left"
-QUICK_VALIDATION = "-series replicate -rates 0.01 -scales 1 -seeds 2 -costs 1,1,1".split()
+QUICK_VALIDATION = "-series replicate -rates 0.01 -scales 1 -seeds 2 -costs 1,1,1"
 # Kershaw's matrix is positive definite, and its incomplete factors are not.
 KERSHAW = np.array([[3.0, -2, 0, 2], [-2, 3, -2, 0], [0, -2, 3, -2], [2, 0, -2, 3]])
 
@@ -48,7 +48,7 @@ class NothingIsLost(SolveTest):
             "plan -error_rate 0.01",
             "simulate -error_rate 0.01 -iterations 100",
             "campaign poisson2d:6 -trials 1 -out campaign",
-            "validate poisson2d:16 -out validation " + " ".join(QUICK_VALIDATION),
+            f"validate poisson2d:16 -out validation {QUICK_VALIDATION}",
             "mlmc -levels 1 -cells 4 -samples 2",
         ]
         for line in lines:
@@ -74,7 +74,7 @@ class NothingIsLost(SolveTest):
         table, partial = self.folder / "validation.csv", self.folder / "validation.partial.csv"
         table.write_text("complete")
         (self.folder / "bad.mtx").write_text("not a matrix")
-        options = ["-out", self.folder, *QUICK_VALIDATION]
+        options = ["-out", self.folder, *QUICK_VALIDATION.split()]
         self.assert_refused(rpcg("validate", "poisson2d:16", self.folder / "bad.mtx", *options))
         self.assertEqual(table.read_text(), "complete")
         self.assertIn("poisson2d:16", partial.read_text())

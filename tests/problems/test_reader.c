@@ -85,8 +85,7 @@ static void every_form_of_triplets_gives_the_same_matrix(void **state) {
       "2 2 3\n0 0 2.5\n1 0 -1\n1 1 3\n",
       "0,0,2.5\r\n1,0,-1\r\n1,1,3\r\n",
       "1.0e+00 1.0e+00 2.5\n2.0e+00 1.0e+00 -1\n2.0e+00 2.0e+00 3\n",
-      "\xEF\xBB\xBF"
-      "1, 1, 2.5\n2, 1, -1\n2, 2, 3\n",
+      "\357\273\2771, 1, 2.5\n2, 1, -1\n2, 2, 3\n",
       "Stiffness of model 3,,\n,,\nrow,col,value\n1,1,2.5\n,,\n\"2\",\"1\",\"-1\"\n2,2,3,\n",
       ",value,col,row\n0,2.5,1,1\n1,-1,1,2\n2,3,2,2\n",
       "col row val\n-  -  N/m\n1 1 2.5\n1 2 -1\n2 2 3\n",
