@@ -77,7 +77,7 @@ static PetscErrorCode start(KSP ksp, Vec diagonal, double *weights, Vec b, doubl
     const bool good = isfinite(d[i]) && d[i] > 0;
     if (!good) ++*bad_rows;
     weights[i] = good ? 1 / sqrt(d[i]) : 0;
-    values[i] = weights[i] * cycle_noise((uint64_t)(first + i));
+    values[i] = weights[i] * cycle_noise((uint64_t)first + (uint64_t)i);
   }
   PetscCall(VecRestoreArrayWrite(b, &values));
   PetscCall(VecRestoreArrayRead(diagonal, &d));
