@@ -27,10 +27,9 @@ static const double *row_values(const RowView *matrix, size_t row) {
   return matrix->values + matrix->start[row];
 }
 
-static RowView window_rows(const RowView *matrix, size_t index) {
-  const PetscInt first = (PetscInt)index * WINDOW_ROWS;
-  return (RowView){PetscMin(matrix->rows - first, WINDOW_ROWS), matrix->start + first,
-                   matrix->columns, matrix->values};
+static RowView window_rows(const RowSource *matrix, const PackedBlock *block, size_t index) {
+  return matrix->view(matrix, (PetscInt)index * WINDOW_ROWS,
+                      (PetscInt)block_window_rows(block, index));
 }
 
 /* ---- Planning ---- */
@@ -155,9 +154,9 @@ static void plan_window(const RowView *matrix, PackedBlock *block, Window *windo
   window[1] = (Window){.start = size};
 }
 
-PetscErrorCode block_plan(const RowView *matrix, BlockForm form, PackedBlock *block) {
+PetscErrorCode block_plan(const RowSource *matrix, BlockForm form, PackedBlock *block) {
   PetscFunctionBegin;
-  const size_t rows = (size_t)matrix->rows, windows = (rows + WINDOW_ROWS - 1) / WINDOW_ROWS;
+  const size_t rows = matrix->rows, windows = (rows + WINDOW_ROWS - 1) / WINDOW_ROWS;
   const size_t most_slices = rows / SLICE_LANES + windows * (MAX_HEIGHT + 1);
   *block = (PackedBlock){.form = form, .rows = rows, .window_count = windows};
   PetscCall(memory_allocate((windows + 1) * sizeof(Window), &block->windows));
@@ -165,7 +164,7 @@ PetscErrorCode block_plan(const RowView *matrix, BlockForm form, PackedBlock *bl
   PetscCall(memory_allocate(most_slices * sizeof(Slice), &block->slices));
   block->windows[0] = (Window){0};
   for (size_t index = 0; index < windows; index++) {
-    const RowView part = window_rows(matrix, index);
+    const RowView part = window_rows(matrix, block, index);
     plan_window(&part, block, &block->windows[index]);
   }
   block->size = block->windows[windows].start;
@@ -308,13 +307,13 @@ static uint64_t index_digest(const PackedBlock *block) {
   return digest;
 }
 
-PetscErrorCode block_fill(const RowView *matrix, void *values, PackedBlock *block) {
+PetscErrorCode block_fill(const RowSource *matrix, void *values, PackedBlock *block) {
   PetscFunctionBegin;
   block->values = values;
   PetscCall(memory_allocate(block->size.columns * sizeof(uint32_t), &block->columns));
   PetscCall(memory_allocate(block->size.offsets * sizeof(uint16_t), &block->offsets));
   for (size_t index = 0; index < block->window_count; index++) {
-    const RowView part = window_rows(matrix, index);
+    const RowView part = window_rows(matrix, block, index);
     fill_indices(&part, block, &block->windows[index]);
     fill_values(&part, block, &block->windows[index]);
   }
@@ -322,10 +321,10 @@ PetscErrorCode block_fill(const RowView *matrix, void *values, PackedBlock *bloc
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-bool block_refill(const RowView *matrix, PackedBlock *block) {
-  if ((size_t)matrix->rows != block->rows || index_digest(block) != block->digest) return false;
+bool block_refill(const RowSource *matrix, PackedBlock *block) {
+  if (matrix->rows != block->rows || index_digest(block) != block->digest) return false;
   for (size_t index = 0; index < block->window_count; index++) {
-    const RowView part = window_rows(matrix, index);
+    const RowView part = window_rows(matrix, block, index);
     const Window *window = &block->windows[index];
     for (size_t b = window->start.bands; b < window[1].start.bands; b++) {
       const Band *band = &block->bands[b];

@@ -88,13 +88,19 @@ typedef struct {
   const double *values;
 } RowView;
 
+/* Gives a matrix's rows, a window at a time. A view lasts until the next is asked for. */
+typedef struct RowSource {
+  size_t rows;
+  RowView (*view)(const struct RowSource *source, PetscInt first, PetscInt rows);
+} RowSource;
+
 /* Decides the layout, and so the block's size, without copying any entry. */
-PetscErrorCode block_plan(const RowView *matrix, BlockForm form, PackedBlock *block);
+PetscErrorCode block_plan(const RowSource *matrix, BlockForm form, PackedBlock *block);
 /* Copies the entries. `values` has room for size.values and outlives the block. */
-PetscErrorCode block_fill(const RowView *matrix, void *values, PackedBlock *block);
+PetscErrorCode block_fill(const RowSource *matrix, void *values, PackedBlock *block);
 /* Copies new values in the pattern that was planned. Returns false, with the values undefined, if
    a uniform band is so no longer, or if the block's other arrays are damaged. */
-bool block_refill(const RowView *matrix, PackedBlock *block);
+bool block_refill(const RowSource *matrix, PackedBlock *block);
 /* Appends all arrays but the values. */
 void block_list_indices(const PackedBlock *block, const char *name, Regions *regions);
 size_t block_bytes(const PackedBlock *block);

@@ -15,79 +15,36 @@ static int block_count(const Packed *packed) {
 
 /* ---- Building ---- */
 
-/* A matrix's entries on this rank, while they are being copied. */
-typedef struct {
-  Mat aij; /* the matrix, or its conversion */
-  int blocks;
-  Mat parts[BLOCKS];
-  RowView views[BLOCKS];
-  const PetscInt *global_columns; /* of the halo */
-  PetscCount nonzeros;
-} Rows;
-
-static PetscErrorCode rows_get(Mat A, Rows *rows) {
-  PetscBool aij = PETSC_FALSE, parallel = PETSC_FALSE, done = PETSC_FALSE;
-  PetscFunctionBegin;
-  *rows = (Rows){.aij = A};
-  PetscCall(PetscObjectBaseTypeCompareAny((PetscObject)A, &aij, MATSEQAIJ, MATMPIAIJ, ""));
-  if (aij)
-    PetscCall(PetscObjectReference((PetscObject)A));
-  else
-    PetscCall(MatConvert(A, MATAIJ, MAT_INITIAL_MATRIX, &rows->aij));
-  PetscCall(PetscObjectBaseTypeCompare((PetscObject)rows->aij, MATMPIAIJ, &parallel));
-  rows->blocks = parallel ? BLOCKS : 1;
-  rows->parts[OWNED] = rows->aij;
-  if (parallel)
-    PetscCall(MatMPIAIJGetSeqAIJ(rows->aij, &rows->parts[OWNED], &rows->parts[HALO],
-                                 &rows->global_columns));
-  for (int b = 0; b < rows->blocks; b++) {
-    RowView *view = &rows->views[b];
-    PetscCall(MatGetRowIJ(rows->parts[b], 0, PETSC_FALSE, PETSC_FALSE, &view->rows, &view->start,
-                          &view->columns, &done));
-    PetscCheck(done, PETSC_COMM_SELF, PETSC_ERR_SUP, "The tuned path needs an AIJ matrix");
-    PetscCall(MatSeqAIJGetArrayRead(rows->parts[b], &view->values));
-    rows->nonzeros += view->start[view->rows];
-  }
-  PetscFunctionReturn(PETSC_SUCCESS);
+static PetscCount count_nonzeros(const RowParts *rows) {
+  return rows->parts[OWNED].nonzeros + rows->parts[HALO].nonzeros;
 }
 
-static PetscErrorCode rows_restore(Rows *rows) {
-  PetscBool done = PETSC_FALSE;
-  PetscFunctionBegin;
-  for (int b = 0; b < rows->blocks; b++) {
-    RowView *view = &rows->views[b];
-    PetscCall(MatSeqAIJRestoreArrayRead(rows->parts[b], &view->values));
-    PetscCall(MatRestoreRowIJ(rows->parts[b], 0, PETSC_FALSE, PETSC_FALSE, &view->rows,
-                              &view->start, &view->columns, &done));
-  }
-  PetscCall(MatDestroy(&rows->aij));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode create_exchange(const Rows *rows, Packed *packed) {
+static PetscErrorCode create_exchange(const RowParts *rows, Packed *packed) {
+  const PetscInt count = rows->parts[HALO].columns, tile = rows->parts[HALO].tile;
   PetscLayout layout = NULL;
-  PetscInt count = 0;
+  PetscInt *columns = NULL;
   PetscFunctionBegin;
-  PetscCall(MatGetLayouts(rows->aij, NULL, &layout));
-  PetscCall(MatGetLocalSize(rows->parts[HALO], NULL, &count));
+  PetscCall(MatGetLayouts(rows->matrix, NULL, &layout));
   PetscCall(memory_allocate(((size_t)count + PACKED_SLACK) * sizeof(double), &packed->halo));
+  PetscCall(PetscMalloc1(count, &columns));
+  for (PetscInt j = 0; j < count; j++) columns[j] = rows->halo_tiles[j / tile] * tile + j % tile;
   PetscCall(PetscSFCreate(packed->comm, &packed->exchange));
-  PetscCall(PetscSFSetGraphLayout(packed->exchange, layout, count, NULL, PETSC_OWN_POINTER,
-                                  rows->global_columns));
+  PetscCall(
+      PetscSFSetGraphLayout(packed->exchange, layout, count, NULL, PETSC_OWN_POINTER, columns));
+  PetscCall(PetscFree(columns));
   PetscCall(PetscSFSetUp(packed->exchange));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode plan(const Rows *rows, bool single, size_t slack, Packed *packed) {
+static PetscErrorCode plan(const RowParts *rows, bool single, size_t slack, Packed *packed) {
   PetscFunctionBegin;
-  packed->rows = (size_t)rows->views[OWNED].rows;
-  packed->nonzeros = rows->nonzeros;
-  for (int b = 0; b < rows->blocks; b++) {
-    PetscInt columns = 0;
-    PetscCall(MatGetLocalSize(rows->parts[b], NULL, &columns));
-    const BlockForm form = {b == HALO, single,
-                            (size_t)columns + (b == HALO ? PACKED_SLACK : slack)};
-    PetscCall(block_plan(&rows->views[b], form, &packed->blocks[b]));
+  packed->rows = rows->parts[OWNED].source.rows;
+  packed->nonzeros = count_nonzeros(rows);
+  for (int b = 0; b < rows->count; b++) {
+    const RowPart *part = &rows->parts[b];
+    const size_t readable = (size_t)part->columns + (b == HALO ? PACKED_SLACK : slack);
+    PetscCall(
+        block_plan(&part->source, (BlockForm){b == HALO, single, readable}, &packed->blocks[b]));
     packed->value_count += packed->blocks[b].size.values;
   }
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -103,32 +60,32 @@ static PetscErrorCode copy_pays(const Packed *packed, PetscBool *pays) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode fill(const Rows *rows, Packed *packed) {
+static PetscErrorCode fill(const RowParts *rows, Packed *packed) {
   const size_t value_bytes = block_value_bytes(&packed->blocks[OWNED]);
   PetscFunctionBegin;
   PetscCall(memory_allocate(packed->value_count * value_bytes, &packed->values));
   PetscCall(
       memory_allocate(packed->blocks[OWNED].window_count * sizeof(double), &packed->window_pq));
   char *values = packed->values;
-  for (int b = 0; b < rows->blocks; b++) {
-    PetscCall(block_fill(&rows->views[b], values, &packed->blocks[b]));
+  for (int b = 0; b < rows->count; b++) {
+    PetscCall(block_fill(&rows->parts[b].source, values, &packed->blocks[b]));
     values += packed->blocks[b].size.values * value_bytes;
   }
-  if (rows->blocks == BLOCKS) PetscCall(create_exchange(rows, packed));
+  if (rows->count == BLOCKS) PetscCall(create_exchange(rows, packed));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode create(Mat A, PetscBool force, bool single, size_t slack, Packed **packed) {
-  Rows rows;
+  RowParts rows;
   PetscBool pays = force;
   PetscFunctionBegin;
-  PetscCall(rows_get(A, &rows));
+  PetscCall(row_parts_get(A, &rows));
   PetscCall(PetscNew(packed));
   PetscCall(PetscCommDuplicate(PetscObjectComm((PetscObject)A), &(*packed)->comm, NULL));
   PetscCall(plan(&rows, single, slack, *packed));
   if (!force) PetscCall(copy_pays(*packed, &pays));
   PetscCall(pays ? fill(&rows, *packed) : packed_destroy(packed));
-  PetscCall(rows_restore(&rows));
+  PetscCall(row_parts_release(&rows));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -158,13 +115,13 @@ PetscErrorCode packed_create_with_slack(Mat A, PetscBool force, bool single, Pac
 }
 
 PetscErrorCode packed_refill(Packed *packed, Mat A, bool *done) {
-  Rows rows;
+  RowParts rows;
   PetscFunctionBegin;
-  PetscCall(rows_get(A, &rows));
-  int fits = rows.nonzeros == packed->nonzeros && rows.blocks == block_count(packed);
-  for (int b = 0; b < rows.blocks && fits; b++)
-    fits = block_refill(&rows.views[b], &packed->blocks[b]);
-  PetscCall(rows_restore(&rows));
+  PetscCall(row_parts_get(A, &rows));
+  int fits = count_nonzeros(&rows) == packed->nonzeros && rows.count == block_count(packed);
+  for (int b = 0; b < rows.count && fits; b++)
+    fits = block_refill(&rows.parts[b].source, &packed->blocks[b]);
+  PetscCall(row_parts_release(&rows));
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, &fits, 1, MPI_INT, MPI_LAND, packed->comm));
   *done = fits;
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -8,8 +8,8 @@
 
 typedef struct Packed Packed;
 
-/* Copies an AIJ matrix, or a BAIJ or SBAIJ one by way of AIJ. Unless `force` is set, *packed is
-   NULL on all ranks where the copy would not be faster than PETSc's product. Collective. */
+/* Copies an AIJ, BAIJ or SBAIJ matrix, the last with both triangles. Unless `force` is set, *packed
+   is NULL on all ranks where the copy would not be faster than PETSc's product. Collective. */
 PetscErrorCode packed_create(Mat A, PetscBool force, Packed **packed);
 /* Takes the values of a matrix with the pattern that was copied. `*done` is false on all ranks, and
    the copy fit only to be destroyed, if they need another layout, as when a constant stencil is so

@@ -2,13 +2,10 @@
 #ifndef RPCG_LINEAR_PACKED_PARTS_H
 #define RPCG_LINEAR_PACKED_PARTS_H
 
-#include "kernels/packed_block.h"
 #include "linear/packed.h"
+#include "linear/packed_rows.h"
 
 #include <petscsf.h>
-
-/* The columns that this rank owns, and those that it gets from others. */
-enum { OWNED, HALO, BLOCKS };
 
 struct Packed {
   MPI_Comm comm;

@@ -6,6 +6,7 @@
 #include "linear/packed.h"
 #include "model/random.h"
 
+#include <petsc/private/petscimpl.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -267,6 +268,67 @@ static void all_ranks_decline_a_refill_if_one_has_damaged_indices(void **unused)
   case_free(&c);
 }
 
+/* Whole numbers, in tiles of which some cross from one window into the next. */
+static void check_block_format(MatType type, PetscInt size) {
+  enum { TILES = 2100, REACH = 37 };
+  Mat A = NULL;
+  Packed *packed = NULL;
+  Vec p = NULL, q = NULL, expected = NULL;
+  PetscInt first = 0, end = 0;
+  PetscObjectState before = 0, after = 0;
+  CALL(MatCreate(PETSC_COMM_WORLD, &A));
+  CALL(MatSetSizes(A, PETSC_DECIDE, PETSC_DECIDE, TILES * size, TILES * size));
+  CALL(MatSetBlockSize(A, size));
+  CALL(MatSetType(A, type));
+  CALL(MatSeqBAIJSetPreallocation(A, size, 4, NULL));
+  CALL(MatMPIBAIJSetPreallocation(A, size, 4, NULL, 4, NULL));
+  CALL(MatSeqSBAIJSetPreallocation(A, size, 4, NULL));
+  CALL(MatMPISBAIJSetPreallocation(A, size, 4, NULL, 4, NULL));
+  CALL(MatGetOwnershipRange(A, &first, &end));
+  CALL(MatCreateVecs(A, &p, &q));
+  CALL(VecDuplicate(q, &expected));
+  for (PetscInt i = first; i < end; i++) {
+    const PetscInt tile = i / size, tiles[] = {tile, tile + 1 + tile % REACH, tile + REACH + 1};
+    for (int k = 0; k < 3 - (tile % 5 == 0) && tiles[k] < TILES; k++)
+      for (PetscInt j = tiles[k] * size; j < (tiles[k] + 1) * size; j++)
+        CALL(MatSetValue(A, i, j, (double)((k ? 3 * i + j : i + j) % 11), INSERT_VALUES));
+    CALL(VecSetValue(p, i, (double)(i % 13), INSERT_VALUES));
+  }
+  CALL(MatAssemblyBegin(A, MAT_FINAL_ASSEMBLY));
+  CALL(MatAssemblyEnd(A, MAT_FINAL_ASSEMBLY));
+  CALL(VecAssemblyBegin(p));
+  CALL(VecAssemblyEnd(p));
+  CALL(PetscObjectStateGet((PetscObject)A, &before));
+  CALL(packed_create(A, PETSC_TRUE, &packed));
+  CALL(PetscObjectStateGet((PetscObject)A, &after));
+  assert_true(before == after); /* or a preconditioner would be set up again */
+  for (int round = 0; round < 2; round++) {
+    PetscBool equal = PETSC_FALSE;
+    bool done = false;
+    double pq = 0;
+    CALL(packed_multiply(packed, p, q, &pq));
+    CALL(MatMult(A, p, expected));
+    CALL(VecEqual(q, expected, &equal));
+    if (!equal) fail_msg("%s with blocks of %d", type, (int)size);
+    CALL(MatScale(A, 3));
+    CALL(packed_refill(packed, A, &done));
+    assert_true(done);
+  }
+  CALL(packed_destroy(&packed));
+  CALL(VecDestroy(&p));
+  CALL(VecDestroy(&q));
+  CALL(VecDestroy(&expected));
+  CALL(MatDestroy(&A));
+}
+
+static void block_formats_give_petscs_product(void **unused) {
+  (void)unused;
+  for (PetscInt size = 1; size <= 5; size++) {
+    check_block_format(MATBAIJ, size);
+    check_block_format(MATSBAIJ, size);
+  }
+}
+
 static void a_constant_stencil_stores_few_values(void **unused) {
   (void)unused;
   Case c = case_create(&constant_stencil, PETSC_FALSE, PETSC_FALSE);
@@ -311,6 +373,7 @@ int main(int argc, char **argv) {
       cmocka_unit_test(a_refill_takes_the_new_values),
       cmocka_unit_test(a_refill_declines_what_the_layout_cannot_hold),
       cmocka_unit_test(all_ranks_decline_a_refill_if_one_has_damaged_indices),
+      cmocka_unit_test(block_formats_give_petscs_product),
       cmocka_unit_test(a_constant_stencil_stores_few_values),
       cmocka_unit_test(moving_a_vector_to_huge_pages_spares_its_neighbours),
       cmocka_unit_test(all_ranks_decline_a_copy_that_is_mostly_padding_on_one)};

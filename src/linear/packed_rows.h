@@ -1,0 +1,38 @@
+/* A PETSc matrix's entries on this rank, as compressed rows for packing. Those of the block formats
+   are spelt out a window at a time, which is many times faster than MatConvert(). */
+#ifndef RPCG_LINEAR_PACKED_ROWS_H
+#define RPCG_LINEAR_PACKED_ROWS_H
+
+#include "kernels/packed_block.h"
+
+/* The columns that this rank owns, and those that it gets from others. */
+enum { OWNED, HALO, BLOCKS };
+
+/* One sequential matrix, made of square tiles that are stored by columns. AIJ has tiles of 1. */
+typedef struct {
+  RowSource source;
+  Mat matrix;
+  bool aij;
+  PetscInt columns, tile;
+  PetscCount nonzeros;
+  RowView tiles;
+  /* Of SBAIJ, for each row of tiles, those that lie above the diagonal in its column: their rows,
+     and their places among `tiles`. */
+  PetscInt *mirror_start, *mirror_rows, *mirror_places;
+  PetscInt *window_start, *window_columns; /* the window that was last spelt out */
+  double *window_values;
+} RowPart;
+
+typedef struct {
+  Mat matrix; /* the one given, or its conversion to AIJ */
+  int count;  /* of parts: 1 unless the type is parallel */
+  RowPart parts[BLOCKS];
+  const PetscInt *halo_tiles; /* the global number of each column of tiles of the HALO part */
+} RowParts;
+
+/* For any matrix that MatConvert() takes. The values may not change before the release. Both are
+   collective. */
+PetscErrorCode row_parts_get(Mat A, RowParts *rows);
+PetscErrorCode row_parts_release(RowParts *rows);
+
+#endif
