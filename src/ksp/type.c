@@ -3,7 +3,7 @@
 #include "ksp/petsc_version.h"
 #include "ksp/solver.h"
 #include "solve/first_rank.h"
-#include "solve/loop.h"
+#include "solve/loop_identity.h"
 
 /* PETSc calls this again for each new matrix, before it sets up the preconditioner. */
 static PetscErrorCode set_up(KSP ksp) {

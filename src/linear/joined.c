@@ -26,6 +26,13 @@ PetscErrorCode joined_share(const Joined *joined, RowRange *share) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode joined_allocate(const Joined *joined, RowRange *share, double **values) {
+  PetscFunctionBegin;
+  PetscCall(joined_share(joined, share));
+  PetscCall(PetscMalloc1(PetscMax(share->count, 1), values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* NULL unless the vector is a global one of a DMDA. */
 static PetscErrorCode find_grid(const Joined *joined, Vec vector, DM *grid) {
   PetscBool structured, fits = PETSC_FALSE;

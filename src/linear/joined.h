@@ -16,6 +16,8 @@ typedef struct {
 
 /* This rank's rows. Not collective. */
 PetscErrorCode joined_share(const Joined *joined, RowRange *share);
+/* The same, with room for them, which the caller frees with PetscFree(). */
+PetscErrorCode joined_allocate(const Joined *joined, RowRange *share, double **values);
 /* `values` has room for the share. The second also updates ghost entries. */
 PetscErrorCode joined_gather(const Joined *joined, double *values);
 PetscErrorCode joined_scatter(const Joined *joined, double *values);

@@ -10,8 +10,5 @@
  */
 PetscErrorCode loop_begin_step(const Settings *settings, Run *run, Mat A, const Joined *vectors,
                                PetscInt *number);
-/* Before a solve, while the loop `awaits_matrix`. Fails if it has resumed from a state whose rows
-   were in another order. Collective. */
-PetscErrorCode loop_check_order(Loop *loop, Mat A);
 
 #endif

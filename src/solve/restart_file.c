@@ -5,10 +5,9 @@
 
 #include "pcg/ordering.h"
 #include "solve/first_rank.h"
+#include "solve/transfer.h"
 
 enum { STREAM_V, STREAM_W };
-/* Entries in one message: 1 MiB, which the first rank's cache holds. */
-enum { CHUNK = 1 << 17 };
 
 static volatile sig_atomic_t interrupt;
 
@@ -46,85 +45,6 @@ static PetscErrorCode take_fingerprint(const Pcg *pcg, Fingerprint *fingerprint)
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Moves every rank's share between its memory and the first rank's open file. */
-typedef struct {
-  MPI_Comm comm;
-  bool writing;
-  RestartStream stream; /* these three on the first rank */
-  double *buffer;
-  int error;
-  int rank, tag;
-} Transfer;
-
-/* Called by the owner of the share, and by the first rank, which has no `values` of another's.
-   Sends are synchronous, or those of many ranks would pile up on the first. */
-static PetscErrorCode move_chunk(Transfer *transfer, int owner, int64_t entry, int count,
-                                 double *values) {
-  const bool leads = transfer->rank == 0, sends = leads != transfer->writing;
-  const int peer = leads ? owner : 0;
-
-  PetscFunctionBegin;
-  if (leads && !transfer->writing && !transfer->error)
-    transfer->error = restart_read(&transfer->stream, entry, count, values);
-  if (owner != 0)
-    PetscCallMPI(sends ? MPI_Ssend(values, count, MPI_DOUBLE, peer, transfer->tag, transfer->comm)
-                       : MPI_Recv(values, count, MPI_DOUBLE, peer, transfer->tag, transfer->comm,
-                                  MPI_STATUS_IGNORE));
-  if (leads && transfer->writing && !transfer->error)
-    transfer->error = restart_write(&transfer->stream, entry, count, values);
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode move_share(Transfer *transfer, int owner, const State *state) {
-  RowRange share = state->share;
-
-  PetscFunctionBegin;
-  if (transfer->rank != 0)
-    PetscCallMPI(MPI_Ssend(&share, sizeof share, MPI_BYTE, 0, transfer->tag, transfer->comm));
-  else if (owner != 0)
-    PetscCallMPI(MPI_Recv(&share, sizeof share, MPI_BYTE, owner, transfer->tag, transfer->comm,
-                          MPI_STATUS_IGNORE));
-  for (int64_t vector = 0; vector < share.vectors; vector++)
-    for (int64_t row = 0; row < share.count; row += CHUNK)
-      PetscCall(move_chunk(transfer, owner, vector * share.rows + share.first + row,
-                           (int)PetscMin(CHUNK, share.count - row),
-                           owner == transfer->rank ? state->values + vector * share.count + row
-                                                   : transfer->buffer));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* Gives the digest of what the ranks hold afterwards. */
-static PetscErrorCode move_state(Transfer *transfer, const State *state, uint64_t *digest) {
-  int ranks;
-
-  PetscFunctionBegin;
-  PetscCallMPI(MPI_Comm_rank(transfer->comm, &transfer->rank));
-  PetscCallMPI(MPI_Comm_size(transfer->comm, &ranks));
-  PetscCall(PetscCommGetNewTag(transfer->comm, &transfer->tag));
-  if (transfer->rank == 0 && ranks > 1) PetscCall(PetscCalloc1(CHUNK, &transfer->buffer));
-  PetscCall(move_share(transfer, transfer->rank, state));
-  for (int owner = 1; owner < ranks && transfer->rank == 0; owner++)
-    PetscCall(move_share(transfer, owner, state));
-  *digest = restart_digest(state->share, state->values);
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, digest, 1, MPI_UINT64_T, MPI_SUM, transfer->comm));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode share_error(Transfer *transfer) {
-  PetscFunctionBegin;
-  PetscCallMPI(MPI_Bcast(&transfer->error, 1, MPI_INT, 0, transfer->comm));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* Passes `error` on, which a death may have caused. */
-static PetscErrorCode end_transfer(Transfer *transfer, PetscErrorCode error) {
-  PetscFunctionBegin;
-  if (first_rank_is_here(transfer->comm)) restart_close(&transfer->stream);
-  PetscCall(PetscFree(transfer->buffer));
-  PetscCall(error);
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 static PetscErrorCode write_state(const RestartFile *file, Transfer *transfer, const State *state) {
   const bool leads = first_rank_is_here(transfer->comm);
   RestartContents contents = {.kind = file->kind,
@@ -133,9 +53,9 @@ static PetscErrorCode write_state(const RestartFile *file, Transfer *transfer, c
 
   PetscFunctionBegin;
   if (leads) transfer->error = restart_create(&transfer->stream, file->settings->restart_path);
-  PetscCall(move_state(transfer, state, &contents.digest));
+  PetscCall(transfer_state(transfer, state, &contents.digest));
   if (leads && !transfer->error) transfer->error = restart_commit(&transfer->stream, &contents);
-  PetscCall(share_error(transfer));
+  PetscCall(transfer_share_error(transfer));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -145,7 +65,7 @@ static PetscErrorCode keep(void *context, MPI_Comm comm, const State *state) {
   Transfer transfer = {.comm = comm, .writing = true};
 
   PetscFunctionBegin;
-  PetscCall(end_transfer(&transfer, write_state(file, &transfer, state)));
+  PetscCall(transfer_end(&transfer, write_state(file, &transfer, state)));
   if (transfer.error && transfer.error != file->error)
     first_rank_says(comm, "warning: cannot write the restart file %s: %s",
                     file->settings->restart_path, restart_explain(transfer.error));
@@ -159,7 +79,7 @@ static PetscErrorCode open_to_read(const RestartFile *file, Transfer *transfer,
   PetscFunctionBegin;
   if (first_rank_is_here(transfer->comm))
     transfer->error = restart_open(&transfer->stream, file->settings->restart_path, contents);
-  PetscCall(share_error(transfer));
+  PetscCall(transfer_share_error(transfer));
   PetscCallMPI(MPI_Bcast(contents, sizeof *contents, MPI_BYTE, 0, transfer->comm));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -177,8 +97,8 @@ static PetscErrorCode read_state(const RestartFile *file, Transfer *transfer, St
   if (!*error && contents.entries != state->share.vectors * state->share.rows)
     *error = RESTART_TRUNCATED;
   if (*error) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(move_state(transfer, state, &digest));
-  PetscCall(share_error(transfer));
+  PetscCall(transfer_state(transfer, state, &digest));
+  PetscCall(transfer_share_error(transfer));
   if (!*error && digest != contents.digest) *error = RESTART_DAMAGED;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -191,7 +111,7 @@ static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *fo
   Transfer transfer = {.comm = comm};
 
   PetscFunctionBegin;
-  PetscCall(end_transfer(&transfer, read_state(file, &transfer, state)));
+  PetscCall(transfer_end(&transfer, read_state(file, &transfer, state)));
   const int error = transfer.error;
   const bool exists = error != ENOENT;
   const bool drifted = file->waited && file->kind == STATE_OF_SOLVE &&
@@ -251,7 +171,7 @@ static PetscErrorCode postpone_if_later(RestartFile *file, MPI_Comm comm, int64_
   RestartContents contents = {0};
 
   PetscFunctionBegin;
-  PetscCall(end_transfer(&transfer, open_to_read(file, &transfer, &contents)));
+  PetscCall(transfer_end(&transfer, open_to_read(file, &transfer, &contents)));
   if (transfer.error) PetscFunctionReturn(PETSC_SUCCESS);
   const bool of_step = contents.kind == STATE_OF_STEP;
   const int64_t later =

@@ -12,7 +12,6 @@ typedef struct {
   bool begun, resumed;
   StateHeader identity; /* see restart_check_system() */
   bool awaits_matrix;   /* nothing has shown the order of its rows yet */
-  int64_t saved_ranks;  /* of the state that it resumed from */
   int64_t steps;        /* begun since the first */
   double copied_at;     /* to the buddies, by MPI_Wtime() */
   double gather_seconds;

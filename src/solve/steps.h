@@ -62,10 +62,20 @@ static inline Limits solve_limits(const Solve *solve) {
   return limits;
 }
 
-/* ---- events.c: observers, the monitor and the trace ---- */
+/* ---- trace.c ---- */
 
+/* Before and after all events: these open and close the trace. */
 PetscErrorCode events_begin(Solve *solve);
 PetscErrorCode events_end(Solve *solve);
+/* Only where there is a stream. Not collective. */
+void trace_event(const Solve *solve, const char *kind, const RpcgEvent *event);
+
+static inline FILE *trace_of(const Solve *solve) {
+  return solve->trace.stream ? solve->trace.stream : solve->run->series.run_trace.stream;
+}
+
+/* ---- events.c: observers, the monitor and the trace ---- */
+
 PetscErrorCode events_emit(Solve *solve, RpcgEventKind kind, const char *detail);
 PetscErrorCode events_verification(Solve *solve, const Detector *detector, bool alarm);
 /* Passes on what the injector has done since the last call. */

@@ -41,7 +41,6 @@ typedef struct {
     struct {            /* of a step */
       uint64_t layout;  /* a digest of the lengths of the program's vectors */
       uint64_t pattern; /* one of where A has its entries, if the fingerprint lacks A; else 0 */
-      int64_t ranks;
       int64_t step_counts[STEP_COUNTS];
     };
   };

@@ -178,7 +178,7 @@ static void a_matrix_that_comes_after_the_first_call_still_shows_another_order(v
   const Result same = run(program);
   assert_true(same.first_step == 1 && !same.message[0]);
   program.matrix = "poisson3d:4";
-  assert_non_null(strstr(run(program).message, "resume on 1 rank,"));
+  assert_non_null(strstr(run(program).message, "in another order"));
 }
 
 static void a_state_that_is_not_finite_does_not_replace_a_good_one(void **state) {
