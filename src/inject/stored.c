@@ -44,6 +44,8 @@ static Owners bounded_indices(const System *system) {
   Owners owners = {{system->matrix, system->copy, system->preconditioner}, true};
   for (int i = 0; i < MOST_OWNERS; i++)
     if (owners.operators[i] && owners.operators[i]->ops->trusts_indices) owners.operators[i] = NULL;
+  /* PETSc's preconditioner may read those of A too, as SOR does. */
+  if (!owners.operators[2]) owners.operators[0] = NULL;
   return owners;
 }
 

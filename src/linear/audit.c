@@ -5,6 +5,8 @@
 #include "linear/pc_parts.h"
 
 enum { LOWEST_EXPONENT_BIT = 52 };
+/* These miss a bit that sticks in half of all applications once in 4,000 times. */
+enum { MANY_LOOKS = 16 };
 
 PetscErrorCode audit_reset(Audit *audit) {
   PetscFunctionBegin;
@@ -126,7 +128,7 @@ static PetscErrorCode check_matrix(Audit *audit) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode audit_seek_stuck_bit(Audit *audit, Part part) {
+PetscErrorCode audit_seek_stuck_bit(Audit *audit, Part part, bool suspect) {
   const bool of_matrix = part == PART_MATRIX;
   const System *system = audit->system;
   int bit;
@@ -134,7 +136,8 @@ PetscErrorCode audit_seek_stuck_bit(Audit *audit, Part part) {
   PetscFunctionBegin;
   PetscCall(signature_find_stuck_bit(of_matrix ? &audit->matrix : &audit->preconditioner, system,
                                      of_matrix ? system->matrix : system->preconditioner,
-                                     audit->request.in, audit->request.out, &bit));
+                                     suspect ? MANY_LOOKS : 2, audit->request.in,
+                                     audit->request.out, &bit));
   if (bit >= 0)
     audit_lose(audit, "bit %d of the %s's output is stuck", bit,
                of_matrix ? "operator" : "preconditioner");

@@ -49,8 +49,9 @@ PetscErrorCode audit_guard(Audit *audit, Part part);
 PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal);
 /* Checks the parts in `scope`, and names in `mended` those that were damaged. */
 PetscErrorCode audit_repair(Audit *audit, int scope, Repair *repair, int *mended);
-/* Sets the loss if a bit of the operator's sign or exponent is stuck. */
-PetscErrorCode audit_seek_stuck_bit(Audit *audit, Part part);
+/* Sets the loss if a bit of the operator's sign or exponent is stuck. Where there is reason to
+   `suspect` that, it looks often enough to find one that sticks only now and then. */
+PetscErrorCode audit_seek_stuck_bit(Audit *audit, Part part, bool suspect);
 /* The first loss stands. Not collective. */
 void audit_lose(Audit *audit, const char *format, ...) __attribute__((format(printf, 2, 3)));
 

@@ -134,7 +134,7 @@ static PetscErrorCode sign_matrix(Origins *origins, Audit *audit) {
                               &comparison));
   if (comparison.changed) origins->underived = true;
   if (!origins->stuck_bits_sought || comparison.bit >= 0)
-    PetscCall(audit_seek_stuck_bit(audit, PART_MATRIX));
+    PetscCall(audit_seek_stuck_bit(audit, PART_MATRIX, comparison.bit >= 0));
   origins->stuck_bits_sought = !audit_lost(audit);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -118,7 +118,7 @@ static PetscErrorCode measure_defect(const Signature *signature, const System *s
 PetscErrorCode signature_try(Signature *signature, const System *system, Operator *B, Vec v,
                              double allowed, Vec out) {
   PetscFunctionBegin;
-  for (int attempt = 0; attempt < 2; attempt++) {
+  for (int attempt = 0; attempt < VOTE_ROUNDS; attempt++) {
     double defect;
     PetscCall(operator_apply(B, v, out));
     PetscCall(measure_defect(signature, system, v, out, &defect));
@@ -156,13 +156,13 @@ static PetscErrorCode find_misscaled(const Signature *signature, size_t n, Vec s
 /* A power of two scales a linear operator's output exactly. Of three exponents that lie 85 apart,
    binary 1010101, each bit is set in one and clear in another. */
 PetscErrorCode signature_find_stuck_bit(const Signature *signature, const System *system,
-                                        Operator *B, Vec in, Vec out, int *bit) {
+                                        Operator *B, int looks, Vec in, Vec out, int *bit) {
   static const double factors[] = {-0x1p85, 0x1p-85};
-  uint64_t stuck = UINT64_MAX;
+  uint64_t seen = 0, stuck = 0;
 
   PetscFunctionBegin;
-  /* What a transient fault did is gone the second time. */
-  for (int attempt = 0; attempt < 2 && stuck; attempt++) {
+  /* A transient fault shows once, and so is not enough. */
+  for (int look = 0; look < looks && !stuck && (seen || look + 1 < looks); look++) {
     uint64_t bits = 0;
     for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(factors); i++) {
       PetscCall(vector_fill_fixed(in));
@@ -171,7 +171,8 @@ PetscErrorCode signature_find_stuck_bit(const Signature *signature, const System
       PetscCall(find_misscaled(signature, system->n, out, factors[i], &bits));
     }
     PetscCall(merge_bits(system, &bits, 1));
-    stuck &= bits;
+    stuck = seen & bits;
+    seen |= bits;
   }
   *bit = stuck ? __builtin_ctzll(stuck) : -1;
   PetscFunctionReturn(PETSC_SUCCESS);

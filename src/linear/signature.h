@@ -29,12 +29,13 @@ typedef struct {
 /* Applies B until the signature comes again or another result has come twice, and keeps that. */
 PetscErrorCode signature_compare(Signature *signature, const System *system, Operator *B, Vec in,
                                  Vec out, Comparison *comparison);
-/* Refutes the signature if |uᵀBv − wᵀv| is finite and above `allowed`, twice in a row. */
+/* Refutes the signature if |uᵀBv − wᵀv| is finite and above `allowed`, many times in a row. */
 PetscErrorCode signature_try(Signature *signature, const System *system, Operator *B, Vec v,
                              double allowed, Vec out);
-/* Looks for a bit of the sign or the exponent that is stuck in B's output; -1 if there is none. */
+/* Looks for a bit of the sign or the exponent that is stuck in B's output in two of so many
+   `looks`; -1 if there is none. */
 PetscErrorCode signature_find_stuck_bit(const Signature *signature, const System *system,
-                                        Operator *B, Vec in, Vec out, int *bit);
+                                        Operator *B, int looks, Vec in, Vec out, int *bit);
 /* Whether a few rows of B's output, and no others, fail to scale with its input, as where a bit of
    their mantissa is stuck. */
 PetscErrorCode signature_has_unscaled_rows(const Signature *signature, const System *system,

@@ -5,8 +5,6 @@
 
 /* Iterations between two verifications by watchers, unless the user gives them. */
 enum { WATCHED_SEGMENT = 20 };
-/* Several, since a bit may stick only now and then. */
-enum { LOOKS_FOR_A_STUCK_BIT = 6 };
 
 /* One segment without end, but for the cuts that hand a state over, unverified as it is. */
 static PetscErrorCode run_plain(Solve *solve) {
@@ -55,8 +53,7 @@ static PetscErrorCode look_for_stuck_bit(Solve *solve) {
   if (!audit->request.active || !matrix->ops->opaque || audit_lost(audit) ||
       (solve->outcome->tally.alarms == 0 && !audit->matrix.refuted))
     PetscFunctionReturn(PETSC_SUCCESS);
-  for (int look = 0; look < LOOKS_FOR_A_STUCK_BIT && !audit_lost(audit); look++)
-    PetscCall(audit_seek_stuck_bit(audit, PART_MATRIX));
+  PetscCall(audit_seek_stuck_bit(audit, PART_MATRIX, true));
   if (!audit_lost(audit))
     PetscCall(signature_has_unscaled_rows(&audit->matrix, solve->system, matrix, solve->pcg.work,
                                           solve->pcg.z, &found));

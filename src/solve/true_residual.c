@@ -27,11 +27,11 @@ static PetscErrorCode try_signature(Solve *solve, Evaluation evaluation, const R
     PetscCall(signature_try(&audit->preconditioner, system, system->preconditioner, evaluation.r,
                             part * residual->preconditioning.allowed, evaluation.z));
     if (audit->preconditioner.refuted && pcg_norm_needs_preconditioner(&solve->pcg))
-      PetscCall(audit_seek_stuck_bit(audit, PART_PRECONDITIONER));
+      PetscCall(audit_seek_stuck_bit(audit, PART_PRECONDITIONER, false));
   } else if (evaluation.product != PRODUCT_ZERO && signature_checks(&audit->matrix)) {
     PetscCall(signature_try(&audit->matrix, system, residual_matrix(system, evaluation.product),
                             evaluation.x, part * residual->product.allowed, evaluation.r));
-    if (audit->matrix.refuted) PetscCall(audit_seek_stuck_bit(audit, PART_MATRIX));
+    if (audit->matrix.refuted) PetscCall(audit_seek_stuck_bit(audit, PART_MATRIX, true));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
