@@ -10,20 +10,61 @@
 
 /* Digits are dropped once the significand has 19, which changes it by less than 1e-18. */
 static const uint64_t FULL_SIGNIFICAND = 1000000000000000000;
-/* Bounds that loss and the roundings of a long double of 64 bits, with room for powl() to be off
-   by several units in its last place. */
-static const long double ERROR_BOUND = 0x1p-59L;
 enum { LARGEST_POWER = 350, HOPELESS_EXPONENT = 1000000000 };
 
-/* False where the error could change the rounding, as for about one number in fifty. */
+/* A power of ten as `bits` · 2^exponent, with the highest of the 64 bits set. */
+typedef struct {
+  uint64_t bits;
+  int exponent;
+} Power;
+
+static Power power_of_ten(int64_t power) {
+  static Power powers[2 * LARGEST_POWER + 1];
+  Power *known = &powers[power + LARGEST_POWER];
+  if (!known->bits) {
+    known->bits = (uint64_t)ldexpl(frexpl(powl(10, (long double)power), &known->exponent), 64);
+    known->exponent -= 64;
+  }
+  return *known;
+}
+
+/* Multiplies to 64 bits, of which a double keeps 53. False if the other 11 are so near a tie that
+   the product's error could change the rounding, or if the result is not a normal number. That
+   error is below 8 units, with room for powl() to be off by two, and 19 more if digits were
+   dropped. */
 static bool round_quickly(uint64_t significand, int64_t power, double *value) {
-  static long double powers[2 * LARGEST_POWER + 1];
+  enum { SPARE_BITS = 64 - DBL_MANT_DIG, TIE = 1 << (SPARE_BITS - 1), BIAS = DBL_MAX_EXP - 1 };
+  *value = 0;
+  if (significand == 0) return true;
   if (LDBL_MANT_DIG < 64 || llabs(power) > LARGEST_POWER) return false;
-  long double *scale = &powers[power + LARGEST_POWER];
-  if (*scale == 0) *scale = powl(10, (long double)power);
-  const long double product = (long double)significand * *scale;
-  *value = (double)(product * (1 - ERROR_BOUND));
-  return *value == (double)(product * (1 + ERROR_BOUND));
+  const Power scale = power_of_ten(power);
+  const int error = significand < FULL_SIGNIFICAND ? 8 : 27, zeros = __builtin_clzll(significand);
+  const __uint128_t product = (__uint128_t)(significand << zeros) * scale.bits;
+  const int carried = (int)(product >> 127);
+  const uint64_t top = (uint64_t)(product >> (63 + carried));
+  const int exponent = scale.exponent - zeros + 126 + carried;
+  if (abs((int)(top % (2 * TIE)) - TIE) <= error || abs(exponent) >= BIAS) return false;
+  /* The leading bit, and any carry from the rounding, add to the exponent's field. */
+  const uint64_t bits = ((uint64_t)(exponent + BIAS - 1) << (DBL_MANT_DIG - 1)) +
+                        (top >> SPARE_BITS) + (top / TIE % 2);
+  memcpy(value, &bits, sizeof bits);
+  return true;
+}
+
+/* Appends eight digits at once, if that many come and there is room: neighbours are joined in
+   pairs, the pairs in fours, and those two in one. */
+static bool append_eight(const char *text, uint64_t *significand) {
+  const uint64_t each = 0x0101010101010101;
+  uint64_t word;
+  memcpy(&word, text, sizeof word);
+  word ^= '0' * each;
+  if (__BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__ || *significand >= FULL_SIGNIFICAND / 10000000 ||
+      ((word | (word + 6 * each)) & 0xF0 * each))
+    return false;
+  word = (10 * word + (word >> 8)) & 0x00FF00FF00FF00FF;
+  word = (100 * word + (word >> 16)) & 0x0000FFFF0000FFFF;
+  *significand = 100000000 * *significand + (uint32_t)(10000 * word + (word >> 32));
+  return true;
 }
 
 /* strtod() does not know Fortran's exponents, so it gets a copy. */
@@ -62,7 +103,8 @@ const char *decimal_read(const char *text, double *value) {
   }
   const bool point = *end == '.';
   if (point) {
-    for (end++; is_digit(*end) && significand < FULL_SIGNIFICAND; end++, shift--)
+    for (end++; append_eight(end, &significand); end += 8) shift -= 8;
+    for (; is_digit(*end) && significand < FULL_SIGNIFICAND; end++, shift--)
       significand = 10 * significand + (uint64_t)(*end - '0');
     while (is_digit(*end)) end++;
   }

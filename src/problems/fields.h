@@ -26,7 +26,7 @@ bool fields_next(Stream *stream, Separator separator, Fields *fields);
 /* Refuses a line that has not `count` fields, which `meaning` names. */
 bool fields_expect(Stream *stream, const Fields *fields, int count, const char *meaning);
 
-/* A finite decimal number, correctly rounded. */
+/* A finite decimal number, correctly rounded. The text must lie in the stream's last line. */
 bool field_real(Stream *stream, const char *text, double *value);
 /* A whole number of either sign, even if written as 3.0 or 3e0. */
 bool field_integer(Stream *stream, const char *text, int64_t *value);

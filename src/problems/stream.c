@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <zlib.h>
 
+#include "problems/decimal.h"
 #include "problems/foreign.h"
 
 /* A longest line, and as much again to read into. */
@@ -83,7 +84,7 @@ static bool open_member(Stream *stream) {
   if (!stream->file) return stream_refuse(stream, "%s", strerror(errno));
   struct archive *archive = stream->archive = archive_read_new();
   stream->capacity = BUFFER_SIZE;
-  stream->buffer = calloc(BUFFER_SIZE + 1, 1);
+  stream->buffer = calloc(BUFFER_SIZE + 1 + DECIMAL_PADDING, 1);
   stream->block = malloc(BLOCK_SIZE);
   if (!archive || !stream->buffer || !stream->block) return stream_refuse(stream, "out of memory");
   /* By name, since libarchive's full list includes filters that start other programs. */
@@ -167,7 +168,7 @@ static bool refill(Stream *stream) {
   memmove(stream->buffer, stream->buffer + stream->start, stream->end);
   stream->start = 0;
   if (stream->end == stream->capacity) {
-    char *larger = realloc(stream->buffer, 2 * stream->capacity + 1);
+    char *larger = realloc(stream->buffer, 2 * stream->capacity + 1 + DECIMAL_PADDING);
     if (!larger) return stream_refuse(stream, "out of memory");
     stream->buffer = larger;
     stream->capacity *= 2;

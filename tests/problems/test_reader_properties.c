@@ -112,7 +112,7 @@ static void numbers_round_as_the_c_library_rounds_them(void **state) {
     const int exponent = (int)(random_bits(1, 0, i) % 2110) - 1085;
     const double near = ldexp(random_uniform(1, 1, i), exponent);
     const long double tie = ((long double)near + nextafter(near, INFINITY)) / 2;
-    char text[64];
+    char text[64] = "";
     double value;
     snprintf(text, sizeof text, "%.*Lg", 1 + (int)(random_bits(1, 2, i) % 26), i % 2 ? tie : -near);
     const double expected = strtod(text, NULL);
