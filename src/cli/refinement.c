@@ -14,6 +14,8 @@
 static const double SCALED_SLACK = 10;
 /* A correction aims this far below what is needed, and reduces its residual by at least as much. */
 static const double MARGIN = 0.25;
+/* A relative residual that few systems get below. */
+static const double ROUNDING_FLOOR = 16 * DBL_EPSILON;
 /* A penalty is worked off at a factor of -ksp_rtol in each pass. */
 enum { MOST_PASSES = 50, MOST_STALLS = 3 };
 
@@ -188,13 +190,27 @@ static void deny(const Refinement *refinement, Answer *answer, const char *cause
   snprintf(answer->cause, sizeof answer->cause, "%s", spent ? "" : cause);
 }
 
+/* Rounding puts the tolerance out of reach if the boundary values exert forces that dwarf b. */
+static PetscReal reference_norm(const Refinement *refinement, const Column *column) {
+  const bool dwarfed = refinement->rtol * column->norm < ROUNDING_FLOOR * column->eliminated_norm;
+  return dwarfed ? fmax(column->eliminated_norm, column->norm) : column->norm;
+}
+
+/* For a residual of this norm that passes one of them. */
+static void name_test(const Refinement *refinement, Column *column, PetscReal norm) {
+  Answer *answer = column->answer;
+  answer->test = norm <= refinement->rtol * column->norm              ? TEST_RTOL
+                 : norm <= refinement->rtol * column->eliminated_norm ? TEST_ELIMINATED
+                                                                      : TEST_ATOL;
+  if (answer->test == TEST_ELIMINATED) answer->judged = norm / column->eliminated_norm;
+}
+
 /* For a residual of this norm that misses the tolerance, and that no correction will mend. */
 static void settle_miss(const Refinement *refinement, Column *column, PetscReal norm) {
   const Prepared *matrix = &refinement->system.matrix;
   Answer *answer = column->answer;
   if (norm <= refinement->rtol * column->eliminated_norm) {
-    answer->test = TEST_ELIMINATED;
-    answer->judged = norm / column->eliminated_norm;
+    name_test(refinement, column, norm);
   } else if (!isfinite(norm) || norm == column->norm) { /* x is infinite, or 0 */
     deny(refinement, answer, "x is beyond the range of a double; change the units of A or b");
   } else if (matrix->asymmetry > 0) {
@@ -216,7 +232,8 @@ static void settle_miss(const Refinement *refinement, Column *column, PetscReal 
    does that of a test of the user's choice, where the solver has had the system as it was given. */
 static PetscErrorCode judge(Refinement *refinement, Column *column, bool *settled) {
   const bool inexact = prepared_is_inexact(&refinement->system.matrix);
-  const PetscReal bound = fmax(refinement->rtol * column->norm, refinement->atol);
+  const PetscReal bound =
+      fmax(refinement->rtol * reference_norm(refinement, column), refinement->atol);
   Answer *answer = column->answer;
   PetscReal norm, fall = 1;
   bool tried = false;
@@ -228,7 +245,7 @@ static PetscErrorCode judge(Refinement *refinement, Column *column, bool *settle
   const bool own_test =
       !refinement->plain_test || answer->reason == KSP_CONVERGED_ITS || answer->cause[0];
   if (norm <= bound) {
-    answer->test = norm <= refinement->rtol * column->norm ? TEST_RTOL : TEST_ATOL;
+    name_test(refinement, column, norm);
     if (!own_test || inexact) PetscCall(weigh_rows_alike(refinement, column, &fall));
     if (fall < 1) PetscCall(correct(refinement, column, INFINITY, fall, &tried));
     if (fall < 1 && !tried)

@@ -72,7 +72,9 @@ static PetscErrorCode print_residual(MPI_Comm comm, const Refinement *refinement
     PetscCall(PetscPrintf(comm, "; with the boundary values moved into b, %.2e", answer->judged));
   else if (answer->reason > 0 && answer->residual > rtol && answer->judged <= rtol)
     PetscCall(PetscPrintf(comm, "; without the part in the null space, %.2e", answer->judged));
-  if (answer->reason > 0 && answer->test == TEST_ATOL)
+  if (answer->reason < 0 && answer->residual <= rtol && refinement->system.matrix.rows.graded)
+    PetscCall(PetscPrintf(comm, ", in a norm that sees only the heaviest rows\n"));
+  else if (answer->reason > 0 && answer->test == TEST_ATOL)
     PetscCall(PetscPrintf(comm, ", within -ksp_atol %.2e\n", refinement->atol));
   else if (decided_otherwise && answer->test == TEST_OTHER)
     PetscCall(PetscPrintf(comm, "; the options chose another test than -ksp_rtol on this norm\n"));

@@ -32,6 +32,10 @@ class ExportedSystems(SolveTest):
         self.check(Grid(30, 2, scale=1e-13).eliminated())
         self.check(CUBE.eliminated())
 
+    def test_boundary_values_without_a_load_are_judged_by_the_forces_that_they_exert(self):
+        summary = self.check((CUBE.with_unit_rows()[0], CUBE.values))
+        self.assertRegex(summary, r"(?s)iterations \(.*with the boundary values moved into b")
+
     def test_a_negative_definite_matrix_may_have_positive_boundary_rows(self):
         matrix, rhs = CUBE.eliminated(2e11)
         self.check((-matrix, rhs))
