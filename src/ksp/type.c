@@ -12,13 +12,19 @@ static PetscErrorCode set_up(KSP ksp) {
   Caller caller;
 
   PetscFunctionBegin;
+  PetscCall(caller_of(ksp, &caller));
+  /* Outside KSPSolve(), b and the reason are the last solve's. Inside, nothing comes before the
+     digests, since a flip until then goes unseen. */
+  const Outcome *last = &solver->run.outcome;
+  const bool in_solve =
+      ksp->vec_rhs && ksp->reason == KSP_CONVERGED_ITERATING && (last->finished || !last->timed);
+  if (in_solve) PetscCall(solve_set_up(&solver->settings, &solver->run, &caller, true));
   if (ksp->setupstage == KSP_SETUP_NEW) {
     PetscCall(KSPSetWorkVecs(ksp, count));
     for (PetscInt i = 0; i < count; i++) PetscCall(memory_move_to_huge_pages(ksp->work[i]));
   }
-  PetscCall(caller_of(ksp, &caller));
-  caller.b = caller.x = ksp->work[0];
-  PetscCall(solve_set_up(&solver->settings, &solver->run, &caller));
+  caller.b = ksp->work[0];
+  if (!in_solve) PetscCall(solve_set_up(&solver->settings, &solver->run, &caller, false));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

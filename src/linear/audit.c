@@ -41,6 +41,28 @@ PetscErrorCode audit_guard(Audit *audit, Part part) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* A flip may strike the copy while it is made, and its guard would then keep the damage. */
+PetscErrorCode audit_derive(Audit *audit, bool same_pattern) {
+  const AuditRequest *request = &audit->request;
+  System *system = audit->system;
+
+  PetscFunctionBegin;
+  for (int attempt = 0; attempt < 2; attempt++) {
+    bool matches = true;
+    PetscCall(system_derive(system, same_pattern && attempt == 0, request->in, request->out));
+    if (!request->active) PetscFunctionReturn(PETSC_SUCCESS);
+    PetscCall(audit_guard(audit, PART_DERIVED));
+    if (system->copy)
+      PetscCall(
+          signature_matches_copy(&audit->matrix, system, request->in, request->out, &matches));
+    if (matches) PetscFunctionReturn(PETSC_SUCCESS);
+    PetscCall(signature_take(&audit->matrix, system, system->matrix, request->in));
+  }
+  PetscCall(operator_destroy(&system->copy));
+  PetscCall(audit_guard(audit, PART_DERIVED));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* A diagonal is cheaper to audit than to check, so it has a signature only if the norm needs it. */
 PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal) {
   const AuditRequest *request = &audit->request;
@@ -212,8 +234,7 @@ static PetscErrorCode derive_again(Audit *audit, int *mended) {
   PetscCall(mend_regions(audit, AUDIT_MATRIX, damage));
   *mended |= AUDIT_DERIVED | (damage[PART_MATRIX] == DAMAGE_MENDED ? AUDIT_MATRIX : 0);
   if (audit_lost(audit)) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(system_derive(audit->system, false, audit->request.in, audit->request.out));
-  PetscCall(audit_guard(audit, PART_DERIVED));
+  PetscCall(audit_derive(audit, false));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -45,6 +45,8 @@ typedef struct {
 PetscErrorCode audit_reset(Audit *audit);
 /* Records a part as it is now. */
 PetscErrorCode audit_guard(Audit *audit, Part part);
+/* As system_derive(), once A has its signature. It records the result. */
+PetscErrorCode audit_derive(Audit *audit, bool same_pattern);
 /* Makes the preconditioner, and records it. */
 PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal);
 /* Checks the parts in `scope`, and names in `mended` those that were damaged. */

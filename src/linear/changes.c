@@ -1,5 +1,7 @@
 #include "linear/changes.h"
 
+#include <petsc/private/petscimpl.h>
+
 #include "linear/matrix_arrays.h"
 #include "linear/pc_parts.h"
 
@@ -92,9 +94,43 @@ static PetscErrorCode record_if_new(Origins *origins, Audit *audit, bool *is_new
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode changes_record_matrix(Origins *origins, Audit *audit) {
+static PetscErrorCode digest_rhs_state(Vec b, Digest *digest) {
+  PetscObjectState facts[2];
+
+  PetscFunctionBegin;
+  PetscCall(PetscObjectGetId((PetscObject)b, &facts[0]));
+  PetscCall(PetscObjectStateGet((PetscObject)b, &facts[1]));
+  *digest = digest_of(facts, sizeof facts);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode changes_record(Origins *origins, Audit *audit, bool with_rhs) {
   bool is_new;
-  return record_if_new(origins, audit, &is_new);
+
+  PetscFunctionBegin;
+  PetscCall(record_if_new(origins, audit, &is_new));
+  if (!with_rhs || !audit->request.active) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(audit_guard(audit, PART_RHS));
+  PetscCall(digest_rhs_state(audit->system->b, &origins->rhs));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Keeps an earlier record of this very b, which the first audit then compares it with. */
+static PetscErrorCode record_rhs(Origins *origins, Audit *audit) {
+  Guard *guard = &audit->guards[PART_RHS];
+  Regions regions = {0};
+  Digest now;
+
+  PetscFunctionBegin;
+  PetscCall(digest_rhs_state(audit->system->b, &now));
+  PetscCall(system_list_regions(audit->system, PART_RHS, &regions));
+  const bool keep = digest_equal(now, origins->rhs) && audit->request.between_solves &&
+                    regions.count && guard_covers(guard, &regions) &&
+                    guard_flipped_bits(guard) <= FEW_BITS;
+  regions_clear(&regions);
+  origins->rhs = (Digest){0};
+  if (!keep) PetscCall(audit_guard(audit, PART_RHS));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* Compares an A whose PETSc state is unchanged with its guard. */
@@ -121,7 +157,7 @@ static PetscErrorCode look_behind_petsc(Origins *origins, Audit *audit, bool *re
 }
 
 /* An opaque operator is known only by its signature, so that has to be sure. */
-static PetscErrorCode sign_matrix(Origins *origins, Audit *audit) {
+static PetscErrorCode sign_opaque_matrix(Origins *origins, Audit *audit) {
   const AuditRequest *request = &audit->request;
   const System *system = audit->system;
   Comparison comparison = {0};
@@ -129,7 +165,6 @@ static PetscErrorCode sign_matrix(Origins *origins, Audit *audit) {
   PetscFunctionBegin;
   if (origins->underived)
     PetscCall(signature_take(&audit->matrix, system, system->matrix, request->in));
-  if (!system->matrix->ops->opaque) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(signature_compare(&audit->matrix, system, system->matrix, request->in, request->out,
                               &comparison));
   if (comparison.changed) origins->underived = true;
@@ -164,12 +199,6 @@ static PetscErrorCode derive(Origins *origins, Audit *audit, bool anew, bool *re
                   now, differs));
 
   const bool new_matrix = origins->underived || anew;
-  if (new_matrix || differs[DERIVATION] != 0) {
-    const bool same_pattern = !anew && differs[DERIVATION] == 0 && differs[PATTERN] == 0;
-    PetscCall(system_derive(system, same_pattern, audit->request.in, audit->request.out));
-    if (audit->request.active) PetscCall(audit_guard(audit, PART_DERIVED));
-    *read = true;
-  }
   /* What was learnt of one operator says nothing of another kind. */
   if (differs[PATTERN] != 0) audit->matrix.refuted = false;
   if (differs[SETTINGS] != 0) audit->preconditioner.refuted = false;
@@ -179,6 +208,14 @@ static PetscErrorCode derive(Origins *origins, Audit *audit, bool anew, bool *re
         audit, anew || differs[SETTINGS] != 0 || differs[PATTERNS] != 0 ? RENEW_FROM_NOTHING
                : kept_by_petsc                                          ? RENEW_IF_CHANGED
                                                                         : RENEW_VALUES));
+    *read = true;
+  }
+  /* Second, since PETSc keeps what it finds in A's indices when it first applies a preconditioner,
+     and no repair reaches that. */
+  if (new_matrix || differs[DERIVATION] != 0) {
+    if (audit->request.active && !system->matrix->ops->opaque)
+      PetscCall(signature_take(&audit->matrix, system, system->matrix, audit->request.in));
+    PetscCall(audit_derive(audit, !anew && differs[DERIVATION] == 0 && differs[PATTERN] == 0));
     *read = true;
   }
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -200,13 +237,14 @@ static PetscErrorCode bring_up_to_date(Origins *origins, Audit *audit, bool *rep
 
   /* Whatever has read A since its last audit may hold the damage that the next one finds. */
   bool tainted = *repaired && set_up_since;
+  const bool opaque = audit->system->matrix->ops->opaque;
   for (int round = 0; round < VOTE_ROUNDS; round++) {
     Repair repair;
     int mended;
     if (tainted && !reuse) PetscCall(pc_set_up_again(pc, request->in, request->out));
-    if (request->active) PetscCall(sign_matrix(origins, audit));
+    if (request->active && opaque) PetscCall(sign_opaque_matrix(origins, audit));
     PetscCall(derive(origins, audit, tainted, &read));
-    if (!read || audit->system->matrix->ops->opaque) PetscFunctionReturn(PETSC_SUCCESS);
+    if (!read || opaque) PetscFunctionReturn(PETSC_SUCCESS);
     PetscCall(audit_repair(audit, AUDIT_MATRIX, &repair, &mended));
     if (repair != REPAIR_RESTORED) PetscFunctionReturn(PETSC_SUCCESS);
     *repaired = tainted = origins->underived = true;
@@ -220,7 +258,7 @@ PetscErrorCode changes_take_up(Origins *origins, Audit *audit, bool *repaired) {
   *repaired = false;
   audit->loss[0] = '\0';
   audit->preconditioner_seen = false;
-  if (audit->request.active) PetscCall(audit_guard(audit, PART_RHS));
+  if (audit->request.active) PetscCall(record_rhs(origins, audit));
   const PetscErrorCode error = bring_up_to_date(origins, audit, repaired);
   /* Nothing that is half made, or made from damage, may serve the next solve. */
   if (error || audit_lost(audit)) *origins = (Origins){0};

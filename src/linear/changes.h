@@ -8,6 +8,7 @@
 /* Digests of this rank's objects as they last were. Starts as {0}. */
 typedef struct {
   Digest matrix;              /* A's state, when it was last recorded */
+  Digest rhs;                 /* b's state, if it was recorded ahead of its solve */
   Digest derivation, pattern; /* what the copy of A was made for, and A's pattern then */
   Digest settings, source,
       patterns;   /* the preconditioner's, and its matrices' states and patterns */
@@ -15,8 +16,9 @@ typedef struct {
   bool stuck_bits_sought;
 } Origins;
 
-/* Records A, if PETSc says that it is new. This can come before the preconditioner is set up. */
-PetscErrorCode changes_record_matrix(Origins *origins, Audit *audit);
+/* Before the preconditioner is set up: records A if PETSc says that it is new, and b if that is
+   known. It needs no work vectors. */
+PetscErrorCode changes_record(Origins *origins, Audit *audit, bool with_rhs);
 /* Brings the attached system and its audit up to date for a solve. `repaired` tells that a flip in
    A was mended. */
 PetscErrorCode changes_take_up(Origins *origins, Audit *audit, bool *repaired);

@@ -93,6 +93,26 @@ PetscErrorCode signature_compare(Signature *signature, const System *system, Ope
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode signature_matches_copy(const Signature *signature, const System *system, Vec in,
+                                      Vec out, bool *matches) {
+  /* Of a row's sum. Sums of 10,000 terms in another order stay below it. */
+  const double rounding = 1e-13, *w, *y;
+  uint64_t differs = 0;
+
+  PetscFunctionBegin;
+  PetscCall(vector_fill_fixed(in));
+  PetscCall(operator_apply(system->copy, in, out));
+  PetscCall(VecGetArrayRead(signature->w, &w));
+  PetscCall(VecGetArrayRead(out, &y));
+  for (size_t i = 0; i < system->n; i++)
+    differs |= !(fabs(y[i] - w[i]) <= rounding * (rough_value(system->row_sums[i]) + fabs(w[i])));
+  PetscCall(VecRestoreArrayRead(out, &y));
+  PetscCall(VecRestoreArrayRead(signature->w, &w));
+  PetscCall(merge_bits(system, &differs, 1));
+  *matches = !differs;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode measure_defect(const Signature *signature, const System *system, Vec v, Vec y,
                                      double *defect) {
   const double *w, *input, *output;

@@ -29,6 +29,9 @@ typedef struct {
 /* Applies B until the signature comes again or another result has come twice, and keeps that. */
 PetscErrorCode signature_compare(Signature *signature, const System *system, Operator *B, Vec in,
                                  Vec out, Comparison *comparison);
+/* Whether the system's copy of A gives A's signature in every row, to rounding. */
+PetscErrorCode signature_matches_copy(const Signature *signature, const System *system, Vec in,
+                                      Vec out, bool *matches);
 /* Refutes the signature if |uᵀBv − wᵀv| is finite and above `allowed`, many times in a row. */
 PetscErrorCode signature_try(Signature *signature, const System *system, Operator *B, Vec v,
                              double allowed, Vec out);

@@ -28,19 +28,11 @@ static PetscErrorCode attach(const Settings *settings, Run *run, const Caller *c
                        (SystemRequest){settings->path, max_iterations, verified});
 }
 
-static Pcg pcg_for(const Settings *settings, Run *run, const Caller *caller) {
-  Pcg pcg = {
-      .recurrence = settings->recurrence, .system = &run->system, .norm_type = caller->norm_type};
-  pcg_place_vectors(&pcg, caller->x, caller->work);
-  return pcg;
-}
-
-PetscErrorCode solve_set_up(const Settings *settings, Run *run, const Caller *caller) {
-  const Pcg pcg = pcg_for(settings, run, caller);
-
+PetscErrorCode solve_set_up(const Settings *settings, Run *run, const Caller *caller,
+                            bool knows_b) {
   PetscFunctionBegin;
-  PetscCall(attach(settings, run, caller, &pcg));
-  PetscCall(changes_record_matrix(&run->origins, &run->audit));
+  PetscCall(attach(settings, run, caller, &(Pcg){.norm_type = caller->norm_type}));
+  PetscCall(changes_record(&run->origins, &run->audit, knows_b));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -62,8 +54,11 @@ PetscErrorCode solve_prepare(Solve *solve) {
   PetscFunctionBegin;
   run->lanczos.first = 0;
   solve->probe = injector_probe(&solve->injector);
-  solve->pcg = pcg_for(settings, run, solve->caller);
-  solve->pcg.probe = &solve->probe;
+  solve->pcg = (Pcg){.recurrence = settings->recurrence,
+                     .system = &run->system,
+                     .probe = &solve->probe,
+                     .norm_type = solve->caller->norm_type};
+  pcg_place_vectors(&solve->pcg, solve->caller->x, solve->caller->work);
   PetscCall(attach(settings, run, solve->caller, &solve->pcg));
   PetscCall(events_begin(solve));
   PetscCall(changes_take_up(&run->origins, &run->audit, &repaired));

@@ -8,9 +8,9 @@
 
 /* Once PETSc is initialised, for -log_view. */
 PetscErrorCode solve_register_events(void);
-/* Records a new A, before PETSc sets up the preconditioner. The caller's b and x give only a
-   layout. Collective. */
-PetscErrorCode solve_set_up(const Settings *settings, Run *run, const Caller *caller);
+/* Records a new A, and b, before PETSc sets up the preconditioner. Unless it `knows_b`, the
+   caller's b gives only a layout. Collective. */
+PetscErrorCode solve_set_up(const Settings *settings, Run *run, const Caller *caller, bool knows_b);
 /* Solves the caller's system, and leaves the reason in the run's outcome. Collective. */
 PetscErrorCode solve_system(const Settings *settings, Run *run, const Caller *caller);
 /* What KSPRpcgPeek() does, to a run's watched solve. Collective. */
