@@ -92,7 +92,7 @@ class Heat(CommandTest):
 
     def test_petsc_s_ways_to_tell_a_failure_show_its_cause(self):
         result = self.heat(f"{GRID} -ksp_rtol 1e-18 -ksp_converged_reason")
-        cause = "the tolerance is below what rounding allows"
+        cause = "the tolerance is below what rounding allows.*-ksp_rpcg_accept_rounding_floor"
         self.assertRegex(result.stdout, f"rpcg: {cause}.*\n.*did not converge")
         self.assertRegex(result.stderr, f"(?s){cause}.*has not converged")
 
