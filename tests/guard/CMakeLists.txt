@@ -1,0 +1,1 @@
+rpcg_c_test(guard LINK rpcg_plain)
