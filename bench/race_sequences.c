@@ -218,6 +218,20 @@ static json_t *usage_of(json_t *usage, Scenario scenario, const Solver *solver) 
   return entry;
 }
 
+static PetscErrorCode add_cycle_traffic(KSP ksp, json_t *entry) {
+  CycleTraffic traffic = {0};
+  Mat A = NULL;
+  PC pc = NULL;
+  PetscFunctionBegin;
+  PetscCall(KSPGetOperators(ksp, &A, NULL));
+  PetscCall(KSPGetPC(ksp, &pc));
+  PetscCall(resources_cycle_traffic(A, pc, &traffic));
+  if (traffic.seconds == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  json_object_set_new(entry, "cycle_speed", json_real(traffic.application_bytes / traffic.seconds));
+  json_object_set_new(entry, "streaming_limit", json_real(traffic.streaming_limit));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* Over two solves, since a solver may allocate more in its second. */
 PetscErrorCode race_memory(Race *race, json_t *usage) {
   double seconds = 0, without_copy = 0, with_copy = 0, peak = 0;
@@ -228,8 +242,10 @@ PetscErrorCode race_memory(Race *race, json_t *usage) {
   PetscCall(resources_reset_memory(&with_copy));
   PetscCall(warm_up(race, SCENARIO_LATER, &sequence, &seconds));
   PetscCall(resources_peak_memory(&peak));
-  json_object_set_new(usage_of(usage, SCENARIO_LATER, race->entrants[0]), "peak_bytes",
-                      json_real(peak - with_copy + without_copy));
+  json_t *entry = usage_of(usage, SCENARIO_LATER, race->entrants[0]);
+  json_object_set_new(entry, "peak_bytes", json_real(peak - with_copy + without_copy));
+  if (strcmp(race->entrants[0]->name, "rpcg") == 0)
+    PetscCall(add_cycle_traffic(sequence.ksp, entry));
   PetscCall(sequence_destroy(&sequence));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -75,7 +75,7 @@ def rpcg_details(heat: Heat) -> dict[str, str]:
     details["peak, MiB"] = f"{peak / MEBIBYTE:.1f}"
     if "cg" in solvers:
         details["cg, MiB"] = f"{typical(heat, 'cg', 'peak_bytes') / MEBIBYTE:.1f}"
-    if "cg" in solvers and "gamg" not in heat["options"]:  # multigrid takes the general path
+    if "cg" in solvers and "-pc_type jacobi" in heat["options"]:  # others have copies too
         more = peak - heat["copy_bytes"] - typical(heat, "cg", "peak_bytes")
         details["copy, MiB"] = f"{heat['copy_bytes'] / MEBIBYTE:.1f}"
         details["more vectors"] = f"{more / (8 * heat['n']):.1f}"

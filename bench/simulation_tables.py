@@ -123,6 +123,18 @@ def print_fastest(cells: list[Heat]) -> None:
         print_table(["Scenario", "Problem", "PETSc, ms", "rpcg, ms", "Ratio"], rows)
 
 
+def print_bandwidth(cells: list[Heat]) -> None:
+    rows = []
+    for cell in cells:
+        speed, limit = (usage(cell, "rpcg", key) for key in ("cycle_speed", "streaming_limit"))
+        if speed:
+            figures = f"{speed / 1e9:.0f}", f"{limit / 1e9:.0f}", f"{speed / limit:.0%}"
+            rows.append([f"`{cell['problem']}`", *figures])
+    if rows:
+        print("Bandwidth of the packed multigrid cycle, and of plain loops over as much data\n")
+        print_table(["Problem", "Cycle, GB/s", "Limit, GB/s", "Share"], rows)
+
+
 def print_memory(cells: list[Heat]) -> None:
     later = [cell for cell in cells if usage(cell, "cg", "peak_bytes")]
     pcs = distinct(later, "pc")
@@ -155,6 +167,7 @@ def print_tables(heats: list[Heat], brief: bool) -> bool:
                 cells.append(cell)
         print_summaries(cells)
         print_fastest(cells)
+        print_bandwidth(cells)
         print_memory(cells)
         for scenario in [] if brief else distinct(cells, "scenario"):
             print_problems(select(cells, scenario=scenario))

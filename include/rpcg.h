@@ -57,7 +57,7 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetMaxCheckpoints(KSP ksp, PetscInt count);
    Logically collective. Option: -ksp_rpcg_accept_rounding_floor. Default: false. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetAcceptRoundingFloor(KSP ksp, PetscBool accept);
 
-/* Keeps a copy of the values of A and b during a solve, to repair them from.
+/* Keeps a whole copy of A and b, to repair damage that is too wide for the parity to mend.
      keep - whether to spend that memory
    Logically collective. Option: -ksp_rpcg_spare_copy. Default: false. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep);
@@ -70,9 +70,9 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep);
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRepairBetweenSolves(KSP ksp, PetscBool repair);
 
 /* Chooses whose sparse product and whose preconditioner the iterations apply.
-     path - RPCG_PATH_GENERAL for PETSc's, RPCG_PATH_TUNED for rpcg's packed copies wherever it can
-            make them, or RPCG_PATH_AUTO for those that are expected to pay
-   Logically collective. Option: -ksp_rpcg_path. Default: RPCG_PATH_AUTO. */
+     path - RPCG_PATH_GENERAL for the caller's, RPCG_PATH_TUNED for rpcg's packed copies wherever it
+   can make them, or RPCG_PATH_AUTO for those that are expected to pay Logically collective. Option:
+   -ksp_rpcg_path. Default: RPCG_PATH_AUTO. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetPath(KSP ksp, RpcgPath path);
 
 /* Chooses the precision of the values in rpcg's packed copy of a multigrid cycle or of an

@@ -2,53 +2,12 @@
 #include "kernels/sweep.h"
 
 #ifdef __x86_64__
-#include <immintrin.h>
-
-#define KERNEL static __attribute__((target("avx2,fma")))
-#define INLINE KERNEL inline __attribute__((always_inline))
-
-typedef __m256d Quad;
-
-INLINE Quad quad_load(const double *from) {
-  return _mm256_loadu_pd(from);
-}
-
-INLINE Quad quad_load_single(const float *from) {
-  return _mm256_cvtps_pd(_mm_loadu_ps(from));
-}
-
-INLINE void quad_store(double *to, Quad a) {
-  _mm256_storeu_pd(to, a);
-}
-
-INLINE Quad quad_repeat(double a) {
-  return _mm256_set1_pd(a);
-}
-
-INLINE double quad_lane(Quad a, size_t lane) {
-  return a[lane];
-}
+#include "kernels/quad_avx2.inc"
 
 INLINE Quad quad_gather(const double *from, size_t a, size_t b, size_t c, size_t d) {
   const __m128d low = _mm_loadh_pd(_mm_load_sd(from + a), from + b);
   const __m128d high = _mm_loadh_pd(_mm_load_sd(from + c), from + d);
   return _mm256_insertf128_pd(_mm256_castpd128_pd256(low), high, 1);
-}
-
-INLINE Quad quad_add(Quad a, Quad b) {
-  return _mm256_add_pd(a, b);
-}
-
-INLINE Quad quad_multiply(Quad a, Quad b) {
-  return _mm256_mul_pd(a, b);
-}
-
-INLINE Quad quad_multiply_add(Quad a, Quad b, Quad c) {
-  return _mm256_fmadd_pd(a, b, c);
-}
-
-INLINE double multiply_add(double a, double b, double c) {
-  return __builtin_fma(a, b, c);
 }
 
 /* In the lanes that come second in their pair, the first's entry; `other` in the rest. */

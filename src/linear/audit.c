@@ -69,6 +69,13 @@ PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal) {
   System *system = audit->system;
 
   PetscFunctionBegin;
+  /* A refill keeps part of a copy, so that has to be sound. */
+  if (request->active && system->preconditioner_copy && renewal != RENEW_FROM_NOTHING) {
+    const char *name;
+    double damage = guard_mend(&audit->guards[PART_PRECONDITIONER], &name);
+    PetscCall(system_reduce(system, MPI_MAX, &damage, 1));
+    if (damage == DAMAGE_LASTING) renewal = RENEW_FROM_NOTHING;
+  }
   PetscCall(system_make_preconditioner(system, renewal, request->in, request->out));
   audit->generation++;
   if (!request->active) PetscFunctionReturn(PETSC_SUCCESS);

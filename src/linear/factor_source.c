@@ -123,6 +123,7 @@ static PetscErrorCode add_block(PC pc, FactorSource *source, FactorVerdict *verd
 PetscErrorCode factor_source_open(PC pc, FactorSource *source, FactorVerdict *verdict) {
   bool blocked = false;
   PetscInt count = 1;
+  PetscBool reuse = PETSC_FALSE;
   KSP *solvers = NULL;
   PetscFunctionBegin;
   *source = (FactorSource){0};
@@ -130,6 +131,7 @@ PetscErrorCode factor_source_open(PC pc, FactorSource *source, FactorVerdict *ve
   PetscCall(has_type(pc, PCBJACOBI, &blocked));
   if (blocked) {
     PetscCall(PCSetUpOnBlocks(pc));
+    PetscCall(PCGetReusePreconditioner(pc, &reuse));
     PetscCall(PCBJacobiGetSubKSP(pc, &count, NULL, &solvers));
   }
   PetscCall(PetscMalloc2(count, &source->loans, count, &source->blocks));
@@ -139,6 +141,9 @@ PetscErrorCode factor_source_open(PC pc, FactorSource *source, FactorVerdict *ve
     if (blocked) {
       PetscCall(KSPGetPC(solvers[b], &inner));
       PetscCall(has_type(solvers[b], KSPPREONLY, &once));
+      /* As the next PCApply() would, which would then free the factor under its loan. */
+      PetscCall(PCSetReusePreconditioner(inner, reuse));
+      PetscCall(PCSetUp(inner));
     }
     PetscCall(add_block(inner, source, verdict));
     if (*verdict == FACTOR_ACCEPTED && !once) *verdict = FACTOR_ITERATED;

@@ -11,7 +11,6 @@
 #define PRECONDITIONING_ROUNDING 1e-7
 /* A second computation is of this multiple, which shares neither sign, exponent nor mantissa. */
 #define OTHER_BITS (-0.3)
-#define SUM_ROUNDING 1e-12
 /* A bit that sticks in both of two products makes errors that differ by at least a sixth. */
 #define SPREAD_TO_ERROR 8.0
 /* Squares within these leave a recurrence 120 digits to fall or to rise by. */
@@ -74,20 +73,18 @@ static PetscErrorCode subtract(const Pcg *pcg, Evaluation evaluation, const Sign
 static PetscErrorCode sum_up(const System *system, Vec residual, Vec preconditioned,
                              const Signature *signature, long double sums[SUMS]) {
   const double *r, *z, *w = NULL;
+  double part[RESIDUAL_SUMS];
 
   PetscFunctionBegin;
   PetscCall(VecGetArrayRead(residual, &r));
   PetscCall(VecGetArrayRead(preconditioned, &z));
   if (signature) PetscCall(VecGetArrayRead(signature->w, &w));
+  kernel_sums(system->n, r, z, part); /* in the order of the recurrence's own */
+  for (int i = 0; i < RESIDUAL_SUMS; i++) sums[i] = part[i];
   for (size_t start = 0; start < system->n; start += PIECE) {
     const size_t n = piece_at(start, system->n);
-    double first[RESIDUAL_SUMS], second[RESIDUAL_SUMS];
-    kernel_sums(n, r + start, z + start, first);
-    kernel_sums(n, r + start, z + start, second);
-    for (int i = 0; i < RESIDUAL_SUMS; i++) {
-      sums[i] += first[i];
-      sums[TWINS + i] += OTHER_BITS * second[i];
-    }
+    kernel_sums(n, r + start, z + start, part);
+    for (int i = 0; i < RESIDUAL_SUMS; i++) sums[TWINS + i] += OTHER_BITS * part[i];
     if (w)
       sums[PRECONDITIONING] += kernel_dot(n, fixed_piece(system->rank, start), z + start) -
                                kernel_dot(n, w + start, r + start);
@@ -98,12 +95,12 @@ static PetscErrorCode sum_up(const System *system, Vec residual, Vec preconditio
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static bool twins_differ(const double sums[SUMS]) {
+static bool twins_differ(const double sums[SUMS], PetscInt rows) {
+  const double rounding = DBL_EPSILON * (16 + (double)rows); /* bounds a sum in any order */
   for (int i = 0; i < TWINS; i++) {
     const double size = i == SUM_RZ ? sqrt(sums[SUM_RR]) * sqrt(sums[SUM_ZZ]) : sums[i];
     const double twin = sums[TWINS + i], distance = fabs(twin - OTHER_BITS * sums[i]);
-    if (isfinite(twin) != isfinite(sums[i]) || distance > SUM_ROUNDING * size + DBL_MIN)
-      return true;
+    if (isfinite(twin) != isfinite(sums[i]) || distance > rounding * size + DBL_MIN) return true;
   }
   return false;
 }
@@ -149,8 +146,10 @@ PetscErrorCode residual_evaluate(const Pcg *pcg, Evaluation evaluation, const Si
   const Probe *probe = r == system->b ? NULL : pcg->probe;
   long double local[SUMS] = {0};
   double sums[SUMS];
+  PetscInt rows;
 
   PetscFunctionBegin;
+  PetscCall(VecGetSize(r, &rows));
   if (r != system->b) {
     PetscCall(multiply(pcg, evaluation));
     PetscCall(subtract(pcg, evaluation, of_matrix, local));
@@ -163,7 +162,7 @@ PetscErrorCode residual_evaluate(const Pcg *pcg, Evaluation evaluation, const Si
 
   *residual = (Residual){.sums = {sums[SUM_RZ], sums[SUM_RR], sums[SUM_ZZ]},
                          .scale = sqrt(sums[SCALE]),
-                         .sums_differ = twins_differ(sums)};
+                         .sums_differ = twins_differ(sums, rows)};
   PetscCall(take_norms(pcg, r, z, residual));
   const double size = system->row_sums ? residual->scale
                       : of_matrix      ? of_matrix->largest * residual->scale + sqrt(sums[BB])

@@ -136,16 +136,23 @@ bool folder_knows(Folder *folder, const char *key, uint64_t digest) {
   return facts != NULL;
 }
 
+/* Rises with each release whose solves have other bits. Release 0.1.0 recorded none. */
+enum { ARITHMETIC = 2 };
+
 void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts) {
   static const char *const telling[] = {"iterations", "true_relative_residual"};
   const json_t *old = json_object_get(folder_matrices(folder), key);
   char path[PETSC_MAX_PATH_LEN];
 
-  for (size_t i = 0; old && i < PETSC_STATIC_ARRAY_LENGTH(telling); i++)
+  /* Each trial is judged against its own solver's fault-free solve, so a campaign outlasts a
+     release that rounds otherwise. Within one, other bits mean another build or machine. */
+  const bool comparable = json_integer_value(json_object_get(old, "arithmetic")) == ARITHMETIC;
+  for (size_t i = 0; comparable && i < PETSC_STATIC_ARRAY_LENGTH(telling); i++)
     if (!json_equal(json_object_get(old, telling[i]), json_object_get(facts, telling[i])))
       complaint_set(&folder->complaint, folder->path,
                     "begun on a build or machine that rounds %s otherwise" ADVICE, key);
   if (old || folder->complaint.text[0]) return;
+  json_object_set_new(facts, "arithmetic", json_integer(ARITHMETIC));
   json_object_set_new(facts, "digest", describe_digest(digest));
   json_object_set(folder_matrices(folder), key, facts);
   folder_file(folder->path, CAMPAIGN_RECORD, "", path);
