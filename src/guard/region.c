@@ -4,7 +4,7 @@
 
 void regions_add(Regions *regions, const char *name, Content content, const void *address,
                  size_t bytes) {
-  if (bytes == 0 || !address) return;
+  if (bytes == 0) return;
   Region *items = realloc(regions->items, (regions->count + 1) * sizeof *items);
   if (!items) {
     regions->incomplete = true;

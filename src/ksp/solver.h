@@ -29,6 +29,7 @@ typedef struct {
 typedef struct Solver {
   Settings settings;
   Run run;
+  PetscObjectId last_rhs;
   Vec norm_of_b; /* one entry, for PETSc's convergence test; made when first needed */
   bool solving, first_rank;
   ReportFile report;

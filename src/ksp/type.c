@@ -5,6 +5,14 @@
 #include "solve/first_rank.h"
 #include "solve/loop_identity.h"
 
+/* Tells whether b is another vector than at the last call. */
+static bool note_rhs(KSP ksp) {
+  Solver *solver = ksp->data;
+  const PetscObjectId last = solver->last_rhs;
+  solver->last_rhs = ksp->vec_rhs ? ((PetscObject)ksp->vec_rhs)->id : 0;
+  return solver->last_rhs && solver->last_rhs != last;
+}
+
 /* PETSc calls this again for each new matrix, before it sets up the preconditioner. */
 static PetscErrorCode set_up(KSP ksp) {
   Solver *solver = ksp->data;
@@ -13,11 +21,9 @@ static PetscErrorCode set_up(KSP ksp) {
 
   PetscFunctionBegin;
   PetscCall(caller_of(ksp, &caller));
-  /* Outside KSPSolve(), b and the reason are the last solve's. Inside, nothing comes before the
-     digests, since a flip until then goes unseen. */
-  const Outcome *last = &solver->run.outcome;
-  const bool in_solve =
-      ksp->vec_rhs && ksp->reason == KSP_CONVERGED_ITERATING && (last->finished || !last->timed);
+  /* Only a KSPSolve() in progress can have brought a new b; the last solve's may be freed by now.
+     Nothing then comes before the digests, since a flip until then goes unseen. */
+  const bool in_solve = note_rhs(ksp);
   if (in_solve) PetscCall(solve_set_up(&solver->settings, &solver->run, &caller, true));
   if (ksp->setupstage == KSP_SETUP_NEW) {
     PetscCall(KSPSetWorkVecs(ksp, count));
@@ -39,6 +45,7 @@ static PetscErrorCode solve(KSP ksp) {
   if (settings->report_path) PetscCall(report_check(ksp));
   PetscCall(caller_of(ksp, &caller));
   if (loop->awaits_matrix) PetscCall(loop_check_order(loop, caller.A));
+  (void)note_rhs(ksp);
   solver->solving = true;
   const PetscErrorCode error = solve_system(settings, &solver->run, &caller);
   solver->solving = false;
@@ -110,6 +117,7 @@ static PetscErrorCode create(KSP ksp) {
   PetscCall(settings_default(&solver->settings));
   solver->first_rank = first_rank_is_here(PetscObjectComm((PetscObject)ksp));
   ksp->data = solver;
+  (void)note_rhs(ksp);
 
   /* KSPCG's norms, in its order of preference. */
   PetscCall(KSPSetSupportedNorm(ksp, KSP_NORM_PRECONDITIONED, PC_LEFT, 3));

@@ -43,13 +43,12 @@ static PetscErrorCode digest_matrix(const Audit *audit, Digest *digest) {
 
 static PetscErrorCode digest_sources(const Audit *audit, Digest *digest) {
   const Source *source = &audit->system->source;
-  PetscBool reuse;
   Mat made_from;
 
   PetscFunctionBegin;
-  PetscCall(PCGetReusePreconditioner(source->pc, &reuse));
   PetscCall(PCGetOperators(source->pc, NULL, &made_from));
-  *digest = digest_of(&reuse, sizeof reuse);
+  *digest = (Digest){0};
+  pc_digest_set_up(source->pc, digest);
   PetscCall(matrix_digest_state(made_from, digest));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -6,22 +6,37 @@ static PetscErrorCode product_of(Mat matrix, void (**product)(void)) {
   return MatGetOperation(matrix, MATOP_MULT, (void *)product);
 }
 
-/* Whether an AIJ matrix still has the product that a new one of its type gets. */
-static PetscErrorCode has_own_product(Mat matrix, bool parallel, bool *own) {
-  static void (*originals[2])(void);
-  void (*product)(void);
+/* Whether the matrix has a product that a new one of its type and block size gets, before assembly
+   or after it. */
+static PetscErrorCode has_own_product(Mat matrix, bool *own) {
+  enum { REMEMBERED = 16 };
+  static void (*known[REMEMBERED])(void);
+  static int count;
+  void (*product)(void), (*before)(void), (*after)(void);
+  const PetscInt one = 1, none = 0;
+  PetscInt size;
+  MatType type;
   Mat model;
 
   PetscFunctionBegin;
-  if (!originals[parallel]) {
-    PetscCall(MatCreate(PETSC_COMM_SELF, &model));
-    PetscCall(MatSetSizes(model, 0, 0, 0, 0));
-    PetscCall(MatSetType(model, parallel ? MATMPIAIJ : MATSEQAIJ));
-    PetscCall(product_of(model, &originals[parallel]));
-    PetscCall(MatDestroy(&model));
-  }
   PetscCall(product_of(matrix, &product));
-  *own = product == originals[parallel];
+  *own = true;
+  for (int i = 0; i < count; i++)
+    if (known[i] == product) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(MatGetType(matrix, &type));
+  PetscCall(MatGetBlockSize(matrix, &size));
+  PetscCall(MatCreate(PETSC_COMM_SELF, &model));
+  PetscCall(MatSetSizes(model, size, size, size, size));
+  PetscCall(MatSetOptionsPrefix(model, "rpcg_model_")); /* out of reach of -mat_view */
+  PetscCall(MatSetType(model, type));
+  PetscCall(MatXAIJSetPreallocation(model, size, &one, &none, &one, &none));
+  PetscCall(product_of(model, &before));
+  PetscCall(MatAssemblyBegin(model, MAT_FINAL_ASSEMBLY));
+  PetscCall(MatAssemblyEnd(model, MAT_FINAL_ASSEMBLY));
+  PetscCall(product_of(model, &after));
+  PetscCall(MatDestroy(&model));
+  *own = product == before || product == after;
+  if (*own && count < REMEMBERED) known[count++] = product;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -43,7 +58,7 @@ PetscErrorCode matrix_layout(Mat matrix, MatrixLayout *layout) {
   if (!serial && !parallel) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(MatAssembled(matrix, &assembled));
   PetscCall(MatGetFactorType(matrix, &factor));
-  if (storage == STORAGE_AIJ && !factor) PetscCall(has_own_product(matrix, parallel, &usable));
+  if (assembled && !factor) PetscCall(has_own_product(matrix, &usable));
   if (!usable || !assembled) PetscFunctionReturn(PETSC_SUCCESS);
 
   *layout = (MatrixLayout){storage, {matrix, NULL}, NULL, serial || storage != STORAGE_SBAIJ};

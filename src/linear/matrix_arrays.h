@@ -13,7 +13,7 @@ enum { BLOCK_OWN, BLOCK_OUTER, MATRIX_BLOCKS };
 typedef enum { STORAGE_OTHER, STORAGE_AIJ, STORAGE_BAIJ, STORAGE_SBAIJ } Storage;
 
 typedef struct {
-  Storage storage; /* STORAGE_OTHER too if the caller has replaced the product of an AIJ matrix */
+  Storage storage;               /* STORAGE_OTHER too if the caller has replaced its product */
   Mat blocks[MATRIX_BLOCKS];     /* sequential, or NULL */
   const PetscInt *outer_columns; /* global numbers of the second block's columns */
   bool whole;                    /* the blocks hold all of this rank's entries */

@@ -3,9 +3,6 @@
 #include "linear/matrix_arrays.h"
 #include "linear/packed.h"
 
-/* The product of a block format may be the caller's own, so its copy is probed. */
-#define BLOCK_TOLERANCE 1e-12
-
 typedef struct {
   Operator base;
   Packed *packed;
@@ -63,8 +60,7 @@ PetscErrorCode matrix_copy_create(const Source *source, Operator **result,
     PetscCall(packed_create(source->A, (PetscBool)source->insist, &packed));
   if (!packed) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscNew(&matrix));
-  *matrix = (MatrixCopy){
-      {&ops, packed_name(packed), layout.storage == STORAGE_AIJ ? 0 : BLOCK_TOLERANCE}, packed};
+  *matrix = (MatrixCopy){{&ops, packed_name(packed), 0}, packed};
   *result = &matrix->base;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -1,6 +1,6 @@
 #include "linear/pc_parts.h"
 
-#include <petsc/private/petscimpl.h>
+#include <petsc/private/pcmgimpl.h>
 #include <string.h>
 
 #include "linear/matrix_arrays.h"
@@ -45,8 +45,23 @@ static PetscErrorCode digest_object(void *object, Digest *digest) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* No public function tells these. */
+static PetscErrorCode digest_cycle(PC pc, Digest *digest) {
+  const PC_MG *multigrid = pc->data;
+  const PetscInt facts[] = {(PetscInt)multigrid->am, multigrid->cyclesperpcapply};
+
+  PetscFunctionBegin;
+  digest_add(digest, facts, sizeof facts);
+  for (PetscInt i = 0; multigrid->levels && i < multigrid->nlevels; i++) {
+    const PC_MG_Levels *level = multigrid->levels[i];
+    const PetscInt own[] = {level->cycles, level->smoothu == level->smoothd};
+    digest_add(digest, own, sizeof own);
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode digest_part(KSP solver, PC part, void *digest) {
-  PetscBool jacobi, incomplete, absolute = PETSC_FALSE;
+  PetscBool jacobi, incomplete, multigrid, absolute = PETSC_FALSE;
   PetscInt iterations = 0, levels = 0;
   PCJacobiType variant = PC_JACOBI_DIAGONAL;
 
@@ -59,6 +74,13 @@ static PetscErrorCode digest_part(KSP solver, PC part, void *digest) {
   if (jacobi) PetscCall(PCJacobiGetType(part, &variant));
   if (jacobi) PetscCall(PCJacobiGetUseAbs(part, &absolute));
   if (incomplete) PetscCall(PCFactorGetLevels(part, &levels));
+  if (incomplete && part->setupcalled) {
+    Mat factor; /* a new one after PCReset(), or with another ordering */
+    PetscCall(PCFactorGetMatrix(part, &factor));
+    PetscCall(digest_object(factor, digest));
+  }
+  PetscCall(IS(part, &multigrid, PCMG, PCGAMG));
+  if (multigrid) PetscCall(digest_cycle(part, digest));
   const PetscInt facts[] = {iterations, levels, (PetscInt)variant, absolute};
   digest_add(digest, facts, sizeof facts);
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -66,6 +88,11 @@ static PetscErrorCode digest_part(KSP solver, PC part, void *digest) {
 
 PetscErrorCode pc_digest_settings(PC pc, Digest *digest) {
   return walk(NULL, pc, digest_part, digest);
+}
+
+void pc_digest_set_up(PC pc, Digest *digest) {
+  const PetscObjectState facts[] = {pc->matstate, pc->matnonzerostate};
+  digest_add(digest, facts, sizeof facts);
 }
 
 typedef struct {

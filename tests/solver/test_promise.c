@@ -112,8 +112,11 @@ static PetscErrorCode multiply_and_shift(Mat A, Vec x, Vec y) {
 
 TEST(a_replaced_product_is_the_operator) {
   static const char *const all_modes[] = {"-ksp_rpcg_mode none", "-ksp_rpcg_mode auto"};
-  FOR_EACH(mode, all_modes) for (int later = 0; later < 2; later++) {
-    Fixture f = fixture(*mode);
+  static const char *const types[] = {MATAIJ, MATBAIJ};
+  FOR_EACH(mode, all_modes) FOR_EACH(type, types) for (int later = 0; later < 2; later++) {
+    Mat A = diffusion(PETSC_COMM_WORLD, SIDE, 1);
+    OK(MatConvert(A, *type, MAT_INPLACE_MATRIX, &A));
+    Fixture f = fixture_on(A, *mode);
     if (later) solve(&f);
     OK(MatSetOperation(f.A, MATOP_MULT, (void (*)(void))multiply_and_shift));
     const Solved solved = solve(&f);

@@ -164,6 +164,43 @@ TEST(a_copy_of_the_preconditioner_follows_petscs_through_new_values_and_reuse) {
   }
 }
 
+TEST(a_reused_preconditioner_that_the_caller_refreshes_is_copied_again) {
+  static const char *const settings[] = {"-pc_type jacobi", "-pc_type bjacobi", "-pc_type gamg"};
+  FOR_EACH(options, settings) {
+    Fixture both[] = {large_fixture(KSPRPCG, *options), large_fixture(KSPCG, *options)};
+    for (Fixture *f = both; f < both + 2; f++) {
+      OK(KSPSetResidualHistory(f->ksp, NULL, PETSC_DECIDE, PETSC_TRUE));
+      solve(f);
+      OK(KSPSetReusePreconditioner(f->ksp, PETSC_TRUE));
+      OK(MatShift(f->A, 0.2));
+      solve(f);
+      OK(KSPSetReusePreconditioner(f->ksp, PETSC_FALSE));
+      OK(PCSetUp(f->pc));
+      OK(PCApply(f->pc, f->b, f->x));
+      OK(KSPSetReusePreconditioner(f->ksp, PETSC_TRUE));
+    }
+    assert_in_step(&both[0], &both[1]);
+    for (int i = 0; i < 2; i++) fixture_destroy(&both[i]);
+  }
+}
+
+TEST(a_change_to_b_after_an_early_set_up_is_the_callers) {
+  Fixture f = fixture("");
+  const double *b;
+  solve(&f);
+  OK(KSPSetOperators(f.ksp, f.A, f.A));
+  OK(KSPSetUp(f.ksp));
+  OK(VecGetArrayRead(f.b, &b));
+  flip((double *)b, 51);
+  const double changed = b[0];
+  OK(VecRestoreArrayRead(f.b, &b));
+  const Solved solved = solve(&f);
+  OK(VecGetArrayRead(f.b, &b));
+  assert_true(solved.reason > 0 && solved.repairs == 0 && b[0] == changed);
+  OK(VecRestoreArrayRead(f.b, &b));
+  fixture_destroy(&f);
+}
+
 TEST(the_view_says_why_the_preconditioner_is_petscs) {
   static const char *const cases[][2] = {
       {"-pc_type gamg -ksp_rpcg_path general", "the path is general"},
@@ -200,5 +237,7 @@ RUN_TESTS(
     cmocka_unit_test(a_reused_shell_that_the_caller_adjusts_is_not_set_up_again),
     cmocka_unit_test(a_variable_preconditioner_is_learnt_once),
     cmocka_unit_test(a_copy_of_the_preconditioner_follows_petscs_through_new_values_and_reuse),
+    cmocka_unit_test(a_reused_preconditioner_that_the_caller_refreshes_is_copied_again),
+    cmocka_unit_test(a_change_to_b_after_an_early_set_up_is_the_callers),
     cmocka_unit_test(the_view_says_why_the_preconditioner_is_petscs),
     cmocka_unit_test(the_block_formats_take_the_tuned_path))
