@@ -87,7 +87,6 @@ PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal) {
   else
     PetscCall(signature_destroy(&audit->preconditioner));
   if (preconditioner->ops->opaque) PetscCall(audit_guard(audit, PART_PRECONDITIONER));
-  audit->preconditioner_seen = true;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -43,11 +43,14 @@ static PetscErrorCode digest_matrix(const Audit *audit, Digest *digest) {
 
 static PetscErrorCode digest_sources(const Audit *audit, Digest *digest) {
   const Source *source = &audit->system->source;
+  PetscBool reuse;
   Mat made_from;
 
   PetscFunctionBegin;
   PetscCall(PCGetOperators(source->pc, NULL, &made_from));
-  *digest = (Digest){0};
+  /* Blocks learn of reuse only when PETSc applies them, which the probe of a copy then does. */
+  PetscCall(PCGetReusePreconditioner(source->pc, &reuse));
+  *digest = digest_of(&reuse, sizeof reuse);
   pc_digest_set_up(source->pc, digest);
   PetscCall(matrix_digest_state(made_from, digest));
   PetscFunctionReturn(PETSC_SUCCESS);

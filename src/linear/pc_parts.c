@@ -91,8 +91,7 @@ PetscErrorCode pc_digest_settings(PC pc, Digest *digest) {
 }
 
 void pc_digest_set_up(PC pc, Digest *digest) {
-  const PetscObjectState facts[] = {pc->matstate, pc->matnonzerostate};
-  digest_add(digest, facts, sizeof facts);
+  digest_add(digest, &pc->matstate, sizeof pc->matstate);
 }
 
 typedef struct {

@@ -57,7 +57,7 @@ struct Recurrence {
   /* Optional. Fills the further vectors, once x, r = b − Ax and p = M⁻¹r are in place. */
   PetscErrorCode (*begin)(Pcg *pcg);
   /* One iteration, unless some rank has a reason to stop: then `done` is false on all, and the
-     state is as it was. A curvature that breaks down leaves x and p as they were, and sets the
+     state is as it was. A breakdown leaves x as it was, and sets the
      reason. Collective. */
   PetscErrorCode (*step)(Pcg *pcg, const Operands *with, bool *done);
 };

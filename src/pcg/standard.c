@@ -16,9 +16,8 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   if (!*done) PetscFunctionReturn(PETSC_SUCCESS);
   const double curvature = probe_scalar(with->probe, SITE_CURVATURE, first[CURVATURE]);
   s->reason = pcg_judge_curvature(s->curvature, curvature);
-  const bool broke_down = s->reason != 0;
   s->curvature = curvature;
-  s->alpha = probe_scalar(with->probe, SITE_ALPHA, broke_down ? 0 : s->rho / curvature); /* ρ/pᵀq */
+  s->alpha = probe_scalar(with->probe, SITE_ALPHA, s->reason ? 0 : s->rho / curvature); /* ρ/pᵀq */
 
   PetscCall(operator_update_residual(with->M, s->alpha, q, r, z, sums)); /* r ← r − αq, z ← M⁻¹r */
   PetscCall(pcg_reduce_sums(pcg, sums));
@@ -29,7 +28,7 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   if (!s->reason) s->reason = pcg_judge_residual(s);
 
   /* x ← x + αp, p ← z + βp */
-  if (!broke_down) PetscCall(operator_update_direction(with->M, s->alpha, s->beta, r, z, x, p));
+  PetscCall(operator_update_direction(with->M, s->alpha, s->beta, r, z, x, p));
   PetscCall(PetscLogFlops(14.0 * (double)pcg->system->n));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

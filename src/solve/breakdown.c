@@ -16,7 +16,8 @@ static PetscErrorCode form(const Solve *solve, Operator *B, Vec v, double sums[R
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* The way from the guess to x has the curvature of the directions before p. */
+/* The direction that broke down is a multiple of p − M⁻¹r. The way from the guess to x has the
+   curvature of those before it. */
 static PetscErrorCode curvature_changes_sign(Solve *solve, bool *changes) {
   const Pcg *pcg = &solve->pcg;
   Spectrum *spectrum = &solve->run->spectrum;
@@ -24,8 +25,10 @@ static PetscErrorCode curvature_changes_sign(Solve *solve, bool *changes) {
 
   PetscFunctionBegin;
   PetscCall(spectrum_require(spectrum, solve->system, RPCG_NEEDS_OPERATOR_NORM));
-  PetscCall(form(solve, solve->system->matrix, pcg->p, now));
   solve->gap_is_current = false;
+  PetscCall(system_precondition(solve->system, pcg->r, pcg->work));
+  PetscCall(VecAYPX(pcg->work, -1, pcg->p));
+  PetscCall(form(solve, solve->system->matrix, pcg->work, now));
   PetscCall(VecCopy(pcg->x, pcg->work));
   if (!solve->caller->guess_is_zero) PetscCall(VecAXPY(pcg->work, -1, solve->run->guess));
   PetscCall(form(solve, solve->system->matrix, pcg->work, before));

@@ -2,8 +2,8 @@
    power of two times b. That changes no mantissa, and the caller sees only its own units. */
 #include "solve/steps.h"
 
-/* Leaves room for 1/factor, and for a guess that is far from the solution. */
-enum { MOST_EXPONENT = 1000 };
+/* Exponents: of the factor, so that it has an inverse; and of the entries of b and x after it. */
+enum { MOST_FOR_FACTOR = 1000, MOST_FOR_ENTRIES = 400 };
 
 static PetscErrorCode scaled_copy(Vec vector, double factor, Vec *copy) {
   PetscFunctionBegin;
@@ -15,13 +15,19 @@ static PetscErrorCode scaled_copy(Vec vector, double factor, Vec *copy) {
 PetscErrorCode scaling_begin(Solve *solve, const Residual *residual, bool *rescaled) {
   Scaling *scaling = &solve->scaling;
   Audit *audit = &solve->run->audit;
+  /* An operator of PETSc's is not given an r that is too large, so z may say nothing. */
+  const double z_norm = isnormal(residual->z_norm) ? residual->z_norm : residual->r_norm;
+  double b_size, x_size;
 
   PetscFunctionBegin;
-  *rescaled = residual->r_norm > 0 && residual->z_norm > 0 &&
-              isfinite(residual->r_norm + residual->z_norm) && !audit_lost(audit);
+  *rescaled = residual->r_norm > 0 && isfinite(residual->r_norm) && !audit_lost(audit);
   if (!*rescaled) PetscFunctionReturn(PETSC_SUCCESS);
-  const int exponent = -(ilogb(residual->r_norm) + ilogb(residual->z_norm)) / 2;
-  scaling->factor = ldexp(1, PetscClipInterval(exponent, -MOST_EXPONENT, MOST_EXPONENT));
+  PetscCall(VecNorm(solve->caller->b, NORM_INFINITY, &b_size));
+  PetscCall(VecNorm(solve->caller->x, NORM_INFINITY, &x_size));
+  const double size = fmax(fmax(b_size, x_size), residual->r_norm);
+  const int room = isfinite(size) ? PetscMax(MOST_FOR_ENTRIES - ilogb(size), 0) : 0;
+  const int exponent = PetscMin(-(ilogb(residual->r_norm) + ilogb(z_norm)) / 2, room);
+  scaling->factor = ldexp(1, PetscClipInterval(exponent, -MOST_FOR_FACTOR, MOST_FOR_FACTOR));
   PetscCall(scaled_copy(solve->caller->b, scaling->factor, &scaling->b));
   PetscCall(scaled_copy(solve->caller->x, scaling->factor, &scaling->x));
   solve->system->b = scaling->b;

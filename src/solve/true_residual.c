@@ -80,6 +80,7 @@ static PetscErrorCode evaluate(Solve *solve, Evaluation evaluation, int *scope,
   Audit *audit = &solve->run->audit;
   const Pcg *pcg = &solve->pcg;
   const bool checked = audit->request.active;
+  const long generation = audit->generation;
   bool data_is_sound = false;
   int poor = 0;
 
@@ -95,6 +96,9 @@ static PetscErrorCode evaluate(Solve *solve, Evaluation evaluation, int *scope,
     if (!finite && ++poor >= PATIENCE) PetscFunctionReturn(PETSC_SUCCESS);
     if (!finite || !balance_holds(residual->product) || !balance_holds(residual->preconditioning)) {
       PetscCall(answer_imbalance(solve, evaluation, residual, &data_is_sound));
+      /* A preconditioner that changes again and again has a memory, such as a warm start. */
+      if (audit->generation >= generation + PATIENCE)
+        audit->preconditioner.refuted = audit->preconditioner.erratic = true;
       continue;
     }
 

@@ -130,7 +130,7 @@ TEST(a_replaced_product_is_the_operator) {
 TEST(squares_that_under_or_overflow_change_nothing) {
   static const char *const norms[] = {
       "-ksp_atol 0 -ksp_norm_type unpreconditioned", "-ksp_atol 0 -ksp_norm_type preconditioned",
-      "-ksp_atol 0 -ksp_norm_type natural",
+      "-ksp_atol 0 -ksp_norm_type natural", "-ksp_atol 0 -pc_type sor",
       "-ksp_atol 0 -ksp_norm_type preconditioned -ksp_initial_guess_nonzero"};
   const double factors[][2] = {{1, 0x1p-565}, {1, 0x1p565}, {0x1p-500, 0x1p-500}, {0x1p500, 1}};
   FOR_EACH(norm, norms) for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(factors); i++) {

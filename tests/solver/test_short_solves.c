@@ -89,6 +89,16 @@ TEST(a_reused_shell_that_the_caller_adjusts_is_not_set_up_again) {
   destroy(&f, &calls);
 }
 
+TEST(a_preconditioner_with_a_warm_start_converges) {
+  Fixture f =
+      fixture("-pc_type ksp -ksp_ksp_type cg -ksp_pc_type jacobi -ksp_ksp_guess_type fischer");
+  for (int step = 0; step < 3; step++) {
+    assert_right(solve(&f));
+    OK(VecShift(f.b, 0.1));
+  }
+  fixture_destroy(&f);
+}
+
 TEST(a_variable_preconditioner_is_learnt_once) {
   static const char *const settings[] = {
       "-pc_type ksp -ksp_ksp_type gmres -ksp_ksp_max_it 3 -ksp_pc_type jacobi",
@@ -235,6 +245,7 @@ TEST(the_block_formats_take_the_tuned_path) {
 RUN_TESTS(
     cmocka_unit_test(a_later_solve_makes_one_more_application_and_two_more_products),
     cmocka_unit_test(a_reused_shell_that_the_caller_adjusts_is_not_set_up_again),
+    cmocka_unit_test(a_preconditioner_with_a_warm_start_converges),
     cmocka_unit_test(a_variable_preconditioner_is_learnt_once),
     cmocka_unit_test(a_copy_of_the_preconditioner_follows_petscs_through_new_values_and_reuse),
     cmocka_unit_test(a_reused_preconditioner_that_the_caller_refreshes_is_copied_again),
