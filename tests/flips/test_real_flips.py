@@ -13,7 +13,7 @@ BENCHMARK = support.ROOT / "bench/real_flips.py"
 PROGRAM = support.BUILD / "bin/real_flips"
 OUTCOMES = {"right", "wrong", "failed", "crashed", "hung"}
 # Of rpcg's solves with Jacobi.
-LEAST_SHARE_RIGHT = 0.5
+LEAST_SHARE_RIGHT = 0.94
 # A is nearly half of the memory, and a solve takes a few milliseconds.
 SHORT = ["--problem", "stencil27:22", "--pcs", "jacobi", "--solves", "later"]
 
