@@ -61,7 +61,10 @@ PetscErrorCode solve_prepare(Solve *solve) {
   pcg_place_vectors(&solve->pcg, solve->caller->x, solve->caller->work);
   PetscCall(attach(settings, run, solve->caller, &solve->pcg));
   PetscCall(events_begin(solve));
+  /* q is free until the first iteration, and z may never need its pages. */
+  run->audit.request.out = solve->pcg.q;
   PetscCall(changes_take_up(&run->origins, &run->audit, &repaired));
+  run->audit.request.out = solve->pcg.z;
   if (repaired) {
     first_rank_says(
         solve->system->comm,
