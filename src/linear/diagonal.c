@@ -62,13 +62,9 @@ static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
 
 /* Applying it to ones serves every variant of Jacobi, in every version of PETSc. */
 static PetscErrorCode read_entries(const Source *source, Vec entries) {
-  Vec ones;
-
   PetscFunctionBegin;
-  PetscCall(VecDuplicate(source->model, &ones));
-  PetscCall(VecSet(ones, 1));
-  PetscCall(PCApply(source->pc, ones, entries));
-  PetscCall(VecDestroy(&ones));
+  PetscCall(VecSet(source->work, 1));
+  PetscCall(PCApply(source->pc, source->work, entries));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

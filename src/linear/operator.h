@@ -14,6 +14,7 @@ typedef struct {
   Mat A;
   PC pc;
   Vec model;        /* has the layout of the vectors to come */
+  Vec work;         /* one of those, for the diagonal to overwrite while it is made */
   bool insist;      /* make the operator even where it is unlikely to be faster than PETSc's */
   bool keep_double; /* store no value in single precision */
   bool transposed;  /* the solve is with Aᵀ and M⁻ᵀ */

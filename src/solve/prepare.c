@@ -12,6 +12,7 @@ static PetscErrorCode attach(const Settings *settings, Run *run, const Caller *c
   const Source source = {.A = caller->A,
                          .pc = caller->pc,
                          .model = caller->b,
+                         .work = pcg->work,
                          .keep_double = settings->keep_double,
                          .transposed = caller->transposed};
   const bool verified = settings_protect(settings) || settings_watch(settings);
