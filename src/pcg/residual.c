@@ -17,8 +17,16 @@
 #define LEAST_SQUARE 0x1p-600
 #define GREATEST_SQUARE 0x1p600
 
-/* Those before TWINS are taken twice. */
-enum { SCALE = RESIDUAL_SUMS, BB, TWINS, PRODUCT = 2 * TWINS, PRECONDITIONING, SUMS };
+/* Each sum has a twin, TWINS places on. Those from BALANCES on cancel, so twins need not agree. */
+enum {
+  SCALE = RESIDUAL_SUMS,
+  BB,
+  PRODUCT,
+  PRECONDITIONING,
+  TWINS,
+  SUMS = 2 * TWINS,
+  BALANCES = PRODUCT
+};
 
 static PetscErrorCode multiply(const Pcg *pcg, Evaluation evaluation) {
   PetscFunctionBegin;
@@ -59,8 +67,6 @@ static PetscErrorCode subtract(const Pcg *pcg, Evaluation evaluation, const Sign
     sums[SCALE] += check_scale_of_piece(system, start, x, b);
     if (!system->row_sums) sums[BB] += kernel_dot(n, b + start, b + start);
   }
-  sums[TWINS + SCALE] = OTHER_BITS * sums[SCALE];
-  sums[TWINS + BB] = OTHER_BITS * sums[BB];
   PetscCall(VecRestoreArray(evaluation.r, &r));
   if (weights) PetscCall(VecRestoreArrayRead(weights, &w));
   PetscCall(VecRestoreArrayRead(evaluation.x, &x));
@@ -97,12 +103,18 @@ static PetscErrorCode sum_up(const System *system, Vec residual, Vec preconditio
 
 static bool twins_differ(const double sums[SUMS], PetscInt rows) {
   const double rounding = DBL_EPSILON * (16 + (double)rows); /* bounds a sum in any order */
-  for (int i = 0; i < TWINS; i++) {
+  for (int i = 0; i < BALANCES; i++) {
     const double size = i == SUM_RZ ? sqrt(sums[SUM_RR]) * sqrt(sums[SUM_ZZ]) : sums[i];
     const double twin = sums[TWINS + i], distance = fabs(twin - OTHER_BITS * sums[i]);
     if (isfinite(twin) != isfinite(sums[i]) || distance > rounding * size + DBL_MIN) return true;
   }
   return false;
+}
+
+/* The larger of the twins, so that no flip hides a defect. */
+static double defect_of(const double sums[SUMS], int balance) {
+  const double first = fabs(sums[balance]), second = fabs(sums[TWINS + balance] / OTHER_BITS);
+  return isnan(first + second) ? NAN : fmax(first, second);
 }
 
 static bool is_extreme(double square) {
@@ -156,6 +168,7 @@ PetscErrorCode residual_evaluate(const Pcg *pcg, Evaluation evaluation, const Si
   }
   if (z != r) PetscCall(system_precondition(system, r, z));
   PetscCall(sum_up(system, r, z, z != r ? of_preconditioner : NULL, local));
+  for (int i = RESIDUAL_SUMS; i < TWINS; i++) local[TWINS + i] = OTHER_BITS * local[i];
   for (int i = 0; i < SUMS; i++) sums[i] = (double)local[i];
   if (probe) probe->visit(probe->context, SITE_CHECK_SUMS, sums, SUMS);
   PetscCall(system_reduce(system, MPI_SUM, sums, SUMS));
@@ -167,9 +180,9 @@ PetscErrorCode residual_evaluate(const Pcg *pcg, Evaluation evaluation, const Si
   const double size = system->row_sums ? residual->scale
                       : of_matrix      ? of_matrix->largest * residual->scale + sqrt(sums[BB])
                                        : sqrt(sums[BB]);
-  residual->product = (Balance){sums[PRODUCT], PRODUCT_ROUNDING * size};
+  residual->product = (Balance){defect_of(sums, PRODUCT), PRODUCT_ROUNDING * size};
   residual->preconditioning =
-      (Balance){sums[PRECONDITIONING], PRECONDITIONING_ROUNDING * residual->z_norm};
+      (Balance){defect_of(sums, PRECONDITIONING), PRECONDITIONING_ROUNDING * residual->z_norm};
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

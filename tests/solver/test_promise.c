@@ -16,6 +16,21 @@ TEST(two_equal_flips_in_the_first_norm_do_not_loosen_the_tolerance) {
   assert_right(solve_with("-ksp_rtol 1e-8 -ksp_rpcg_inject_at 0:verify:7:62,0:verify:7:62"));
 }
 
+/* The diagonal loses an entry in the last iteration, and the first two checks then take one flip
+   each. Bit 61 makes a number all but zero. */
+TEST(a_flip_in_a_check_does_not_hide_damage_to_the_preconditioner) {
+  const char *const options =
+      "-ksp_norm_type preconditioned -ksp_rpcg_segment 1000 "
+      "-ksp_rpcg_mode partial -ksp_rpcg_detector chen -ksp_rpcg_threshold 1e300";
+  const int last = (int)solve_with("%s", options).iterations;
+  for (int sum = 0; sum < 16; sum++) {
+    const Solved hit = solve_with("%s -ksp_rpcg_inject_at %d:pc:4:61,%d:verify:0:0,%d:verify:%d:61",
+                                  options, last, last, last, ROWS + sum);
+    assert_true(hit.reason > 0 && hit.faults == 3);
+    assert_int_equal(hit.repairs, 1);
+  }
+}
+
 TEST(a_flip_in_every_check_gives_no_wrong_answer) {
   for (int seed = 1; seed <= 12; seed++)
     assert_not_wrong(
@@ -212,6 +227,7 @@ TEST(true_breakdowns_end_as_with_cg) {
 }
 
 RUN_TESTS(cmocka_unit_test(two_equal_flips_in_the_first_norm_do_not_loosen_the_tolerance),
+          cmocka_unit_test(a_flip_in_a_check_does_not_hide_damage_to_the_preconditioner),
           cmocka_unit_test(a_flip_in_every_check_gives_no_wrong_answer),
           cmocka_unit_test(a_stuck_bit_is_worked_round_or_named),
           cmocka_unit_test(a_wrong_norm_of_b_in_the_cache_does_not_loosen_the_tolerance),
