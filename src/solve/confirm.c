@@ -106,14 +106,15 @@ static PetscErrorCode end_search(Solve *solve) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode answer_failed_claim(Solve *solve, const Residual *residual,
+static PetscErrorCode answer_failed_claim(Solve *solve, const Residual *residual, bool repaired,
                                           Confirmation *confirmation) {
   Scalars *scalars = &solve->pcg.scalars;
   const bool may_go_on = scalars->iteration < solve_limits(solve).max_iterations;
   bool flipped = false, at_floor;
 
   PetscFunctionBegin;
-  if (may_go_on) PetscCall(norm_was_flipped(solve, &flipped));
+  /* A recurrence that ran on damaged data cannot go on, whatever its norm says. */
+  if (may_go_on && !repaired) PetscCall(norm_was_flipped(solve, &flipped));
   if (flipped) {
     scalars->reason = KSP_CONVERGED_ITERATING;
     *confirmation = CONFIRM_GO_ON;
@@ -148,6 +149,7 @@ static PetscErrorCode judge_claim(Solve *solve, Confirmation *confirmation) {
   const bool worth_an_audit =
       solve->outcome->executed >= ITERATIONS_TO_AUDIT || solve->settings->spare_copy;
   const Audit *audit = &solve->run->audit;
+  const int64_t repairs = solve->outcome->repairs;
   Repair repair = REPAIR_NEEDLESS;
   Residual residual = {0};
   bool passes = false;
@@ -161,7 +163,9 @@ static PetscErrorCode judge_claim(Solve *solve, Confirmation *confirmation) {
   /* In a badly scaled system, damage can hide from the balances and still fail a claim. */
   PetscCall(solve_repair(solve, AUDIT_ALL, &repair));
   if (repair != REPAIR_NEEDLESS) PetscCall(test_true_residual(solve, &residual, &passes));
-  if (!passes && !audit_lost(audit)) PetscCall(answer_failed_claim(solve, &residual, confirmation));
+  if (!passes && !audit_lost(audit))
+    PetscCall(
+        answer_failed_claim(solve, &residual, solve->outcome->repairs > repairs, confirmation));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
