@@ -37,19 +37,19 @@ static PetscErrorCode try_signature(Solve *solve, Evaluation evaluation, const R
 }
 
 static PetscErrorCode answer_imbalance(Solve *solve, Evaluation evaluation,
-                                       const Residual *residual, bool *data_is_sound) {
+                                       const Residual *residual, int *sound_scope) {
   const int scope =
       AUDIT_RHS | AUDIT_SIGNATURES |
       (balance_holds(residual->product) ? AUDIT_PRECONDITIONER : AUDIT_MATRIX | AUDIT_DERIVED);
   Repair repair;
 
   PetscFunctionBegin;
-  if (*data_is_sound) {
-    *data_is_sound = false;
+  if (*sound_scope == scope) {
+    *sound_scope = 0;
     PetscFunctionReturn(try_signature(solve, evaluation, residual));
   }
   PetscCall(solve_repair(solve, scope, &repair));
-  *data_is_sound = repair == REPAIR_NEEDLESS;
+  *sound_scope = repair == REPAIR_NEEDLESS ? scope : 0;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -81,7 +81,7 @@ static PetscErrorCode evaluate(Solve *solve, Evaluation evaluation, int *scope,
   const Pcg *pcg = &solve->pcg;
   const bool checked = audit->request.active;
   const long generation = audit->generation;
-  bool data_is_sound = false;
+  int sound_scope = 0; /* what the last audit found sound */
   int poor = 0;
 
   PetscFunctionBegin;
@@ -95,7 +95,7 @@ static PetscErrorCode evaluate(Solve *solve, Evaluation evaluation, int *scope,
     const bool finite = isfinite(residual->r_norm + residual->z_norm);
     if (!finite && ++poor >= PATIENCE) PetscFunctionReturn(PETSC_SUCCESS);
     if (!finite || !balance_holds(residual->product) || !balance_holds(residual->preconditioning)) {
-      PetscCall(answer_imbalance(solve, evaluation, residual, &data_is_sound));
+      PetscCall(answer_imbalance(solve, evaluation, residual, &sound_scope));
       /* A preconditioner that changes again and again has a memory, such as a warm start. */
       if (audit->generation >= generation + PATIENCE)
         audit->preconditioner.refuted = audit->preconditioner.erratic = true;
