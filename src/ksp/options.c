@@ -1,146 +1,10 @@
 /* The -ksp_rpcg_ options. PetscOptionsReal() and its kin pass over an option without a value, and
    do not say which option a bad one belongs to. So the text is fetched here, and then given to the
    parsers behind them. */
-#include <errno.h>
-#include <string.h>
+#include "ksp/setting.h"
 
-#include "ksp/solver.h"
-
-/* Each reader tells whether the text has the option's form. The setter checks the range. */
-typedef struct {
-  const char *name, *form, *help;
-  const char *unset; /* what -help shows while the option has no value */
-  const char *setter;
-  PetscErrorCode (*read)(KSP ksp, const char *text, bool *valid);
-  PetscErrorCode (*real)(KSP, PetscReal);
-  PetscErrorCode (*integer)(KSP, PetscInt);
-  PetscErrorCode (*flag)(KSP, PetscBool);
-  PetscErrorCode (*text)(KSP, const char[]);
-} Option;
-
-/* PETSc's lists allow no blank after a comma, and its integers may have only 32 bits. */
-static bool read_reals(const char *text, int count, double values[]) {
-  for (int i = 0; i < count; i++) {
-    char *end;
-    values[i] = strtod(text, &end);
-    if (end == text || *end != (i + 1 < count ? ',' : '\0')) return false;
-    text = end + 1;
-  }
-  return true;
-}
-
-static bool read_integer(const char *text, char **end, long long most, long long *value) {
-  errno = 0;
-  *value = strtoll(text, end, 10);
-  return *end != text && errno == 0 && *value >= -most && *value <= most;
-}
-
-static bool read_choice(const char *text, const char *const names[], PetscInt *choice) {
-  PetscBool found = PETSC_FALSE;
-  PetscInt count = 0;
-  while (names[count]) count++;
-  return !PetscEListFind(count, names, text, choice, &found) && found;
-}
-
-static PetscErrorCode read_mode(KSP ksp, const char *text, bool *valid) {
-  PetscInt mode;
-  *valid = read_choice(text, mode_names, &mode);
-  return *valid ? KSPRpcgSetMode(ksp, (RpcgMode)mode) : PETSC_SUCCESS;
-}
-
-static PetscErrorCode read_path(KSP ksp, const char *text, bool *valid) {
-  PetscInt path;
-  *valid = read_choice(text, path_names, &path);
-  return *valid ? KSPRpcgSetPath(ksp, (RpcgPath)path) : PETSC_SUCCESS;
-}
-
-static PetscErrorCode read_costs(KSP ksp, const char *text, bool *valid) {
-  double costs[3];
-  *valid = read_reals(text, 3, costs);
-  return *valid ? KSPRpcgSetCosts(ksp, costs[0], costs[1], costs[2]) : PETSC_SUCCESS;
-}
-
-static PetscErrorCode read_bits(KSP ksp, const char *text, bool *valid) {
-  long long low, high;
-  char *end;
-  *valid = read_integer(text, &end, INT_MAX, &low);
-  high = low;
-  if (*valid && *end == '-') *valid = read_integer(end + 1, &end, INT_MAX, &high);
-  *valid = *valid && !*end;
-  return *valid ? KSPRpcgSetInjectBits(ksp, (PetscInt)low, (PetscInt)high) : PETSC_SUCCESS;
-}
-
-/* A program that reads its options again before each solve must not get the same faults in each. */
-static PetscErrorCode read_seed(KSP ksp, const char *text, bool *valid) {
-  const Solver *solver = ksp->data;
-  long long seed;
-  char *end;
-  *valid = read_integer(text, &end, LLONG_MAX, &seed) && !*end;
-  return *valid && seed != solver->settings.faults.seed ? KSPRpcgSetInjectSeed(ksp, seed)
-                                                        : PETSC_SUCCESS;
-}
-
-#define BY(kind, function) .setter = #function, .kind = (function)
-#define WITH(reader, function) .setter = #function, .read = (reader)
-#define FLAG "true or false"
-#define NUMBER "a number"
-#define WHOLE "a whole number"
-
-static const Option options[] = {
-    {"mode", "auto, partial, replicate or none", "The protocol: auto, partial, replicate or none",
-     WITH(read_mode, KSPRpcgSetMode)},
-    {"detector", "a name", "The detector: scaled, chen, gap_alpha or a registered one",
-     BY(text, KSPRpcgSetDetector)},
-    {"threshold", NUMBER, "The detector's threshold", "its own", BY(real, KSPRpcgSetThreshold)},
-    {"segment", WHOLE, "Iterations from one checkpoint to the next", "from the model",
-     BY(integer, KSPRpcgSetSegment)},
-    {"max_checkpoints", WHOLE, "The most checkpoints to hold in memory",
-     BY(integer, KSPRpcgSetMaxCheckpoints)},
-    {"accept_rounding_floor", FLAG, "Converge when only rounding is in the way",
-     BY(flag, KSPRpcgSetAcceptRoundingFloor)},
-    {"spare_copy", FLAG, "Keep a copy of A and b to repair them from",
-     BY(flag, KSPRpcgSetSpareCopy)},
-    {"repair_between_solves", FLAG, "Take a few bits of A that changed between solves for a fault",
-     BY(flag, KSPRpcgSetRepairBetweenSolves)},
-    {"path", "auto, general or tuned",
-     "Whose product and preconditioner to apply: general (PETSc's), tuned (rpcg's) or auto",
-     WITH(read_path, KSPRpcgSetPath)},
-    {"keep_double", FLAG, "Keep the values of a packed preconditioner in double precision",
-     BY(flag, KSPRpcgSetKeepDouble)},
-    {"error_rate", NUMBER, "Expected faults an iteration", "learnt", BY(real, KSPRpcgSetErrorRate)},
-    {"mtbf", NUMBER, "Expected seconds between faults", "learnt", BY(real, KSPRpcgSetMTBF)},
-    {"profile", "a file", "A file with the detector's profile, from a campaign", "built in",
-     BY(text, KSPRpcgSetProfile)},
-    {"recall", NUMBER, "The chance that a fault shows with each further iteration",
-     BY(real, KSPRpcgSetRecall)},
-    {"latency", WHOLE, "The iterations within which a fault shows", BY(integer, KSPRpcgSetLatency)},
-    {"costs", "three numbers C,R,V",
-     "C,R,V: the costs of a checkpoint, a recovery and a verification, in iterations", "timed",
-     WITH(read_costs, KSPRpcgSetCosts)},
-    {"monitor", FLAG, "Print segments, faults, alarms, rollbacks and plans",
-     BY(flag, KSPRpcgSetMonitor)},
-    {"trace", "a file", "A CSV file for the events and iterations", BY(text, KSPRpcgSetTrace)},
-    {"trace_run", FLAG, "Let the trace cover all solves, not just the last",
-     BY(flag, KSPRpcgSetTraceRun)},
-    {"report", "a file", "A JSON file for the report", BY(text, KSPRpcgSetReport)},
-    {"summary", FLAG, "Print the totals when the KSP is destroyed", BY(flag, KSPRpcgSetSummary)},
-    {"restart_file", "a file", "A file to save the verified state in",
-     BY(text, KSPRpcgSetRestartFile)},
-    {"restart_seconds", NUMBER, "Seconds from one save to the next",
-     BY(real, KSPRpcgSetRestartSeconds)},
-    {"resume", FLAG, "Go on from the restart file, if there is one", BY(flag, KSPRpcgSetResume)},
-    {"inject_rate", NUMBER, "The chance of a fault in each executed iteration",
-     BY(real, KSPRpcgSetInjectRate)},
-    {"inject_targets", "a list", "What random faults strike: a list of targets, or all",
-     BY(text, KSPRpcgSetInjectTargets)},
-    {"inject_bits", "a range LO-HI", "LO-HI: the bits that random faults flip",
-     WITH(read_bits, KSPRpcgSetInjectBits)},
-    {"inject_width", WHOLE, "Neighbouring bits that one fault flips",
-     BY(integer, KSPRpcgSetInjectWidth)},
-    {"inject_seed", WHOLE, "The seed of the random faults", WITH(read_seed, KSPRpcgSetInjectSeed)},
-    {"inject_at", "a list of ITER:TARGET:INDEX:BIT",
-     "ITER:TARGET:INDEX:BIT,...: exact faults, each once a solve", BY(text, KSPRpcgSetInjectAt)},
-};
+static const Option *const topics[] = {protection_options, solver_options, output_options,
+                                       faults_options};
 
 static PetscErrorCode apply(KSP ksp, const Option *option, const char *text, bool *valid) {
   PetscBool flag = PETSC_TRUE;
@@ -210,12 +74,12 @@ static PetscErrorCode print_help(const Option *option, const char *name, const j
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode set_options(KSP ksp, const json_t *values, OptionItems PetscOptionsObject) {
+static PetscErrorCode set_options(KSP ksp, const Option topic[], const json_t *values,
+                                  OptionItems PetscOptionsObject) {
   const PetscObject object = (PetscObject)ksp;
 
   PetscFunctionBegin;
-  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(options); i++) {
-    const Option *option = &options[i];
+  for (const Option *option = topic; option->name; option++) {
     const char *text;
     char name[64];
     PetscBool given;
@@ -241,7 +105,9 @@ PetscErrorCode solver_set_from_options(KSP ksp, OptionItems PetscOptionsObject) 
   PetscCall(cause_read_options(ksp));
   PetscOptionsHeadBegin(PetscOptionsObject, "KSP rpcg options");
   json_t *values = PetscOptionsObject->printhelp ? current_values(&solver->settings) : NULL;
-  const PetscErrorCode error = set_options(ksp, values, PetscOptionsObject);
+  PetscErrorCode error = PETSC_SUCCESS;
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(topics) && !error; i++)
+    error = set_options(ksp, topics[i], values, PetscOptionsObject);
   json_decref(values);
   PetscCall(error);
   PetscOptionsHeadEnd();

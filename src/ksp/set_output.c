@@ -1,0 +1,96 @@
+/* What a solve prints and writes: the setters and their options. */
+#include "ksp/setting.h"
+
+PetscErrorCode KSPRpcgSetMonitor(KSP ksp, PetscBool on) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, on, 2);
+  settings->monitor = on;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetTrace(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
+  if (!same_text(settings->trace_path, path)) series_end_trace(&solver->run.series);
+  PetscCall(replace_text(&settings->trace_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetTraceRun(KSP ksp, PetscBool whole) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, whole, 2);
+  if (settings->trace_run != (bool)whole) series_end_trace(&solver->run.series);
+  settings->trace_run = whole;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetReport(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
+  if (same_text(settings->report_path, path)) PetscFunctionReturn(PETSC_SUCCESS);
+  report_flush(solver);
+  solver->report = (ReportFile){0};
+  solver->run.series.report = (OutputStatus){0};
+  PetscCall(replace_text(&settings->report_path, path));
+  if (path) PetscCall(ending_expect(ksp));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetSummary(KSP ksp, PetscBool on) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, on, 2);
+  settings->summary = on;
+  if (on) PetscCall(ending_expect(ksp));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
+  REQUIRE("restart_file", !path || path[0], "the restart file needs a name, not '%s'", path);
+  if (!same_text(settings->restart_path, path)) solver->run.series.file = (RestartFile){0};
+  PetscCall(replace_text(&settings->restart_path, path));
+  settings->restart_path_chosen = true;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, seconds, 2);
+  REQUIRE("restart_seconds", seconds >= 0, "the time must be 0 or more, not %.6g", seconds);
+  settings->restart_seconds = seconds;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, resume, 2);
+  settings->resume = resume;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgAddObserver(KSP ksp, RpcgObserver observer, void *context) {
+  BEGIN_SETTER(ksp);
+  PetscCheck(observer && settings->observer_count < MAX_OBSERVERS,
+             PetscObjectComm((PetscObject)ksp), PETSC_ERR_ARG_OUTOFRANGE,
+             "a KSP takes up to %d observers, none of them NULL", MAX_OBSERVERS);
+  settings->observers[settings->observer_count].function = observer;
+  settings->observers[settings->observer_count++].context = context;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+const Option output_options[] = {
+    {"monitor", FLAG, "Print segments, faults, alarms, rollbacks and plans",
+     BY(flag, KSPRpcgSetMonitor)},
+    {"trace", "a file", "A CSV file for the events and iterations", BY(text, KSPRpcgSetTrace)},
+    {"trace_run", FLAG, "Let the trace cover all solves, not just the last",
+     BY(flag, KSPRpcgSetTraceRun)},
+    {"report", "a file", "A JSON file for the report", BY(text, KSPRpcgSetReport)},
+    {"summary", FLAG, "Print the totals when the KSP is destroyed", BY(flag, KSPRpcgSetSummary)},
+    {"restart_file", "a file", "A file to save the verified state in",
+     BY(text, KSPRpcgSetRestartFile)},
+    {"restart_seconds", NUMBER, "Seconds from one save to the next",
+     BY(real, KSPRpcgSetRestartSeconds)},
+    {"resume", FLAG, "Go on from the restart file, if there is one", BY(flag, KSPRpcgSetResume)},
+    {0},
+};

@@ -1,0 +1,193 @@
+/* The protocol, the detector and what the scheduler is told: the setters and their options. */
+#include "ksp/setting.h"
+#include "model/model.h"
+#include "store/profile.h"
+
+PetscErrorCode KSPRpcgSetMode(KSP ksp, RpcgMode mode) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveEnum(ksp, mode, 2);
+  REQUIRE("mode", (unsigned)mode <= RPCG_MODE_NONE, "there is no mode %d", (int)mode);
+  settings->mode = mode;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]) {
+  const RpcgDetector *detector;
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, hash_text(name), 2);
+  PetscCall(RpcgDetectorFind(name, &detector));
+  settings->detector = detector;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetThreshold(KSP ksp, PetscReal threshold) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, threshold, 2);
+  REQUIRE("threshold", threshold >= 0 && isfinite(threshold),
+          "the threshold must be positive, or 0 for the detector's own, not %g", threshold);
+  settings->threshold = threshold;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetSegment(KSP ksp, PetscInt iterations) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, iterations, 2);
+  REQUIRE("segment", iterations >= 0 && iterations <= MODEL_MAX_SEGMENT,
+          "a segment must have 1 to %ld iterations, or 0 for the scheduler's choice, not "
+          "%" PetscInt_FMT,
+          MODEL_MAX_SEGMENT, iterations);
+  settings->schedule.segment = (long)iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMaxCheckpoints(KSP ksp, PetscInt count) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, count, 2);
+  REQUIRE("max_checkpoints", count >= 1, "the cap must be at least 1, not %" PetscInt_FMT, count);
+  settings->schedule.max_checkpoints = (int)PetscMin(count, MODEL_MAX_LATENCY);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetErrorRate(KSP ksp, PetscReal rate) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, rate, 2);
+  REQUIRE("error_rate", rate >= 0 && rate < 1,
+          "the error rate must be at least 0 and below 1, not %g", rate);
+  settings->schedule.error_rate = rate;
+  settings->schedule.mtbf = 0;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, seconds, 2);
+  REQUIRE("mtbf", seconds > 0 && isfinite(seconds), "the MTBF must be a positive time, not %g",
+          seconds);
+  settings->schedule.error_rate = -1;
+  settings->schedule.mtbf = seconds;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetRecall(KSP ksp, PetscReal recall) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, recall, 2);
+  REQUIRE("recall", recall > 0 && recall <= 1, "the recall must be above 0 and at most 1, not %g",
+          recall);
+  settings->recall = recall;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetLatency(KSP ksp, PetscInt iterations) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, iterations, 2);
+  REQUIRE("latency", iterations >= 1 && iterations <= MODEL_MAX_LATENCY,
+          "the latency must be 1 to %d iterations, not %" PetscInt_FMT, MODEL_MAX_LATENCY,
+          iterations);
+  settings->latency = (int)iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Rank 0 reads, so that all ranks plan from one profile even without a shared file system. */
+static PetscErrorCode read_profile(MPI_Comm comm, const char path[], Profile *profile) {
+  struct {
+    Profile profile;
+    int failed;
+    char cause[256];
+  } read = {0};
+  PetscMPIInt rank;
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Comm_rank(comm, &rank));
+  if (rank == 0) read.failed = profile_read(path, &read.profile, read.cause, sizeof read.cause);
+  PetscCallMPI(MPI_Bcast(&read, (int)sizeof read, MPI_BYTE, 0, comm));
+  PetscCheck(!read.failed, comm, PETSC_ERR_USER_INPUT, "%s: %s", path, read.cause);
+  profile_free(profile);
+  *profile = read.profile;
+  if (!profile->survival) PetscFunctionReturn(PETSC_SUCCESS);
+  if (rank != 0) profile->survival = malloc((size_t)profile->latency * sizeof(double));
+  PetscCheck(profile->survival, PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for a profile");
+  PetscCallMPI(MPI_Bcast(profile->survival, profile->latency, MPI_DOUBLE, 0, comm));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
+  if (path) PetscCall(read_profile(PetscObjectComm((PetscObject)ksp), path, &settings->profile));
+  PetscCall(replace_text(&settings->profile_path, path));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetCosts(KSP ksp, PetscReal checkpoint, PetscReal recovery,
+                               PetscReal verification) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, checkpoint, 2);
+  PetscValidLogicalCollectiveReal(ksp, recovery, 3);
+  PetscValidLogicalCollectiveReal(ksp, verification, 4);
+  REQUIRE("costs",
+          checkpoint >= 0 && recovery >= 0 && verification >= 0 &&
+              isfinite(checkpoint + recovery + verification),
+          "the costs must be finite and not negative, not %g,%g,%g", checkpoint, recovery,
+          verification);
+  settings->schedule.costs_given = true;
+  settings->schedule.checkpoint = checkpoint;
+  settings->schedule.recovery = recovery;
+  settings->schedule.verification = verification;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgAddWatcher(KSP ksp, const char name[]) {
+  const RpcgDetector *type;
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, hash_text(name), 2);
+  PetscCall(RpcgDetectorFind(name, &type));
+  PetscCall(PetscRealloc((size_t)(settings->watcher_count + 1) * sizeof type, &settings->watchers));
+  settings->watchers[settings->watcher_count++] = type;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* PETSc's lists allow no blank after a comma, and its integers may have only 32 bits. */
+static bool read_reals(const char *text, int count, double values[]) {
+  for (int i = 0; i < count; i++) {
+    char *end;
+    values[i] = strtod(text, &end);
+    if (end == text || *end != (i + 1 < count ? ',' : '\0')) return false;
+    text = end + 1;
+  }
+  return true;
+}
+
+static PetscErrorCode read_mode(KSP ksp, const char *text, bool *valid) {
+  PetscInt mode;
+  *valid = read_choice(text, mode_names, &mode);
+  return *valid ? KSPRpcgSetMode(ksp, (RpcgMode)mode) : PETSC_SUCCESS;
+}
+
+static PetscErrorCode read_costs(KSP ksp, const char *text, bool *valid) {
+  double costs[3];
+  *valid = read_reals(text, 3, costs);
+  return *valid ? KSPRpcgSetCosts(ksp, costs[0], costs[1], costs[2]) : PETSC_SUCCESS;
+}
+
+const Option protection_options[] = {
+    {"mode", "auto, partial, replicate or none", "The protocol: auto, partial, replicate or none",
+     WITH(read_mode, KSPRpcgSetMode)},
+    {"detector", "a name", "The detector: scaled, chen, gap_alpha or a registered one",
+     BY(text, KSPRpcgSetDetector)},
+    {"threshold", NUMBER, "The detector's threshold", "its own", BY(real, KSPRpcgSetThreshold)},
+    {"segment", WHOLE, "Iterations from one checkpoint to the next", "from the model",
+     BY(integer, KSPRpcgSetSegment)},
+    {"max_checkpoints", WHOLE, "The most checkpoints to hold in memory",
+     BY(integer, KSPRpcgSetMaxCheckpoints)},
+    {"error_rate", NUMBER, "Expected faults an iteration", "learnt", BY(real, KSPRpcgSetErrorRate)},
+    {"mtbf", NUMBER, "Expected seconds between faults", "learnt", BY(real, KSPRpcgSetMTBF)},
+    {"profile", "a file", "A file with the detector's profile, from a campaign", "built in",
+     BY(text, KSPRpcgSetProfile)},
+    {"recall", NUMBER, "The chance that a fault shows with each further iteration",
+     BY(real, KSPRpcgSetRecall)},
+    {"latency", WHOLE, "The iterations within which a fault shows", BY(integer, KSPRpcgSetLatency)},
+    {"costs", "three numbers C,R,V",
+     "C,R,V: the costs of a checkpoint, a recovery and a verification, in iterations", "timed",
+     WITH(read_costs, KSPRpcgSetCosts)},
+    {0},
+};

@@ -1,0 +1,73 @@
+/* What the files set_*.c share. Each has the public setters of one topic, which check their
+   arguments, and the table of the options that call them. */
+#ifndef RPCG_KSP_SETTING_H
+#define RPCG_KSP_SETTING_H
+
+#include <string.h>
+
+#include "guard/digest.h"
+#include "ksp/solver.h"
+
+/* Opens a setter: declares `settings`, and returns at once on a KSP of another type. */
+#define BEGIN_SETTER(ksp)                                                                          \
+  Solver *solver;                                                                                  \
+  PetscFunctionBegin;                                                                              \
+  PetscCall(solver_of(ksp, &solver));                                                              \
+  if (!solver) PetscFunctionReturn(PETSC_SUCCESS);                                                 \
+  Settings *settings = &solver->settings
+
+/* The message names the option, for those who did not call the setter themselves. */
+#define REQUIRE(option, condition, format, ...)                                                    \
+  PetscCheck(condition, PetscObjectComm((PetscObject)ksp), PETSC_ERR_USER_INPUT,                   \
+             "-%sksp_rpcg_" option ": " format,                                                    \
+             ((PetscObject)ksp)->prefix ? ((PetscObject)ksp)->prefix : "", __VA_ARGS__)
+
+/* Each reader tells whether the text has the option's form. The setter checks the range. */
+typedef struct {
+  const char *name, *form, *help;
+  const char *unset; /* what -help shows while the option has no value */
+  const char *setter;
+  PetscErrorCode (*read)(KSP ksp, const char *text, bool *valid);
+  PetscErrorCode (*real)(KSP, PetscReal);
+  PetscErrorCode (*integer)(KSP, PetscInt);
+  PetscErrorCode (*flag)(KSP, PetscBool);
+  PetscErrorCode (*text)(KSP, const char[]);
+} Option;
+
+/* Each ends with a row without a name. */
+extern const Option solver_options[], protection_options[], output_options[], faults_options[];
+
+#define BY(kind, function) .setter = #function, .kind = (function)
+#define WITH(reader, function) .setter = #function, .read = (reader)
+#define FLAG "true or false"
+#define NUMBER "a number"
+#define WHOLE "a whole number"
+
+/* For ranks to compare what PETSc has no check for. */
+static inline PetscMPIInt hash(const void *data, size_t bytes) {
+  return (PetscMPIInt)(digest_of(data, bytes).low & INT_MAX);
+}
+
+static inline PetscMPIInt hash_text(const char text[]) {
+  return text && text[0] ? hash(text, strlen(text)) : 0;
+}
+
+static inline bool same_text(const char *one, const char *other) {
+  return one && other ? strcmp(one, other) == 0 : one == other;
+}
+
+static inline PetscErrorCode replace_text(char **text, const char value[]) {
+  PetscFunctionBegin;
+  PetscCall(PetscFree(*text));
+  PetscCall(PetscStrallocpy(value, text));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static inline bool read_choice(const char *text, const char *const names[], PetscInt *choice) {
+  PetscBool found = PETSC_FALSE;
+  PetscInt count = 0;
+  while (names[count]) count++;
+  return !PetscEListFind(count, names, text, choice, &found) && found;
+}
+
+#endif
