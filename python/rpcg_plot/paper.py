@@ -1,5 +1,6 @@
-"""The evaluation of the paper behind the cost model, from what bench/paper computes."""
+"""The evaluation of the paper behind the cost model, from what rpcg paper computes."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -7,107 +8,182 @@ from matplotlib.axes import Axes
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
 
-from rpcg_plot.figures import RATE_LABEL, SEGMENT_LABEL, panels, plain_log_scale
-from rpcg_plot.table import Row, column, group, read, select
+from rpcg_plot.figures import (
+    RATE_LABEL,
+    SEGMENT_LABEL,
+    legend_beside,
+    panels,
+    plain_log_scale,
+    rate_text,
+)
+from rpcg_plot.table import Row, column, describe, group, read, select
 
-KEY = "lines: model; dots: simulation"
-TIME_LABEL = "time / fault-free time"
+VERSION = 2
+# Version 1 has no columns for its parameters, which were always these.
+VERSION_1 = {
+    "recall": "0.4",
+    "checkpoint_cost": "3",
+    "recovery_cost": "3",
+    "verification_cost": "1",
+    "segment_limit": "none",
+    "iterations": "100000",
+}
+LIMITS = {"paper": "M ≤ D − 1", "none": "no limit on M"}
+LATENCY_LABEL = "latency bound D, in iterations"
+SLOWDOWN_LABEL = "slowdown: time / fault-free time"
+STARS = "★ best of those tried"
+HIGHEST_SLOWDOWN = 12  # rpcg paper simulates no point above it
 CROSSING = 0.8  # the rule of thumb in docs/choosing.md: replicate above this f × D
 
 
-def curve(axes: Axes, rows: list[Row], across: str, label: str) -> None:
-    (line,) = axes.plot(column(rows, across), column(rows, "predicted"), label=label)
-    axes.plot(column(rows, across), column(rows, "slowdown"), "o", color=line.get_color())
+def parameters(rows: list[Row]) -> str:
+    parts = [describe(rows, checkpoint_cost="C = {}", recovery_cost="R = {}")]
+    if select(rows, mode="partial"):
+        parts.append(describe(rows, verification_cost="V = {}", recall="θ = {}"))
+        parts.append(LIMITS[rows[0]["segment_limit"]])
+    if not any(row["slowdown"] for row in rows):
+        return "; ".join([*parts, "the model alone"])
+    runs = describe(rows, iterations="{} iterations a run", runs="{} runs a point", seed="seed {}")
+    return f"{'; '.join(parts)}\nLines: model. Dots: simulation; {runs}"
 
 
-def rate_curves(axes: Axes, rows: list[Row], across: str) -> None:
-    for rate, some in group(rows, "error_rate").items():
-        curve(axes, some, across, f"f = {float(rate):g}")
+def least(rows: list[Row], name: str) -> list[Row]:
+    """The row with the least value in a column, or none if the column is empty."""
+    return sorted((row for row in rows if row[name]), key=lambda row: float(row[name]))[:1]
+
+
+def slowdown_panel(axes: Axes, curves: dict[str, list[Row]], across: str, label: str) -> None:
+    """One curve for each entry. The axis ends where curves run away, but shows each one's best."""
+    best, highest = [1.0], 1.0
+    for name, rows in curves.items():
+        (line,) = axes.plot(column(rows, across), column(rows, "predicted"), label=name)
+        axes.plot(column(rows, across), column(rows, "slowdown"), "o", color=line.get_color())
+        best += column(least(rows, "predicted"), "predicted")
+        highest = max([highest, *(value for value in column(rows, "predicted") if value > 0)])
     plain_log_scale(axes)
-    axes.set_ylabel(TIME_LABEL)
-    axes.legend()
+    top = min(1.1 * highest, max(HIGHEST_SLOWDOWN, 1.5 * max(best)))
+    axes.set(xscale="log", xlabel=label, ylabel=SLOWDOWN_LABEL, ylim=(0.95, top))
+
+
+def by_rate(rows: list[Row]) -> dict[str, list[Row]]:
+    return {f"f = {rate_text(rate)}": some for rate, some in group(rows, "error_rate").items()}
+
+
+def rate_curves(axes: Axes, rows: list[Row], across: str, label: str, symbol: str) -> None:
+    """A curve for each rate, with a star at its least slowdown, which the legend names."""
+    curves = {}
+    for index, (name, some) in enumerate(by_rate(rows).items()):
+        best = least(some, "predicted")
+        curves[name + "".join(f"; ★ {symbol} = {row[across]}" for row in best)] = some
+        axes.plot(
+            column(best, across), column(best, "predicted"), f"C{index}*", ms=13, mec="k", zorder=3
+        )
+    slowdown_panel(axes, curves, across, label)
 
 
 def model_against_simulation(rows: list[Row]) -> Figure:
-    figure, (time, error, plan) = panels(f"Partial detection at its best segment ({KEY})", 3)
-    for latency, some in group(rows, "latency").items():
+    title = "Partial detection at its best segment, against the fault rate"
+    figure, (time, error, plan) = panels(title, 3, parameters=parameters(rows))
+    curves = {f"D = {latency}": some for latency, some in group(rows, "latency").items()}
+    slowdown_panel(time, curves, "error_rate", RATE_LABEL)
+    for index, (name, some) in enumerate(curves.items()):
         rates, predicted = column(some, "error_rate"), column(some, "predicted")
-        curve(time, some, "error_rate", f"D = {latency}")
         error.errorbar(
             rates,
             [100 * (s / p - 1) for s, p in zip(column(some, "slowdown"), predicted, strict=True)],
             [100 * h / p for h, p in zip(column(some, "half_width"), predicted, strict=True)],
             fmt="o",
         )
-        (line,) = plan.plot(rates, column(some, "segment"), label=f"M, D = {latency}")
-        plan.plot(
-            rates, column(some, "checkpoints"), "--", c=line.get_color(), label=f"k, D = {latency}"
-        )
-    plain_log_scale(time)
-    time.set(xscale="log", xlabel=RATE_LABEL, ylabel=TIME_LABEL)
-    error.set(xscale="log", xlabel=RATE_LABEL, ylabel="simulation against model, % (95% interval)")
-    plan.set(xscale="log", yscale="log", xlabel=RATE_LABEL, ylabel="best M, and checkpoints k")
+        plan.plot(rates, column(some, "segment"), f"C{index}-", label=f"M, {name}")
+        plan.plot(rates, column(some, "checkpoints"), f"C{index}--", label=f"k, {name}")
+    time.set_title("Slowdown")
+    error.set(title="Simulation against model", xscale="log", xlim=time.get_xlim())
+    error.set(xlabel=RATE_LABEL, ylabel="simulated above predicted, % (95% interval)")
+    plain_log_scale(plan)
+    plan.set(title="Best segment, and its checkpoints", xscale="log")
+    plan.set(xlabel=RATE_LABEL, ylabel="segment M, and checkpoints k")
     time.legend()
     plan.legend()
     return figure
 
 
 def time_and_faults(rows: list[Row]) -> Figure:
-    figure, (time, faults) = panels(f"Partial detection, D = {rows[0]['latency']} ({KEY})", 2)
-    rate_curves(time, rows, "segment")
-    for some in group(rows, "error_rate").values():
+    title = f"Partial detection with D = {rows[0]['latency']}, against the segment"
+    figure, (time, faults) = panels(title, 2, parameters=parameters(rows))
+    rate_curves(time, rows, "segment", SEGMENT_LABEL, "M")
+    legend_beside(faults, time, STARS)
+    for some in by_rate(rows).values():
         faults.plot(column(some, "segment"), column(some, "faults"), "o")
-    time.set(xscale="log", xlabel=SEGMENT_LABEL)
-    faults.set(xscale="log", yscale="log", xlabel=SEGMENT_LABEL, ylabel="faults in a run")
+    time.set_title("Slowdown")
+    faults.set(title="Faults met", xscale="log", xlim=time.get_xlim())
+    faults.set_yscale("symlog", linthresh=1)
+    faults.set(xlabel=SEGMENT_LABEL, ylabel="faults in a run", ylim=(0, 2 * faults.get_ylim()[1]))
     return figure
 
 
 def effect_of_latency(rows: list[Row]) -> Figure:
-    figure, (axes,) = panels(f"Partial detection at its best segment ({KEY})")
-    rate_curves(axes, rows, "latency")
-    axes.set(xscale="log", xlabel="latency bound D, in iterations")
+    title = "Slowdown of partial detection at its best segment, against the latency bound"
+    figure, (axes,) = panels(title, parameters=parameters(rows))
+    rate_curves(axes, rows, "latency", LATENCY_LABEL, "D")
+    legend_beside(axes, axes, STARS)
     return figure
 
 
 def replication(rows: list[Row]) -> Figure:
-    figure, (time, best) = panels(f"Replication ({KEY})", 2)
-    by_rate = group(rows, "error_rate")
-    shown = list(by_rate.values())[::2]
-    rate_curves(time, [row for some in shown for row in some], "segment")
-    time.set(xscale="log", xlabel=SEGMENT_LABEL)
-    for name, style in (("predicted", "C0-"), ("slowdown", "C0o")):
-        segments = [
-            min(zip(column(some, name), column(some, "segment"), strict=True))[1]
-            for some in by_rate.values()
-        ]
-        best.plot([float(rate) for rate in by_rate], segments, style)
+    figure, (time, best) = panels("Replication", 2, parameters=parameters(rows))
+    rate_curves(time, rows, "segment", SEGMENT_LABEL, "M")
+    legend_beside(best, time, STARS)
+    time.set_title("Slowdown against the segment")
+    curves = sorted(by_rate(rows).values(), key=lambda some: float(some[0]["error_rate"]))
+    for name, style in (("predicted", "k-"), ("slowdown", "ko")):
+        winners = [row for some in curves for row in least(some, name)]
+        best.plot(column(winners, "error_rate"), column(winners, "segment"), style)
     plain_log_scale(best)
-    best.set(xscale="log", xlabel=RATE_LABEL, ylabel="best M of those tried")
+    best.set(title="Best segment against the fault rate", xscale="log")
+    best.set(xlabel=RATE_LABEL, ylabel="best M of those tried")
+    return figure
+
+
+def comparison(rows: list[Row]) -> Figure:
+    title = "Slowdown of both modes at their best segments, against the fault rate"
+    figure, (axes,) = panels(title, parameters=parameters(rows))
+    partial = group(select(rows, mode="partial"), "latency")
+    curves = {f"partial, D = {latency}": some for latency, some in partial.items()}
+    curves["replication"] = select(rows, mode="replicate")
+    slowdown_panel(axes, curves, "error_rate", RATE_LABEL)
+    for line in axes.lines[-2:]:
+        line.set(color="black", linewidth=2.5)
+    legend_beside(axes, axes)
     return figure
 
 
 def where_each_wins(rows: list[Row]) -> Figure:
-    figure, (axes,) = panels("Where each mode wins, at its best segment (model)")
-    partial, replicate = select(rows, mode="partial"), select(rows, mode="replicate")
-    by_latency = group(partial, "latency")
+    title = "Where each mode wins at its best segment, by fault rate and latency bound"
+    figure, (axes,) = panels(title, parameters=parameters(rows))
+    replicate = select(rows, mode="replicate")
+    by_latency = group(select(rows, mode="partial"), "latency")
     rates, latencies = column(replicate, "error_rate"), [float(key) for key in by_latency]
-    ratios = [
-        [r / p for r, p in zip(column(replicate, "predicted"), times, strict=True)]
-        for times in (column(some, "predicted") for some in by_latency.values())
+    ratios = [  # an empty cell stands for a slowdown beyond the range of a double
+        [
+            0 if math.isnan(p) else r / p
+            for r, p in zip(column(replicate, "predicted"), column(some, "predicted"), strict=True)
+        ]
+        for some in by_latency.values()
     ]
     levels = [step / 5 for step in range(12)]
     filled = axes.contourf(
         rates, latencies, ratios, levels, cmap="PuOr_r", norm=TwoSlopeNorm(1), extend="max"
     )
-    axes.contour(rates, latencies, ratios, [1], colors="black")
-    axes.autoscale(enable=False)
+    if min(map(min, ratios)) < 1 < max(map(max, ratios)):
+        axes.contour(rates, latencies, ratios, [1], colors="black")
+        axes.plot([], [], "k-", label="equal times")
+    axes.set(xscale="log", yscale="log", xlabel=RATE_LABEL, ylabel=LATENCY_LABEL)
+    axes.set(xlim=(min(rates), max(rates)), ylim=(min(latencies), max(latencies)))
     rule = [CROSSING / latency for latency in latencies]
     axes.plot(rule, latencies, "--", color="0.3", label=f"f × D = {CROSSING}")
-    axes.legend(loc="lower left")
-    figure.colorbar(filled, label="time of replication / time of partial detection")
-    for place, text in ((0.25, "partial detection"), (0.85, "replication")):
-        axes.text(place, place, text, color="white", ha="center", transform=axes.transAxes)
-    axes.set(xscale="log", yscale="log", xlabel=RATE_LABEL, ylabel="latency bound D")
+    axes.legend(loc="upper left")
+    bar = figure.colorbar(filled, label="time of replication / time of partial detection")
+    bar.set_ticks([0, 1, 2], labels=["0: replication\nwins", "1", "2: partial\ndetection wins"])
     return figure
 
 
@@ -116,10 +192,12 @@ PICTURES = {
     "segment": time_and_faults,
     "latency": effect_of_latency,
     "replication": replication,
+    "comparison": comparison,
     "map": where_each_wins,
 }
 
 
 def draw(path: Path) -> Iterator[tuple[str, Figure]]:
-    for name, rows in group(read(path, version=1), "figure").items():
+    table = [VERSION_1 | row if row["version"] == "1" else row for row in read(path, VERSION)]
+    for name, rows in group(table, "figure").items():
         yield f"paper_{name}", PICTURES[name](rows)

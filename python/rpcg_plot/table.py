@@ -9,6 +9,8 @@ Row = dict[str, str]
 
 
 def read(path: Path, version: int) -> list[Row]:
+    """The rows of a table of that version, or of an earlier one."""
+    known = [str(number) for number in range(1, version + 1)]
     with path.open(newline="", encoding="utf-8-sig") as stream:
         reader = csv.DictReader(stream)
         rows = []
@@ -17,8 +19,8 @@ def read(path: Path, version: int) -> list[Row]:
                 raise ValueError("expected columns separated by commas, one of them 'version'")
             if None in row or None in row.values():
                 raise ValueError(f"line {reader.line_num} does not have the header's columns")
-            if row["version"] != str(version):
-                raise ValueError(f"version {row['version']}, and only {version} is known")
+            if row["version"] not in known:
+                raise ValueError(f"version {row['version']}, and the latest known is {version}")
             rows.append(row)
     if not rows:
         raise ValueError("holds no results")
@@ -40,3 +42,24 @@ def group(rows: Iterable[Row], name: str) -> dict[str, list[Row]]:
     for row in rows:
         groups.setdefault(row[name], []).append(row)
     return groups
+
+
+def describe(rows: Iterable[Row], **phrases: str) -> str:
+    """For each column that has values, its phrase with them in place of {}.
+
+    Tables gain columns from release to release, so those that this one lacks are left out.
+    """
+    rows = list(rows)
+    parts = []
+    for name, phrase in phrases.items():
+        if values := dict.fromkeys(_brief(row[name]) for row in rows if row.get(name)):
+            parts.append(phrase.format(", ".join(values)))
+    return "; ".join(parts)
+
+
+def _brief(cell: str) -> str:
+    """Fractions to three digits; whole numbers and words as they are."""
+    try:
+        return cell if cell.isdigit() else f"{float(cell):.3g}"
+    except ValueError:
+        return cell
