@@ -15,6 +15,7 @@ static const Solver solvers[] = {
     {.name = "sell", .type = KSPCG, .storage = MATSELL},
     {.name = "pipecg", .type = KSPPIPECG, .storage = MATAIJ},
     {.name = "rpcg", .type = KSPRPCG, .storage = MATAIJ},
+    {.name = "single", .type = KSPRPCG, .storage = MATAIJ, .single_reduction = PETSC_TRUE},
     {.name = "unprotected", .type = KSPRPCG, .storage = MATAIJ, .mode = RPCG_MODE_NONE},
     {.name = "general", .type = KSPRPCG, .storage = MATAIJ, .path = RPCG_PATH_GENERAL},
     {.name = "faults", .type = KSPRPCG, .storage = MATAIJ, .faults = PETSC_TRUE}};

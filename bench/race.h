@@ -7,7 +7,7 @@
 
 #include "compat/petsc.h"
 
-enum { MOST_ENTRANTS = 8 };
+enum { MOST_ENTRANTS = 9 };
 
 typedef struct {
   const char *name;
@@ -15,7 +15,7 @@ typedef struct {
   MatType storage;
   RpcgMode mode;
   RpcgPath path;
-  PetscBool faults;
+  PetscBool faults, single_reduction;
 } Solver;
 
 /* In the order in which they are run. */

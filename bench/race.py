@@ -2,7 +2,8 @@
 """Race rpcg against PETSc's conjugate gradient solvers: whole solves, set-up included.
 
 Solvers: cg, sbaij and sell (KSPCG on each storage), pipecg (KSPPIPECG), rpcg (default options),
-unprotected (rpcg in mode none), general (rpcg on its general path), faults (rpcg under bit flips).
+unprotected (rpcg in mode none), general (rpcg on its general path), faults (rpcg under bit flips),
+single (rpcg with one reduction an iteration).
 Options after -- go to PETSc, for every solver. See docs/performance.md.
 """
 
@@ -33,7 +34,7 @@ PROBLEMS = [
     "poisson3d:128",
     "stencil27:80",
 ]
-SOLVERS = ["cg", "sbaij", "sell", "pipecg", "rpcg", "unprotected", "general", "faults"]
+SOLVERS = ["cg", "sbaij", "sell", "pipecg", "rpcg", "unprotected", "general", "faults", "single"]
 RESULTS_VERSION = 1
 
 
@@ -59,7 +60,7 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if not arguments.solvers:
         # ICC and GAMG do not take every storage.
-        everyone = [name for name in SOLVERS if name != "general"]
+        everyone = [name for name in SOLVERS if name not in ("general", "single")]
         arguments.solvers = everyone if arguments.pc in ("jacobi", "none") else ["cg", "rpcg"]
     return arguments
 

@@ -24,6 +24,7 @@ PetscErrorCode race_create_solver(const Race *race, const Solver *solver, Mat A,
   PetscCall(KSPSetTolerances(*ksp, TOLERANCE, PETSC_DEFAULT, PETSC_DEFAULT, race->max_iterations));
   PetscCall(KSPRpcgSetMode(*ksp, solver->mode));
   PetscCall(KSPRpcgSetPath(*ksp, solver->path));
+  PetscCall(KSPCGUseSingleReduction(*ksp, solver->single_reduction));
   if (solver->faults) {
     PetscCall(KSPRpcgSetInjectRate(*ksp, race->fault_rate));
     PetscCall(KSPRpcgSetInjectSeed(*ksp, seed));

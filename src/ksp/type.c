@@ -2,6 +2,7 @@
 #include "kernels/memory.h"
 #include "ksp/petsc_version.h"
 #include "ksp/solver.h"
+#include "pcg/recurrences.h"
 #include "solve/first_rank.h"
 #include "solve/loop_identity.h"
 
@@ -13,10 +14,21 @@ static bool note_rhs(KSP ksp) {
   return solver->last_rhs && solver->last_rhs != last;
 }
 
+/* Their number depends on the recurrence, which may change between solves. */
+static PetscErrorCode provide_work(KSP ksp) {
+  const Solver *solver = ksp->data;
+  const PetscInt count = solver->settings.recurrence->vectors - 1 + SCRATCH_VECTORS;
+
+  PetscFunctionBegin;
+  if (ksp->setupstage != KSP_SETUP_NEW && ksp->nwork >= count) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(KSPSetWorkVecs(ksp, count));
+  for (PetscInt i = 0; i < count; i++) PetscCall(memory_move_to_huge_pages(ksp->work[i]));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* PETSc calls this again for each new matrix, before it sets up the preconditioner. */
 static PetscErrorCode set_up(KSP ksp) {
   Solver *solver = ksp->data;
-  const PetscInt count = solver->settings.recurrence->vectors - 1 + SCRATCH_VECTORS;
   Caller caller;
 
   PetscFunctionBegin;
@@ -25,10 +37,7 @@ static PetscErrorCode set_up(KSP ksp) {
      Nothing then comes before the digests, since a flip until then goes unseen. */
   const bool in_solve = note_rhs(ksp);
   if (in_solve) PetscCall(solve_set_up(&solver->settings, &solver->run, &caller, true));
-  if (ksp->setupstage == KSP_SETUP_NEW) {
-    PetscCall(KSPSetWorkVecs(ksp, count));
-    for (PetscInt i = 0; i < count; i++) PetscCall(memory_move_to_huge_pages(ksp->work[i]));
-  }
+  PetscCall(provide_work(ksp));
   caller.b = ksp->work[0];
   if (!in_solve) PetscCall(solve_set_up(&solver->settings, &solver->run, &caller, false));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -43,6 +52,7 @@ static PetscErrorCode solve(KSP ksp) {
 
   PetscFunctionBegin;
   if (settings->report_path) PetscCall(report_check(ksp));
+  PetscCall(provide_work(ksp));
   PetscCall(caller_of(ksp, &caller));
   if (loop->awaits_matrix) PetscCall(loop_check_order(loop, caller.A));
   (void)note_rhs(ksp);
@@ -61,6 +71,28 @@ static PetscErrorCode solve(KSP ksp) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* What KSPCGUseSingleReduction() looks for. */
+#define SINGLE_REDUCTION_METHOD "KSPCGUseSingleReduction_C"
+
+static PetscErrorCode use_single_reduction(KSP ksp, PetscBool use) {
+  Solver *solver = ksp->data;
+  solver->settings.recurrence = use ? &recurrence_single_reduction : &recurrence_standard;
+  return PETSC_SUCCESS;
+}
+
+/* One option is KSPCG's, and the rest are rpcg's own. */
+static PetscErrorCode set_from_options(KSP ksp, OptionItems PetscOptionsObject) {
+  const Solver *solver = ksp->data;
+  PetscBool single = (PetscBool)(solver->settings.recurrence == &recurrence_single_reduction);
+
+  PetscFunctionBegin;
+  PetscCall(PetscOptionsBool("-ksp_cg_single_reduction", "Make one reduction an iteration, not two",
+                             "KSPCGUseSingleReduction", single, &single, NULL));
+  PetscCall(use_single_reduction(ksp, single));
+  PetscCall(solver_set_from_options(ksp, PetscOptionsObject));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode reset(KSP ksp) {
   return run_reset(&((Solver *)ksp->data)->run);
 }
@@ -73,6 +105,7 @@ static PetscErrorCode destroy(KSP ksp) {
   ending_now(solver);
   PetscCall(run_destroy(&solver->run));
   PetscCall(settings_destroy(&solver->settings));
+  PetscCall(PetscObjectComposeFunction((PetscObject)ksp, SINGLE_REDUCTION_METHOD, NULL));
   ksp->setupnewmatrix = PETSC_FALSE; /* the next type may not expect it */
   PetscCall(PetscFree(ksp->data));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -131,11 +164,13 @@ static PetscErrorCode create(KSP ksp) {
   ksp->ops->reset = reset;
   ksp->ops->destroy = destroy;
   ksp->ops->view = solver_view;
-  ksp->ops->setfromoptions = solver_set_from_options;
+  ksp->ops->setfromoptions = set_from_options;
   ksp->ops->buildsolution = KSPBuildSolutionDefault;
   ksp->ops->buildresidual = KSPBuildResidualDefault;
   ksp->ops->computeextremesingularvalues = extreme_singular_values;
   ksp->ops->computeeigenvalues = eigenvalues;
+  PetscCall(
+      PetscObjectComposeFunction((PetscObject)ksp, SINGLE_REDUCTION_METHOD, use_single_reduction));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

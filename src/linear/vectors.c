@@ -78,6 +78,24 @@ PetscErrorCode vector_sums(Vec r, Vec z, double sums[RESIDUAL_SUMS]) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode vector_combine(double alpha, Vec u, Vec v, Vec out) {
+  Combination combination = {.alpha = 1, .gamma = alpha};
+  const double *v_values;
+  double *values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(out, &n));
+  PetscCall(VecGetArrayRead(u, &combination.u));
+  PetscCall(VecGetArrayRead(v, &v_values));
+  PetscCall(VecGetArrayWrite(out, &values));
+  kernel_combine(&combination, 0, (size_t)n, v_values, values);
+  PetscCall(VecRestoreArrayWrite(out, &values));
+  PetscCall(VecRestoreArrayRead(v, &v_values));
+  PetscCall(VecRestoreArrayRead(u, &combination.u));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode vector_update_direction(double alpha, double beta, const double *diagonal, Vec z,
                                        Vec x, Vec p) {
   const double *z_values;

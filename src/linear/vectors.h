@@ -30,6 +30,8 @@ PetscErrorCode vector_dot(Vec a, Vec b, double *dot);
 PetscErrorCode vector_divided_squares(Vec vector, const Rough *divisors, double *sum);
 /* rᵀz, rᵀr and zᵀz */
 PetscErrorCode vector_sums(Vec r, Vec z, double sums[RESIDUAL_SUMS]);
+/* out ← αu + v, for a third vector */
+PetscErrorCode vector_combine(double alpha, Vec u, Vec v, Vec out);
 /* x ← x + αp, then p ← diagonal∘z + βp. A NULL `diagonal` stands for the identity. */
 PetscErrorCode vector_update_direction(double alpha, double beta, const double *diagonal, Vec z,
                                        Vec x, Vec p);

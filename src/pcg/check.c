@@ -28,7 +28,7 @@ PetscErrorCode check_scale(const Pcg *pcg, double *scale) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-enum { GAP, SCALE, PQ, RP, PP, QQ, BB, OLD_SCALE, MEASURE_SUMS };
+enum { GAP, SCALE, PQ, RP, PP, QQ, BB, RR, OLD_SCALE, MEASURE_SUMS };
 
 /* Turns the product in `work` into the gap. */
 static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
@@ -50,7 +50,9 @@ static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
     sums[SCALE] += check_scale_of_piece(system, start, x, b);
     sums[BB] += kernel_dot(n, b + start, b + start);
     if (pcg->scalars.steps == 0) continue;
-    sums[RP] += kernel_dot(n, r + start, p + start);
+    kernel_sums(n, r + start, p + start, three);
+    sums[RP] += three[SUM_RZ];
+    sums[RR] += three[SUM_RR];
     kernel_sums(n, p + start, q + start, three);
     sums[PQ] += three[SUM_RZ];
     sums[PP] += three[SUM_RR];
@@ -80,6 +82,7 @@ PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
                          .r_dot_p = sums[RP],
                          .p_norm = sqrt(sums[PP]),
                          .q_norm = sqrt(sums[QQ]),
+                         .r_norm = sqrt(sums[RR]),
                          .b_norm = sqrt(sums[BB])};
 
   /* A flip that inflated the scale would blind the gap test for good. */

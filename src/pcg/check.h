@@ -9,7 +9,7 @@
 typedef struct {
   double gap;              /* ‖b − Ax − r‖ */
   double p_dot_q, r_dot_p; /* meaningless before the first step */
-  double p_norm, q_norm, b_norm;
+  double p_norm, q_norm, r_norm, b_norm;
 } Measures;
 
 /* Leaves b − Ax − r in `work`, and raises `pcg->scale`. One product and one reduction, and a second

@@ -20,7 +20,7 @@ PetscErrorCode ordering_share(const Pcg *pcg, RowRange *share) {
   PetscFunctionBegin;
   PetscCall(VecGetSize(pcg->x, &rows));
   PetscCall(VecGetOwnershipRange(pcg->x, &first, NULL));
-  *share = (RowRange){rows, first, (int64_t)pcg->system->n, pcg->recurrence->vectors};
+  *share = (RowRange){rows, first, (int64_t)pcg->system->n, COMMON_VECTORS};
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -12,11 +12,10 @@ void pcg_place_vectors(Pcg *pcg, Vec x, const Vec *others) {
   pcg->work = others[2];
 }
 
-PetscErrorCode pcg_begin(Pcg *pcg, const double sums[RESIDUAL_SUMS]) {
+void pcg_begin(Pcg *pcg, const double sums[RESIDUAL_SUMS]) {
   pcg->scalars = (Scalars){
       .iteration = pcg->scalars.iteration, .rho = sums[SUM_RZ], .norm = pcg_norm(pcg, sums)};
   pcg->scalars.reason = pcg_judge_residual(&pcg->scalars);
-  return pcg->recurrence->begin ? pcg->recurrence->begin(pcg) : PETSC_SUCCESS;
 }
 
 static PetscErrorCode step_under_probe(Pcg *pcg, const Operands *plain, bool *done) {
@@ -33,8 +32,9 @@ static PetscErrorCode step_under_probe(Pcg *pcg, const Operands *plain, bool *do
 
 PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done) {
   const System *system = pcg->system;
-  const Operands plain = {system->copy ? system->copy : system->matrix, system->preconditioner,
-                          NULL};
+  Probed unfused = probed_preconditioner(system->preconditioner, NULL);
+  const Operands plain = {system_fastest_matrix(system),
+                          pcg->stores_z ? &unfused.base : system->preconditioner, NULL};
   Scalars *scalars = &pcg->scalars;
   bool probed = false;
 
@@ -46,6 +46,8 @@ PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done) {
     PetscCall(system_reduce(system, MPI_MAX, &stop, 1));
     if (stop != 0) PetscFunctionReturn(PETSC_SUCCESS);
   }
+  if (pcg->recurrence->derive && !scalars->derived) PetscCall(pcg->recurrence->derive(pcg, &plain));
+  scalars->derived = true;
   if (pcg->probe && !scalars->reason)
     PetscCall(pcg->probe->iteration(pcg->probe->context, (PetscInt)scalars->iteration + 1, executed,
                                     &probed));
@@ -64,14 +66,36 @@ PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode pcg_reduce_sums(Pcg *pcg, double sums[RESIDUAL_SUMS]) {
-  double all[] = {sums[SUM_RZ], sums[SUM_RR], sums[SUM_ZZ], pcg->stop_norm / pcg->system->ranks};
+PetscErrorCode pcg_reduce(Pcg *pcg, PETSC_UNUSED const Operands *with, double *sums, int count,
+                          bool *go_on) {
+  enum { STOP, STOP_NORM, SUMS };
+  double all[SUMS + MAX_STEP_SUMS] = {
+      [STOP] = pcg->scalars.reason != 0, [STOP_NORM] = pcg->stop_norm / pcg->system->ranks};
 
   PetscFunctionBegin;
-  PetscCall(system_reduce(pcg->system, MPI_SUM, all, RESIDUAL_SUMS + 1));
-  memcpy(sums, all, RESIDUAL_SUMS * sizeof *sums);
-  pcg->likely_to_stop = pcg_norm(pcg, all) < all[RESIDUAL_SUMS];
+  memcpy(all + SUMS, sums, (size_t)count * sizeof *sums);
+  PetscCall(system_reduce(pcg->system, MPI_SUM, all, SUMS + count));
+  memcpy(sums, all + SUMS, (size_t)count * sizeof *sums);
+  *go_on = all[STOP] == 0;
+  if (*go_on && count >= RESIDUAL_SUMS) pcg->likely_to_stop = pcg_norm(pcg, sums) < all[STOP_NORM];
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void pcg_take_curvature(Scalars *scalars, const Operands *with, double curvature) {
+  curvature = probe_scalar(with->probe, SITE_CURVATURE, curvature);
+  scalars->reason = pcg_judge_curvature(scalars->curvature, curvature);
+  scalars->curvature = curvature;
+  scalars->alpha =
+      probe_scalar(with->probe, SITE_ALPHA, scalars->reason ? 0 : scalars->rho / curvature);
+}
+
+void pcg_take_residual(Scalars *scalars, const Pcg *pcg, const Operands *with,
+                       const double sums[RESIDUAL_SUMS]) {
+  scalars->rho_old = scalars->rho;
+  scalars->rho = probe_scalar(with->probe, SITE_RHO, sums[SUM_RZ]);
+  scalars->beta = probe_scalar(with->probe, SITE_BETA, scalars->rho / scalars->rho_old);
+  scalars->norm = probe_scalar(with->probe, SITE_NORM, pcg_norm(pcg, sums));
+  if (!scalars->reason) scalars->reason = pcg_judge_residual(scalars);
 }
 
 double pcg_norm(const Pcg *pcg, const double sums[RESIDUAL_SUMS]) {

@@ -12,24 +12,29 @@ typedef struct {
   PetscInt64 reason; /* a KSPConvergedReason: this rank wants to stop unless it is 0 */
   double rho, rho_old, curvature, alpha, beta; /* ρ = rᵀz; curvature = pᵀAp */
   double norm;                                 /* of the residual, in the KSP's norm */
+  PetscInt64 derived;    /* whether the recurrence's own part of the state is in place */
+  double next_curvature; /* of the p in hand, for a recurrence that knows it ahead */
 } Scalars;
 
-enum { MAX_STATE_VECTORS = 6, SCRATCH_VECTORS = 3 };
+/* Every state begins with x, r and p, from which the rest can be derived. So restart files and
+   buddy copies hold only those, and any recurrence can go on from them. */
+enum { COMMON_VECTORS = 3, MAX_STATE_VECTORS = 4, SCRATCH_VECTORS = 3 };
 
 typedef struct Recurrence Recurrence;
 
-/* All pointers and vectors are borrowed. */
+/* All pointers and vectors are borrowed. An iteration may exchange the handles r, s and q. */
 typedef struct {
   const Recurrence *recurrence;
   System *system;
   const Probe *probe; /* optional */
   KSPNormType norm_type;
+  bool stores_z; /* each iteration leaves M⁻¹r in z, even where that could be fused away */
 
   /* The state: as many vectors as the recurrence declares, the scalars and the scale. */
   union {
     Vec state[MAX_STATE_VECTORS];
     struct {
-      Vec x, r, p;
+      Vec x, r, p, s; /* s = Ap */
     };
   };
   Scalars scalars;
@@ -49,13 +54,14 @@ typedef struct {
   const Probe *probe;
 } Operands;
 
-/* A way to compute the iterates of PCG. Each is one file, and a row of the table in recurrences.c.
-   Checkpoints, digests, buddy copies and restart files hold the vectors that it declares. */
+/* A way to compute the iterates of PCG. Each is one file. Checkpoints and digests cover the
+   vectors that it declares. */
 struct Recurrence {
   const char *name;
-  int vectors; /* of the state, of which the first three are x, r and p */
-  /* Optional. Fills the further vectors, once x, r = b − Ax and p = M⁻¹r are in place. */
-  PetscErrorCode (*begin)(Pcg *pcg);
+  int vectors; /* of the state */
+  /* Optional. Fills the rest of the state from x, r and p. It counts as part of the iteration that
+     follows, so the protocols protect it. Collective. */
+  PetscErrorCode (*derive)(Pcg *pcg, const Operands *with);
   /* One iteration, unless some rank has a reason to stop: then `done` is false on all, and the
      state is as it was. A breakdown leaves x as it was, and sets the
      reason. Collective. */
@@ -65,16 +71,27 @@ struct Recurrence {
 /* Takes x, and `recurrence->vectors - 1 + SCRATCH_VECTORS` vectors for the rest. */
 void pcg_place_vectors(Pcg *pcg, Vec x, const Vec *others);
 /* Begins the recurrence from x, with r = b − Ax and p = M⁻¹r in place and `sums` taken of them.
-   Collective. */
-PetscErrorCode pcg_begin(Pcg *pcg, const double sums[RESIDUAL_SUMS]);
+ */
+void pcg_begin(Pcg *pcg, const double sums[RESIDUAL_SUMS]);
 /* The recurrence's step, which is the `executed`-th of the solve, counted from 1. Collective. */
 PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done);
 /* Extends a digest by this rank's part of the state, without the scale. */
 PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest);
 
-/* Adds up the sums over the ranks, and notes from them whether the solve is likely to stop.
-   Collective. */
-PetscErrorCode pcg_reduce_sums(Pcg *pcg, double sums[RESIDUAL_SUMS]);
+/* ---- The parts of a step ---- */
+
+enum { MAX_STEP_SUMS = 6 };
+
+/* Adds up the sums over the ranks, and tells whether all ranks want to `go_on`. If there are
+   RESIDUAL_SUMS or more, they begin with those of the new residual, and it notes whether the solve
+   is likely to stop. Collective. */
+PetscErrorCode pcg_reduce(Pcg *pcg, const Operands *with, double *sums, int count, bool *go_on);
+/* Sets α from pᵀAp, or else the reason. */
+void pcg_take_curvature(Scalars *scalars, const Operands *with, double curvature);
+/* Sets ρ, β, the norm and the reason from the sums of the new residual. */
+void pcg_take_residual(Scalars *scalars, const Pcg *pcg, const Operands *with,
+                       const double sums[RESIDUAL_SUMS]);
+
 double pcg_norm(const Pcg *pcg, const double sums[RESIDUAL_SUMS]);
 static inline bool pcg_norm_needs_preconditioner(const Pcg *pcg) {
   return pcg->norm_type == KSP_NORM_PRECONDITIONED || pcg->norm_type == KSP_NORM_NATURAL;

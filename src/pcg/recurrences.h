@@ -4,7 +4,7 @@
 
 #include "pcg/pcg.h"
 
-extern const Recurrence recurrence_standard;
+extern const Recurrence recurrence_standard, recurrence_single_reduction;
 
 /* Ended by NULL. The first is the default. */
 extern const Recurrence *const recurrences[];

@@ -115,8 +115,7 @@ static StateHeader describe(Solve *solve, const SnapshotHeader *snapshot, RowRan
 
 static PetscErrorCode hand_over_snapshot(Solve *solve, int slot, int end) {
   const Snapshot *snapshot = &solve->run->checkpoints.slots[slot];
-  const int vectors = solve->pcg.recurrence->vectors;
-  const size_t length = (size_t)vectors * solve->system->n;
+  const size_t length = COMMON_VECTORS * solve->system->n;
   State state = {.values = snapshot->vectors};
   bool reordered;
 
@@ -127,7 +126,7 @@ static PetscErrorCode hand_over_snapshot(Solve *solve, int slot, int end) {
   if (reordered) {
     PetscCall(PetscMalloc1(length, &state.values));
     PetscCall(PetscArraycpy(state.values, snapshot->vectors, length));
-    PetscCall(ordering_apply(&solve->pcg, TO_STATE, vectors, state.values));
+    PetscCall(ordering_apply(&solve->pcg, TO_STATE, COMMON_VECTORS, state.values));
   }
   const PetscErrorCode error = hand_over_state(solve, &state, end);
   if (reordered) PetscCall(PetscFree(state.values));

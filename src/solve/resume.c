@@ -19,7 +19,7 @@ static PetscErrorCode take_vectors(Solve *solve, const State *state) {
   const Pcg *pcg = &solve->pcg;
 
   PetscFunctionBegin;
-  for (int i = 0; i < pcg->recurrence->vectors; i++) {
+  for (int i = 0; i < COMMON_VECTORS; i++) {
     PetscCall(vector_load(pcg->state[i], state->values + (size_t)i * solve->system->n));
     PetscCall(ordering_apply_to_vector(pcg, pcg->state[i]));
   }

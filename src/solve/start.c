@@ -8,7 +8,7 @@ static PetscErrorCode begin_recurrence(Solve *solve, const Residual *residual) {
   Pcg *pcg = &solve->pcg;
 
   PetscFunctionBegin;
-  PetscCall(pcg_begin(pcg, residual->sums));
+  pcg_begin(pcg, residual->sums);
   pcg->scalars.norm = residual->norm;
   pcg->scale = residual->scale;
   solve->first_rho = pcg->scalars.rho;

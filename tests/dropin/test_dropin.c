@@ -95,12 +95,15 @@ static const Case CASES[] = {
 typedef struct {
   const char *type, *mode; /* a mode comes with flips */
   Holds level;
+  bool single_reduction;
 } Solver;
 
-static const Solver REFERENCE = {KSPCG, NULL, WITHOUT_FAULTS};
-static const Solver SOLVERS[] = {{KSPRPCG, NULL, WITHOUT_FAULTS},
-                                 {KSPRPCG, "replicate", UNDER_REPLICATION},
-                                 {KSPRPCG, "partial", ALWAYS}};
+static const Solver REFERENCE = {KSPCG, NULL, WITHOUT_FAULTS, false};
+static const Solver SOLVERS[] = {{KSPRPCG, NULL, WITHOUT_FAULTS, false},
+                                 {KSPRPCG, "replicate", UNDER_REPLICATION, false},
+                                 {KSPRPCG, "partial", ALWAYS, false},
+                                 {KSPRPCG, NULL, WITHOUT_FAULTS, true},
+                                 {KSPRPCG, "partial", ALWAYS, true}};
 
 static PetscErrorCode set_option(const Case *which, const char *name, const char *value) {
   char option[128];
@@ -119,6 +122,7 @@ static PetscErrorCode run(const Case *which, const Solver *solver, Outcome *outc
   PetscCall(PetscOptionsClear(NULL));
   PetscCall(PetscOptionsInsertString(NULL, which->options));
   PetscCall(set_option(which, "ksp_type", solver->type));
+  if (solver->single_reduction) PetscCall(set_option(which, "ksp_cg_single_reduction", "true"));
   /* Timed costs would make the plans, and so the replays, depend on the machine's load. */
   if (solver != &REFERENCE) PetscCall(set_option(which, "ksp_rpcg_costs", "1,1,2"));
   if (solver->mode) {
@@ -150,8 +154,9 @@ static PetscErrorCode count_failures(const Case *which, int *failures) {
     PetscCall(outcome_compare(&expected, &actual, level, &differences));
     if (solver->mode && !actual.faults && !which->unseen_faults) differences++;
     if (differences)
-      fprintf(stderr, "%s differs in mode %s, after %d faults\n", which->name,
-              solver->mode ? solver->mode : "auto", (int)actual.faults);
+      fprintf(stderr, "%s differs in mode %s%s, after %d faults\n", which->name,
+              solver->mode ? solver->mode : "auto",
+              solver->single_reduction ? " with one reduction" : "", (int)actual.faults);
     *failures += differences;
     PetscCall(outcome_destroy(&actual));
   }

@@ -30,10 +30,10 @@ class RealMatrices(support.CommandTest):
         self.assertIn(result.returncode, (0, 1), result.stderr)
         return json.loads(path.read_text())
 
-    def check(self, name, ranks):
+    def check(self, name, ranks, single):
         matrix = scipy.io.mmread(str(support.data_file(name))).tocsr()
         solution = self.folder / "x.mtx"
-        ours = self.solve(name, ranks, "-solution", solution)
+        ours = self.solve(name, ranks, "-solution", solution, "-ksp_cg_single_reduction", single)
         theirs = self.solve(name, ranks, "-ksp_type", "cg")
         x = scipy.io.mmread(str(solution)).ravel()
         b = matrix @ np.ones(matrix.shape[0])
@@ -66,8 +66,9 @@ class RealMatrices(support.CommandTest):
     def test_they_solve_in_the_iterations_of_kspcg(self):
         for name, ranks in cases():
             support.data_file(name)
-            with self.subTest(name=name, ranks=ranks):
-                self.check(name, ranks)
+            for single in ("false", "true"):
+                with self.subTest(name=name, ranks=ranks, single_reduction=single):
+                    self.check(name, ranks, single)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,66 @@
+/* The recurrence of Chronopoulos and Gear, with one reduction an iteration. It multiplies z instead
+   of p, and carries s = Ap along as a fourth vector, so that the curvature of the next direction
+   follows from sums that travel with ρ.
+
+   The usual formula for that curvature, zᵀAz − βρ/α, assumes that the residuals are orthogonal.
+   Here pᵀs is expanded in full. That takes three more sums, and rests on nothing that rounding or a
+   fault can spoil, so the invariants that the detectors judge hold as they do in standard.c. */
+#include "linear/vectors.h"
+#include "pcg/recurrences.h"
+
+/* With w = Az: zᵀw, zᵀs + pᵀw and pᵀs, the coefficients of 1, β and β² in (z + βp)ᵀ(w + βs). */
+enum { CONSTANT = RESIDUAL_SUMS, LINEAR, QUADRATIC, SUMS };
+
+static PetscErrorCode derive(Pcg *pcg, const Operands *with) {
+  double curvature;
+
+  PetscFunctionBegin;
+  PetscCall(operator_apply_and_dot(with->A, pcg->p, pcg->s, &curvature));
+  PetscCall(system_reduce(pcg->system, MPI_SUM, &curvature, 1));
+  pcg->scalars.next_curvature = curvature;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode sum_curvature(const Pcg *pcg, Vec w, double sums[SUMS]) {
+  double z_dot_s, p_dot_w;
+
+  PetscFunctionBegin;
+  PetscCall(vector_dot(pcg->z, pcg->s, &z_dot_s));
+  PetscCall(vector_dot(pcg->p, pcg->s, &sums[QUADRATIC]));
+  PetscCall(vector_dot(pcg->p, w, &p_dot_w));
+  sums[LINEAR] = z_dot_s + p_dot_w;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* The wish to stop is known only after the reduction, so until then the state is only read. The new
+   r and s go to vectors that are free, and then the handles change places. */
+static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
+  Scalars next = pcg->scalars;
+  const Vec r = next.reason ? pcg->work : pcg->q, s = pcg->r, z = pcg->z, w = pcg->work;
+  double sums[SUMS];
+
+  PetscFunctionBegin;
+  pcg_take_curvature(&next, with, next.next_curvature);
+  PetscCall(vector_combine(-next.alpha, pcg->s, pcg->r, r)); /* r ← r − αs */
+  PetscCall(operator_apply(with->M, r, z));                  /* z ← M⁻¹r   */
+  PetscCall(vector_sums(r, z, sums));
+  PetscCall(operator_apply_and_dot(with->A, z, w, &sums[CONSTANT])); /* w ← Az */
+  PetscCall(sum_curvature(pcg, w, sums));
+  PetscCall(pcg_reduce(pcg, with, sums, SUMS, done));
+  if (!*done) PetscFunctionReturn(PETSC_SUCCESS);
+  pcg_take_residual(&next, pcg, with, sums);
+  next.next_curvature = sums[CONSTANT] + next.beta * (sums[LINEAR] + next.beta * sums[QUADRATIC]);
+
+  /* x ← x + αp, p ← z + βp, s ← w + βs */
+  PetscCall(vector_update_direction(next.alpha, next.beta, NULL, z, pcg->x, pcg->p));
+  PetscCall(vector_combine(next.beta, pcg->s, w, s));
+  pcg->q = pcg->s;
+  pcg->s = s;
+  pcg->r = r;
+  pcg->scalars = next;
+  PetscCall(PetscLogFlops(22.0 * (double)pcg->system->n));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+const Recurrence recurrence_single_reduction = {
+    .name = "single reduction", .vectors = 4, .derive = derive, .step = step};
