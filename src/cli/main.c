@@ -16,6 +16,7 @@
   ROW(inspect) \
   ROW(plan) \
   ROW(simulate) \
+  ROW(paper) \
   ROW(campaign) \
   ROW(validate) \
   ROW(mlmc) \
@@ -113,6 +114,6 @@ int main(int count, char *words[]) {
   MPI_Finalize();
   /* A PETSc error abandons every object on its way here, so exit handlers would find PETSc
      unfinalised, and a leak checker would replace the status with its own. */
-  if (code) _Exit((int)status);
+  if (code) quick_exit((int)status);
   return (int)status;
 }

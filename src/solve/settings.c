@@ -14,7 +14,7 @@ const char *const path_names[] = {"auto", "general", "tuned", NULL};
 #define MASKED_SHARE 0.08
 
 PetscErrorCode settings_default(Settings *settings) {
-  *settings = (Settings){.recurrence = recurrences[0],
+  *settings = (Settings){.recurrence = &recurrence_standard,
                          .schedule = {.error_rate = -1, .max_checkpoints = DEFAULT_MAX_CHECKPOINTS},
                          .repair_between_solves = true,
                          .faults = faults_default()};

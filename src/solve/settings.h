@@ -10,7 +10,7 @@
 
 extern const char *const mode_names[], *const path_names[]; /* by value, and ended by NULL */
 
-enum { DEFAULT_RESTART_SECONDS = 600, DEFAULT_MAX_CHECKPOINTS = 8, MAX_OBSERVERS = 8 };
+enum { DEFAULT_RESTART_SECONDS = 600, DEFAULT_MAX_CHECKPOINTS = 8, MAX_OBSERVERS = 8, MAX_SWEEP = 64 };
 
 /* It owns its strings and arrays. */
 typedef struct {
@@ -39,6 +39,8 @@ typedef struct {
   int observer_count;
   const RpcgDetector **watchers;
   int watcher_count;
+  double sweep[MAX_SWEEP]; /* further thresholds, at which each watcher looks on too */
+  int sweep_count;
 } Settings;
 
 PetscErrorCode settings_default(Settings *settings);
