@@ -3,20 +3,22 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rpcg_plot.figures import literal, panels
+from rpcg_plot.figures import literal, panels, rate_text
 from rpcg_plot.table import Row, group, read
 
 Json = dict[str, Any]
 
-VERSION = 1
-COLOURS = ("#006BA4", "#FF800E", "#2E8B57", "#8E4585", "#5F9ED1", "#C85200")
+TRIALS_VERSION, SUMMARY_VERSION = 2, 1
+COLOURS = ("#006BA4", "#FF800E", "#2E8B57", "#8E4585", "#5F9ED1", "#C1121F", "#595959")
 MANTISSA_BITS = 52
+NAMED_MATRICES = 6  # more are only counted
 
 
 def colour(index: int) -> str:
@@ -42,7 +44,7 @@ def percent_by_bit(rows: list[Row], hits: list[Row]) -> tuple[list[int], list[fl
 def bit_panel(axes: Axes, rows: list[Row], detectors: list[str]) -> None:
     harmful = [row for row in rows if is_harmful(row)]
     wrong = [row for row in rows if row["outcome"] == "wrong"]
-    axes.bar(*percent_by_bit(rows, harmful), width=1, color="0.85", label="harmful")
+    axes.bar(*percent_by_bit(rows, harmful), width=1, color="0.85", label="harmful, or wrong")
     axes.bar(*percent_by_bit(rows, wrong), width=1, color="0.62", label="wrong answer")
     for index, name in enumerate(detectors):
         detected = [row for row in rows if row[f"{name}.latency"]]
@@ -50,7 +52,7 @@ def bit_panel(axes: Axes, rows: list[Row], detectors: list[str]) -> None:
             *percent_by_bit(rows, detected),
             marker=".",
             ms=2,
-            label=f"seen by {name}",
+            label=f"seen by {literal(name)}",
             **style(index),
         )
     axes.axvline(MANTISSA_BITS - 0.5, color="0.4", linestyle=":")
@@ -59,9 +61,28 @@ def bit_panel(axes: Axes, rows: list[Row], detectors: list[str]) -> None:
     )
 
 
-def recall_by_bit(summary: Json, rows: list[Row]) -> Figure:
+def setting(name: str, detector: Json) -> str:
+    """A detector's name with its threshold, which summaries of release 0.1.0 do not give."""
+    if "threshold" not in detector:
+        return literal(name)
+    own = detector["threshold"]
+    return f"{literal(name)} ({'tunes itself' if own is None else f'ε = {rate_text(own)}'})"
+
+
+def parameters(summary: Json) -> str:
+    settings = summary["settings"]
+    names = [name for name, matrix in summary["matrices"].items() if matrix["trials"]]
+    matrices = ", ".join(names) if len(names) <= NAMED_MATRICES else f"{len(names)} matrices"
+    return literal(
+        f"{summary['trials']:,} flips in {matrices}; M = {settings['segment']}; "
+        f"seed {settings['seed']}; {' '.join(settings['options']) or 'default solver options'}\n"
+    ) + ", ".join(setting(*item) for item in summary["detectors"].items())
+
+
+def by_bit(summary: Json, rows: list[Row]) -> Figure:
     groups = {"all targets": rows, **dict(sorted(group(rows, "target").items()))}
-    figure, all_axes = panels(f"Flips by bit and target: {scope(summary)}", len(groups))
+    title = "Flips that do harm, and flips that are seen, by bit and target"
+    figure, all_axes = panels(title, len(groups), parameters=parameters(summary))
     for axes, (target, some) in zip(all_axes, groups.items(), strict=True):
         bit_panel(axes, some, list(summary["detectors"]))
         axes.set_title(literal(target))
@@ -69,50 +90,97 @@ def recall_by_bit(summary: Json, rows: list[Row]) -> Figure:
     return figure
 
 
-def scope(summary: Json) -> str:
-    count = sum(1 for matrix in summary["matrices"].values() if matrix["trials"])
-    return f"{summary['trials']:,} flips in {count} {'matrix' if count == 1 else 'matrices'}"
+def trade(detector: Json, step: Json, kind: str) -> tuple[float, float]:
+    """A step of the sweep, as false alarms in 1,000 verifications and misses in percent."""
+    return (
+        1000 * step["false_alarms"] / max(detector["verifications"], 1),
+        100 * (detector[kind] - step[f"{kind}_detected"]) / max(detector[kind], 1),
+    )
 
 
-def sweep_panel(axes: Axes, summary: Json, kind: str) -> None:
+def fixed_steps(detector: Json) -> list[Json]:
+    """Without the step at which a detector tunes itself, which lies on no curve."""
+    return [step for step in detector["sweep"] if step.get("threshold", 0) is not None]
+
+
+def trade_curve(axes: Axes, detector: Json, kind: str, label: str, index: int) -> None:
+    points = [trade(detector, step, kind) for step in fixed_steps(detector)]
+    xs, ys = [x for x, _ in points], [y for _, y in points]
+    axes.plot(xs, ys, ".-", label=label, **style(index))
+    (own,) = (step for step in detector["sweep"] if step["factor"] == 1)
+    size = 8 if index else 12
+    axes.plot(*trade(detector, own, kind), "o", color=colour(index), ms=size, clip_on=False)
+
+
+def trade_axes(axes: Axes, missed: str) -> None:
     """Misses on a logarithmic scale, since good detectors differ only in the last percent."""
-    for index, (name, detector) in enumerate(summary["detectors"].items()):
-        cases, sweep = max(detector[kind], 1), detector["sweep"]
-        alarms = [1000 * step["false_alarms"] / detector["verifications"] for step in sweep]
-        misses = [100 * (detector[kind] - step[f"{kind}_detected"]) / cases for step in sweep]
-        own = [step["factor"] for step in sweep].index(1)
-        axes.plot(alarms, misses, drawstyle="steps-pre", label=name, **style(index))
-        axes.plot(
-            alarms[own], misses[own], "o", color=colour(index), ms=8 if index else 12, clip_on=False
-        )
     axes.set_xscale("symlog", linthresh=1, linscale=0.5)
     axes.set_yscale("symlog", linthresh=0.1, linscale=0.5)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter("{x:g}")
-    axes.set(xlim=(-0.15, 1100), ylim=(-0.015, 110), ylabel=f"{kind} flips missed, %")
+    axes.set(xlim=(-0.15, 1500), ylim=(-0.03, 250), ylabel=f"{missed} missed, %")
     axes.set_xlabel("false alarms in 1,000 verifications")
 
 
+def threshold_text(step: Json) -> str:
+    if "threshold" in step:
+        return rate_text(f"{step['threshold']:.2g}")
+    return "×" + rate_text(f"{step['factor']:.2g}")  # of the threshold in force
+
+
+def label_thresholds(axes: Axes, detector: Json) -> None:
+    """Beside the harmful flips' curve, wherever there is room. Equal results share a label."""
+    room = (0.3, 0.06)  # of a label, as shares of the panel
+    to_panel = axes.transScale + axes.transLimits
+    taken: list[tuple[float, float]] = []
+    for point, steps in groupby(fixed_steps(detector), lambda s: trade(detector, s, "harmful")):
+        x, y = to_panel.transform(point)
+        if any(abs(x - other[0]) < room[0] and abs(y - other[1]) < room[1] for other in taken):
+            continue
+        taken.append((x, y))
+        texts = [threshold_text(step) for step in steps]
+        leftward = x > 1 - room[0]
+        axes.annotate(
+            " to ".join(dict.fromkeys((texts[0], texts[-1]))),
+            point,
+            xytext=(-7 if leftward else 7, 4),
+            textcoords="offset points",
+            ha="right" if leftward else "left",
+            size="x-small",
+            bbox={"facecolor": "white", "edgecolor": "none", "alpha": 0.8, "pad": 1},
+        )
+
+
 def threshold_sweep(summary: Json) -> Figure:
+    detectors = summary["detectors"]
     figure, all_axes = panels(
-        f"Recall against false alarms as the thresholds move (large dot: as they are)\n"
-        f"{scope(summary)}",
-        2,
+        "Misses against false alarms, as each detector's threshold moves\n"
+        "Labels: thresholds. Large dot: the campaign's own",
+        len(detectors),
+        parameters=parameters(summary),
     )
-    for axes, kind in zip(all_axes, ("harmful", "wrong"), strict=True):
-        sweep_panel(axes, summary, kind)
-    all_axes[0].legend()
+    for axes, (name, detector) in zip(all_axes, detectors.items(), strict=True):
+        for index, kind in enumerate(("harmful", "wrong")):
+            if detector[kind]:
+                trade_curve(axes, detector, kind, f"of {detector[kind]:,} {kind} flips", index)
+        trade_axes(axes, "flips")
+        axes.set_title(setting(name, detector))
+        if detector["harmful"]:
+            label_thresholds(axes, detector)
+            axes.legend()
     return figure
 
 
 def overview(summary: Json, rows: list[Row]) -> Figure:
-    figure, (bits, sweep) = panels(scope(summary), 2)
+    figure, (bits, sweep) = panels("A fault campaign", 2, parameters=parameters(summary))
     bit_panel(bits, rows, list(summary["detectors"]))
-    bits.set_title("What a flip does, and who sees it")
+    bits.set_title("Flips that do harm, and flips that are seen")
     bits.legend()
-    sweep_panel(sweep, summary, "harmful")
-    sweep.set_title("As thresholds move (large dot: default)")
-    sweep.legend()
+    for index, (name, detector) in enumerate(summary["detectors"].items()):
+        trade_curve(sweep, detector, "harmful", setting(name, detector), index)
+    trade_axes(sweep, "harmful flips")
+    sweep.set_title("Misses against false alarms")
+    sweep.legend(title="Line: other thresholds")
     return figure
 
 
@@ -139,23 +207,24 @@ def latency_panel(axes: Axes, detector: Json, shade: str) -> None:
 
 def latency(summary: Json) -> Figure:
     detectors = summary["detectors"]
-    figure, all_axes = panels(f"Latency of the detected flips: {scope(summary)}", len(detectors))
+    title = "Detected flips that are still hidden after d iterations"
+    figure, all_axes = panels(title, len(detectors), parameters=parameters(summary))
     for index, (name, detector) in enumerate(detectors.items()):
         axes = all_axes[index]
         if detector["detected"]:
             latency_panel(axes, detector, colour(index))
-        axes.set_title(f"{name}: {detector['never_detected']['share']:.0%} never detected")
+        axes.set_title(f"{literal(name)}: {detector['detected']:,} flips detected")
         axes.set(xlabel="iterations d", ylabel="share with a latency above d")
     return figure
 
 
 def draw(path: Path) -> Iterator[tuple[str, Figure]]:
-    rows = read(path, VERSION)
+    rows = read(path, TRIALS_VERSION)
     summary_path = path.with_name("summary.json")
     summary = json.loads(summary_path.read_bytes()) if summary_path.exists() else {}
-    if summary.get("version") != VERSION or summary.get("trials") != len(rows):
+    if summary.get("version") != SUMMARY_VERSION or summary.get("trials") != len(rows):
         raise ValueError("summary.json does not sum up these trials: let the campaign finish")
     yield "campaign_overview", overview(summary, rows)
-    yield "campaign_bits", recall_by_bit(summary, rows)
+    yield "campaign_bits", by_bit(summary, rows)
     yield "campaign_thresholds", threshold_sweep(summary)
     yield "campaign_latency", latency(summary)

@@ -4,6 +4,7 @@ import textwrap
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
@@ -50,7 +51,9 @@ def legend_beside(place: Axes, source: Axes, title: str | None = None) -> None:
 
 
 def rate_text(rate: float | str) -> str:
-    """A rate as users type it, such as 1e-4 or 2.5e-3."""
+    """A rate or a threshold as users type it, such as 1e-4, 2.5e-3 or 30."""
+    if 0.1 <= float(rate) < 1000:
+        return f"{float(rate):g}"
     digits, exponent = f"{float(rate):.5e}".split("e")
     return f"{float(digits):g}e{int(exponent)}"
 
@@ -63,9 +66,14 @@ def literal(text: str) -> str:
     return text.encode(errors="surrogateescape").decode(errors="replace").replace("$", r"\$")
 
 
+def plain_log_labels(axis: Axis, digits: tuple[float, ...]) -> None:
+    """Labels a logarithmic axis with plain numbers: these digits times each power of ten."""
+    axis.set_major_locator(LogLocator(subs=digits))
+    axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+    axis.set_minor_formatter(NullFormatter())
+
+
 def plain_log_scale(axes: Axes) -> None:
     """A logarithmic y axis labelled 1, 1.5, 2, 3, for values that span a decade or two."""
     axes.set_yscale("log")
-    axes.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7)))
-    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-    axes.yaxis.set_minor_formatter(NullFormatter())
+    plain_log_labels(axes.yaxis, (1, 1.5, 2, 3, 5, 7))

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rpcg_plot.figures import literal, panels
-from rpcg_plot.table import Row, column, select
+from rpcg_plot.table import Row, column, describe, select
 
 COLUMNS = ["event", "iteration", "executed", "norm"]
 MARKS = {
@@ -62,6 +62,17 @@ def lay_end_to_end(rows: list[Row]) -> None:
         row.update({name: str(value) for name, value in last.items()})
 
 
+def parameters(rows: list[Row]) -> str:
+    """The plans that the trace names."""
+    segments = sorted(
+        {int(row["segment"]) for row in rows if row.get("segment", "").isdigit()} - {0}
+    )
+    span = " to ".join(dict.fromkeys(map(str, segments[:1] + segments[-1:])))
+    solves = len({row["solve"] for row in rows}) if "solve" in rows[0] else 1
+    parts = [f"{solves:,} solves" if solves > 1 else "", describe(rows, mode="mode {}")]
+    return literal("; ".join(filter(None, [*parts, span and f"M = {span}"])))
+
+
 def draw(path: Path) -> Iterator[tuple[str, Figure]]:
     with path.open(newline="", encoding="utf-8-sig") as stream:
         rows = list(csv.DictReader(stream, restval=""))
@@ -72,13 +83,22 @@ def draw(path: Path) -> Iterator[tuple[str, Figure]]:
     low, high = norm_range(rows)
     norms = [high if math.isnan(x) else min(max(x, low), high) for x in column(rows, "norm")]
 
-    figure, (residual, progress) = panels(f"The solve in {literal(path.name)}", 2, columns=1)
+    figure, (residual, progress) = panels(
+        f"The solve in {literal(path.name)}", 2, 1, parameters(rows)
+    )
     figure.set_size_inches(10, 7)
     for axes, heights in ((residual, norms), (progress, column(rows, "iteration"))):
         axes.plot(column(rows, "executed"), heights, linewidth=1)
         mark_events(axes, rows, heights)
-    residual.set(yscale="log", ylabel="residual norm (spikes are cut off)")
-    progress.set(xlabel="iterations executed, replays included", ylabel="iterations kept")
+        axes.set_xlabel("iterations executed, replays included")
+    for edge in (low, high):
+        if edge in norms:
+            residual.axhline(edge, color="0.4", linestyle=":")
+            residual.text(
+                0, edge, " cut off here", size="small", transform=residual.get_yaxis_transform()
+            )
+    residual.set(title="Residual against work", yscale="log", ylabel="residual norm")
+    progress.set(title="Progress against work", ylabel="iterations kept")
     if progress.get_legend_handles_labels()[0]:
         progress.legend()
     yield f"{path.stem}_history", figure

@@ -7,19 +7,21 @@ from statistics import fmean, median
 
 from matplotlib.figure import Figure
 
-from rpcg_plot.figures import panels, plain_log_scale
-from rpcg_plot.table import Row, column, group, read, select
+from rpcg_plot.figures import panels, plain_log_labels, plain_log_scale
+from rpcg_plot.table import Row, column, describe, group, read, select
 
 MTBF_LABEL = "MTBF of one process, in seconds"
 
 
 def draw_field(path: Path) -> Iterator[tuple[str, Figure]]:
-    rows = read(path, version=1)
+    rows = read(path, version=2)
     rows.sort(key=lambda row: (float(row["y"]), float(row["x"])))
     lines = list(group(rows, "y").values())
     if len(lines) < 2 or any(len(line) != len(lines) for line in lines):
         raise ValueError("the points do not fill a square mesh")
-    figure, (axes,) = panels(f"The mean of u, on {len(lines) - 1} cells a side")
+    known = describe(rows, field="field {}", sigma="σ = {}", levels="{} levels", seed="seed {}")
+    parameters = "; ".join(filter(None, [f"{len(lines) - 1} cells a side", known]))
+    figure, (axes,) = panels("The mean of u over the unit square", parameters=parameters)
     figure.set_figwidth(5.4)
     contours = axes.contourf(
         column(lines[0], "x"),
@@ -29,7 +31,7 @@ def draw_field(path: Path) -> Iterator[tuple[str, Figure]]:
     )
     axes.set(xlabel="x", ylabel="y", aspect="equal")
     axes.grid(visible=False)
-    figure.colorbar(contours)
+    figure.colorbar(contours, label="mean of u")
     yield "mlmc_field", figure
 
 
@@ -52,7 +54,9 @@ def percent_mean(rows: list[Row], name: str, whole: str) -> float:
 def draw_deaths(path: Path) -> Iterator[tuple[str, Figure]]:
     rows = read(path, version=1)
     calm, struck = select(rows, mtbf=""), [row for row in rows if row["mtbf"]]
-    figure, axes = panels("Multi-level Monte Carlo while processes die", 4, columns=2)
+    parameters = describe(rows, ranks="{} ranks", planned="{} samples planned")
+    parameters += f"; {len(group(rows, 'seed'))} runs a point"
+    figure, axes = panels("Multi-level Monte Carlo while processes die", 4, 2, parameters)
     lost, error, time, failed = axes
     for save, runs in group(struck, "save").items():
         points = sorted(group(runs, "mtbf").values(), key=lambda point: float(point[0]["mtbf"]))
@@ -67,13 +71,13 @@ def draw_deaths(path: Path) -> Iterator[tuple[str, Figure]]:
         error.plot(mtbf, stated, "--", color=color, label=f"{save}, as stated")
         time.plot(mtbf, [typical(point, "seconds") for point in points], "o-", label=save)
         without = [100 * fmean(not row["error"] for row in point) for point in points]
-        failed.plot(mtbf, without, "o-", label=save)
+        failed.plot(mtbf, without, "o-", label=f"without a result, {save}")
         hit = [100 * fmean(row["process_failures"] != "0" for row in point) for point in points]
-        failed.plot(mtbf, hit, "--", color=color, label=f"runs with a death, {save}")
+        failed.plot(mtbf, hit, "--", color=color, label=f"with a death, {save}")
     error.axhline(percent_rms(calm, "error"), color="black", linestyle=":", label="no deaths")
     time.axhline(typical(calm, "seconds"), color="black", linestyle=":", label="no deaths, no ULFM")
     labels = ["lost, %", "root mean square error, %", "median run time, s", "runs, %"]
-    titles = ["(a) Losses", "(b) Error", "(c) Run time", "(d) Runs without a result"]
+    titles = ["(a) Losses", "(b) Error", "(c) Run time", "(d) How runs end"]
     for panel, label, title in zip(axes, labels, titles, strict=True):
         panel.set(xscale="log", xlabel=MTBF_LABEL, ylabel=label, title=title)
         panel.set_xticks(sorted(set(column(struck, "mtbf"))))
@@ -87,20 +91,21 @@ def draw_deaths(path: Path) -> Iterator[tuple[str, Figure]]:
 
 def draw_saving(path: Path) -> Iterator[tuple[str, Figure]]:
     rows = read(path, version=1)
-    figure, (decay, cost) = panels("What the levels save", 2)
-    levels = select(rows, kind="level")
+    levels, timed = select(rows, kind="level"), select(rows, kind="plain")
+    parameters = describe(timed, cells="Both methods end on {} cells a side")
+    figure, (decay, cost) = panels("What the levels save", 2, parameters=parameters)
     cells, variances = column(levels, "cells"), column(levels, "variance")
     decay.loglog(cells, variances, "o-", label="measured")
     theory = [variances[-1] * (cells[-1] / n) ** 4 for n in cells]
     decay.loglog(cells, theory, ":", color="black", label="theory: $h^4$")
+    decay.set_title("Variance against the mesh")
     decay.set(xlabel="cells a side of the finer mesh", ylabel="variance of the correction")
     for kind in "multi-level", "plain":
         runs = select(rows, kind=kind)
         errors = [math.sqrt(variance) for variance in column(runs, "variance")]
         cost.loglog(errors, column(runs, "seconds"), "o-", label=f"{kind} Monte Carlo")
-    cost.set(xlabel="standard error", ylabel="time, s")
-    cost.xaxis.set_major_formatter("{x:.0e}")
-    cost.xaxis.set_minor_formatter("{x:.0e}")
+    cost.set(title="Time against accuracy", xlabel="standard error", ylabel="time, s")
+    plain_log_labels(cost.xaxis, (1, 1.5, 2, 3, 4, 5, 7))
     plain_log_scale(cost)
     decay.set_xticks(cells, [f"{n:.0f}" for n in cells])
     decay.minorticks_off()

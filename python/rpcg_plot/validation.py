@@ -3,18 +3,23 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rpcg_plot.figures import RATE_LABEL, SEGMENT_LABEL, literal, panels, plain_log_scale
-from rpcg_plot.table import Row, column, group, read
+from rpcg_plot.figures import (
+    RATE_LABEL,
+    SEGMENT_LABEL,
+    legend_beside,
+    literal,
+    panels,
+    plain_log_labels,
+    plain_log_scale,
+    rate_text,
+)
+from rpcg_plot.table import Row, column, describe, group, read
 
-TITLES = {
-    "scaled": "partial detection, scaled",
-    "held_back": "partial detection, scaled held back",
-    "chen": "partial detection, chen",
-    "replicate": "replication",
-}
-SLOWDOWN_LABEL = "slowdown, in counted costs"
+VERSION = 1
+BAND = 5  # percent
 MARKERS = "osD^vP"
 
 
@@ -22,82 +27,112 @@ def percent_above(rows: list[Row], name: str, base: str) -> list[float]:
     return [100 * (a / b - 1) for a, b in zip(column(rows, name), column(rows, base), strict=True)]
 
 
-def percent_width(rows: list[Row], base: str) -> list[float]:
-    widths = column(rows, "half_width")
-    return [100 * width / value for width, value in zip(widths, column(rows, base), strict=True)]
+def parameters(rows: list[Row]) -> str:
+    lines = []
+    for matrix, some in group(rows, "matrix").items():
+        costs = {
+            "checkpoint_cost": "C = {}",
+            "recovery_cost": "R = {}",
+            "verification_cost": "V = {}",
+        }
+        lines.append(f"{matrix}: {describe(some, iterations='{} iterations', **costs)}")
+    solves = sorted({int(row["seeds"]) for row in rows})
+    counts = " to ".join(dict.fromkeys((str(solves[0]), str(solves[-1]))))
+    return literal(". ".join([*lines, f"{counts} solves a point; bars are 95% intervals"]))
+
+
+def series_title(rows: list[Row]) -> str:
+    if rows[0]["mode"] == "replicate":
+        return "replication"
+    title = f"partial detection, {rows[0]['series'].replace('held_back', 'scaled held back')}"
+    if len(group(rows, "matrix")) > 1:  # each has its own profile
+        return literal(f"{title}\n{describe(rows, threshold='ε = {}')}".strip())
+    profile = describe(rows, threshold="ε = {}", recall="θ = {}", latency="D = {}")
+    return literal(f"{title}\n{profile}".strip())
 
 
 def sweep(matrix: str, rows: list[Row]) -> Figure:
     by_series = group(rows, "series")
-    key = "lines: model; dots: solves, with 95% intervals; crosses: wall time"
-    figure, all_axes = panels(f"{literal(matrix)}\n{key}", len(by_series), columns=2)
+    title = (
+        f"Slowdown against the segment, on {literal(matrix)}\n"
+        "Lines: model. Dots: solves, in counted costs. Crosses: in wall time"
+    )
+    figure, all_axes = panels(title, len(by_series), 2, parameters(rows))
     colours = {rate: f"C{index}" for index, rate in enumerate(group(rows, "error_rate"))}
-    for axes, (series, members) in zip(all_axes, by_series.items(), strict=True):
+    for axes, members in zip(all_axes, by_series.values(), strict=True):
         for rate, some in group(members, "error_rate").items():
             some.sort(key=lambda row: float(row["segment"]))
             segments, colour = column(some, "segment"), colours[rate]
-            label = f"f = {float(rate):g}"
+            label = f"f = {rate_text(rate)}"
             axes.plot(segments, column(some, "predicted"), "_-", c=colour, ms=12, label=label)
             axes.errorbar(
                 segments, column(some, "measured"), column(some, "half_width"), fmt="o", c=colour
             )
             axes.plot(segments, column(some, "wall"), "x", c=colour)
         plain_log_scale(axes)
-        axes.set(title=TITLES[series], xscale="log", xlabel=SEGMENT_LABEL, ylabel=SLOWDOWN_LABEL)
+        axes.set_xscale("log")
+        plain_log_labels(axes.xaxis, (1, 2, 5))
+        axes.set(title=series_title(members), xlabel=SEGMENT_LABEL, ylabel="slowdown")
         axes.legend()
     return figure
 
 
+def rates_of(row: Row) -> tuple[float, ...]:
+    """One rate, or the two between which it jumps."""
+    return tuple(dict.fromkeys((float(row["error_rate"]), float(row["later_error_rate"]))))
+
+
+def columns_by_rate(axes: Axes, rows: list[Row], matrices: list[str], base: str) -> None:
+    """The measured slowdown above `base`, in a ruled column for each rate.
+
+    The matrices stand side by side in a column. On a numeric axis, that would misstate the rate.
+    """
+    cases = sorted({rates_of(row) for row in rows}, key=lambda rates: (len(rates), rates))
+    for matrix, some in group(rows, "matrix").items():
+        index = matrices.index(matrix)
+        offset = 0.8 * ((index + 0.5) / len(matrices) - 0.5)
+        widths = zip(column(some, "half_width"), column(some, base), strict=True)
+        axes.errorbar(
+            [cases.index(rates_of(row)) + offset for row in some],
+            percent_above(some, "measured", base),
+            [100 * width / value for width, value in widths],
+            fmt=f"C{index % 10}{MARKERS[index % len(MARKERS)]}",
+            elinewidth=0.6,
+            label=literal(matrix),
+        )
+    axes.set_xticks(range(len(cases)), ["\nto ".join(map(rate_text, rates)) for rates in cases])
+    axes.tick_params(axis="x", length=0)
+    axes.grid(visible=False, axis="x")
+    for edge in range(1, len(cases)):
+        axes.axvline(edge - 0.5, color="0.5", linewidth=0.8)
+    axes.axhline(0, color="black", linewidth=0.8)
+    axes.set(xlim=(-0.5, len(cases) - 0.5), xlabel=RATE_LABEL)
+
+
 def agreement(rows: list[Row]) -> Figure:
     by_series, matrices = group(rows, "series"), list(group(rows, "matrix"))
-    figure, all_axes = panels("Real solves against the model (band: 5%)", len(by_series), columns=2)
-    for axes, (series, members) in zip(all_axes, by_series.items(), strict=True):
-        axes.axhspan(-5, 5, color="0.9")
-        for matrix, some in group(members, "matrix").items():
-            index = matrices.index(matrix)
-            apart = 1.8 ** (index / len(matrices) - 0.4)
-            axes.errorbar(
-                [rate * apart for rate in column(some, "error_rate")],
-                percent_above(some, "measured", "predicted"),
-                percent_width(some, "predicted"),
-                fmt=f"C{index % 10}{MARKERS[index % len(MARKERS)]}",
-                elinewidth=0.6,
-                label=literal(matrix),
-            )
-        axes.set(title=TITLES[series], xscale="log", xlabel=RATE_LABEL)
-        axes.set_ylabel("measured above predicted, %")
-    all_axes[0].legend()
+    title = f"Slowdown of real solves above the model's, by fault rate (band: {BAND}%)"
+    figure, all_axes = panels(title, len(by_series), 2, parameters(rows))
+    for axes, members in zip(all_axes, by_series.values(), strict=True):
+        axes.axhspan(-BAND, BAND, color="0.9")
+        columns_by_rate(axes, members, matrices, "predicted")
+        axes.set(title=series_title(members), ylabel="measured above predicted, %")
+    legend_beside(all_axes[:2][-1], all_axes[0])
     return figure
 
 
 def scheduler(rows: list[Row]) -> Figure:
-    figure, (axes,) = panels(
-        "The scheduler, told nothing, against the best fixed plan of the sweep"
-    )
-    by_matrix = group(rows, "matrix")
-    cases: dict[str, int] = {}
-    for index, (matrix, some) in enumerate(by_matrix.items()):
-        names = [
-            " to ".join(dict.fromkeys((row["error_rate"], row["later_error_rate"]))) for row in some
-        ]
-        offset = 0.6 * ((index + 0.5) / len(by_matrix) - 0.5)
-        axes.errorbar(
-            [cases.setdefault(name, len(cases)) + offset for name in names],
-            percent_above(some, "measured", "best_fixed"),
-            percent_width(some, "best_fixed"),
-            fmt=f"C{index % 10}{MARKERS[index % len(MARKERS)]}",
-            label=literal(matrix),
-        )
-    axes.axhline(0, color="black", linewidth=0.8)
-    axes.set_xticks(range(len(cases)), list(cases))
-    axes.set(xlabel=RATE_LABEL, ylabel="counted time above that plan's, %")
-    axes.legend()
+    title = "Slowdown of the scheduler above the best fixed plan's, by fault rate"
+    figure, (axes,) = panels(title, parameters=parameters(rows))
+    columns_by_rate(axes, rows, list(group(rows, "matrix")), "best_fixed")
+    axes.set_ylabel("measured above the best fixed plan, %")
+    legend_beside(axes, axes)
     return figure
 
 
 def draw(path: Path) -> Iterator[tuple[str, Figure]]:
-    rows = read(path, version=1)
-    if fixed := [row for row in rows if row["series"] in TITLES]:
+    rows = read(path, VERSION)
+    if fixed := [row for row in rows if row["segment"] and row["series"] != "jump"]:
         yield "validation_agreement", agreement(fixed)
     for matrix, some in group(fixed, "matrix").items():
         yield f"validation_sweep_{matrix.replace('/', '_')}", sweep(matrix, some)
