@@ -30,6 +30,10 @@ FaultSettings faults_default(void) {
       .targets = (1U << TARGET_SPMV_IN) - 1, .high_bit = 63, .width = 1, .seed = 1};
 }
 
+PetscErrorCode faults_destroy(FaultSettings *settings) {
+  return PetscFree(settings->exact);
+}
+
 /* A stretch of a list, without the blanks around it. */
 typedef struct {
   const char *text;

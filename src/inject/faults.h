@@ -51,6 +51,7 @@ typedef struct {
 } FaultSettings;
 
 FaultSettings faults_default(void);
+PetscErrorCode faults_destroy(FaultSettings *settings);
 /* Each fails, with the cause, before it changes anything. */
 PetscErrorCode faults_parse_targets(MPI_Comm comm, const char list[], FaultSettings *settings);
 PetscErrorCode faults_parse_exact(MPI_Comm comm, const char list[], FaultSettings *settings);

@@ -1,5 +1,6 @@
 /* The settings as JSON, for the report and for -help. */
 #include "ksp/solver.h"
+#include "pcg/recurrences.h"
 
 static json_t *number_if(bool given, double value) {
   return given ? json_number_or_null(value) : json_null();
@@ -59,6 +60,8 @@ json_t *describe_settings(const Settings *settings) {
                 "keep_double", (int)settings->keep_double,                     //
                 "restart_file", text_if(settings->restart_path),               //
                 "restart_seconds", number_if(settings->restart_path, settings->restart_seconds));
+  json_object_set_new(options, "single_reduction",
+                      json_boolean(settings->recurrence == &recurrence_single_reduction));
   json_object_update_new(options, describe_injection(&settings->faults));
   return options;
 }

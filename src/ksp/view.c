@@ -7,6 +7,7 @@ static PetscErrorCode view_settings(const Settings *settings, PetscViewer viewer
 
   PetscFunctionBegin;
   PetscCall(PetscViewerASCIIPrintf(viewer, "  mode: %s\n", mode_names[settings->mode]));
+  PetscCall(PetscViewerASCIIPrintf(viewer, "  recurrence: %s\n", settings->recurrence->name));
   if (settings->mode != RPCG_MODE_NONE)
     PetscCall(PetscViewerASCIIPrintf(
         viewer, "  detector: %s, recall %g, latency %d; at most %d checkpoints\n",

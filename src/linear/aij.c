@@ -13,6 +13,7 @@ typedef struct {
   const PetscInt *outer_columns;
   PetscSF exchange; /* brings the entries for the outer block; NULL for a SEQAIJ matrix */
   double *halo;
+  const Tap *tap;
 } Aij;
 
 static PetscErrorCode apply(Operator *self, Vec in, Vec out) {
@@ -29,11 +30,18 @@ static PetscErrorCode apply(Operator *self, Vec in, Vec out) {
   rows_multiply(own, x, y);
   if (aij->exchange)
     PetscCall(PetscSFBcastEnd(aij->exchange, MPIU_SCALAR, x, aij->halo, MPI_REPLACE));
+  tap_show(aij->tap, aij->halo, outer->width);
   if (outer->count) rows_multiply_add(outer, aij->halo, y);
   PetscCall(VecRestoreArrayWrite(out, &y));
   PetscCall(VecRestoreArrayRead(in, &x));
   PetscCall(PetscLogFlops(2.0 * (double)(own->count + outer->count)));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static size_t tap_halo(Operator *self, const Tap *tap) {
+  Aij *aij = (Aij *)self;
+  aij->tap = tap;
+  return aij->blocks[BLOCK_OUTER].width;
 }
 
 static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
@@ -99,7 +107,8 @@ PetscErrorCode aij_create(const Source *source, Operator **result,
                                   .list_regions = list_regions,
                                   .destroy = destroy,
                                   .row_sums = row_sums,
-                                  .place_of_entry = place_of_entry};
+                                  .place_of_entry = place_of_entry,
+                                  .tap_halo = tap_halo};
   MatrixLayout layout;
   Aij *aij;
 

@@ -25,6 +25,10 @@ static PetscErrorCode dot(const Operator *self, Vec in, Vec out, double *sum) {
   return packed_dot(packed_of(self), in, out, sum);
 }
 
+static size_t tap_halo(Operator *self, const Tap *tap) {
+  return packed_tap_halo(packed_of(self), tap);
+}
+
 static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
   packed_list_regions(packed_of(self), regions);
   return PETSC_SUCCESS;
@@ -48,7 +52,8 @@ PetscErrorCode matrix_copy_create(const Source *source, Operator **result,
                                   .destroy = destroy,
                                   .refill = refill,
                                   .apply_and_dot = apply_and_dot,
-                                  .dot = dot};
+                                  .dot = dot,
+                                  .tap_halo = tap_halo};
   MatrixCopy *matrix;
   Packed *packed = NULL;
   MatrixLayout layout;

@@ -6,6 +6,7 @@
 #include "compat/petsc.h"
 #include "guard/region.h"
 #include "kernels/kernels.h"
+#include "linear/tap.h"
 
 typedef struct Operator Operator;
 
@@ -66,6 +67,9 @@ typedef struct {
   /* Where this rank's k-th entry stands among the values of the regions, when entries are counted
      row by row and by global column. Without it, that is the k-th place. Not collective. */
   PetscErrorCode (*place_of_entry)(const Operator *self, size_t k, size_t *place);
+  /* From here on apply() shows the tap, which may be NULL, what it receives of other ranks' input.
+     Returns the number of those entries. Not collective. */
+  size_t (*tap_halo)(Operator *self, const Tap *tap);
 } OperatorOps;
 
 /* The first member of each kind's own struct. */
@@ -86,6 +90,11 @@ PetscErrorCode operator_list_regions(const Operator *self, Regions *regions);
 PetscErrorCode operator_apply(Operator *self, Vec in, Vec out);
 /* Takes an operator without a transpose to be symmetric. */
 PetscErrorCode operator_apply_transpose(Operator *self, Vec in, Vec out);
+
+/* 0 if the operator's messages are out of reach. */
+static inline size_t operator_tap_halo(Operator *self, const Tap *tap) {
+  return self->ops->tap_halo ? self->ops->tap_halo(self, tap) : 0;
+}
 
 /* The steps of a recurrence, which an operator may fuse. Sums are this rank's parts. */
 

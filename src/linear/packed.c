@@ -26,6 +26,7 @@ static PetscErrorCode create_exchange(const RowParts *rows, Packed *packed) {
   PetscFunctionBegin;
   PetscCall(MatGetLayouts(rows->matrix, NULL, &layout));
   PetscCall(memory_allocate(((size_t)count + PACKED_SLACK) * sizeof(double), &packed->halo));
+  packed->halo_count = (size_t)count;
   PetscCall(PetscMalloc1(count, &columns));
   for (PetscInt j = 0; j < count; j++) columns[j] = rows->halo_tiles[j / tile] * tile + j % tile;
   PetscCall(PetscSFCreate(packed->comm, &packed->exchange));
@@ -168,6 +169,7 @@ static PetscErrorCode multiply(Packed *packed, const double *p, double *q, doubl
     if (!packed_needs_halo(packed, w)) packed->window_pq[w] = window_dot(packed, w, p, q);
   }
   if (exchange) PetscCall(PetscSFBcastEnd(exchange, MPIU_SCALAR, p, packed->halo, MPI_REPLACE));
+  tap_show(packed->tap, packed->halo, packed->halo_count);
   *local_pq = 0;
   for (size_t w = 0; w < windows; w++) {
     if (packed_needs_halo(packed, w)) {
@@ -203,6 +205,11 @@ PetscErrorCode packed_dot(const Packed *packed, Vec p, Vec q, double *local_pq) 
   PetscCall(VecRestoreArrayRead(q, &q_array));
   PetscCall(VecRestoreArrayRead(p, &p_array));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+size_t packed_tap_halo(Packed *packed, const Tap *tap) {
+  packed->tap = tap;
+  return packed->halo_count;
 }
 
 double *packed_values(const Packed *packed, size_t *count) {

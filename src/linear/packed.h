@@ -5,6 +5,7 @@
 
 #include "compat/petsc.h"
 #include "guard/region.h"
+#include "linear/tap.h"
 
 typedef struct Packed Packed;
 
@@ -20,6 +21,8 @@ PetscErrorCode packed_destroy(Packed **packed);
 PetscErrorCode packed_multiply(Packed *packed, Vec p, Vec q, double *local_pq);
 /* This rank's part of pᵀq, with the bits that packed_multiply() gives for the same p and q. */
 PetscErrorCode packed_dot(const Packed *packed, Vec p, Vec q, double *local_pq);
+/* As an operator's tap_halo(), for packed_multiply(). */
+size_t packed_tap_halo(Packed *packed, const Tap *tap);
 /* This rank's stored values, in one array, for digests and the injector. */
 double *packed_values(const Packed *packed, size_t *count);
 /* Appends every array that a product reads on this rank, the values first. */

@@ -16,6 +16,8 @@ struct Packed {
   size_t value_count;
   PetscSF exchange; /* brings the halo of p; NULL for a SEQAIJ matrix */
   double *halo;
+  size_t halo_count;
+  const Tap *tap;
   double *p_with_slack; /* NULL if p is read in place */
   double *window_pq;    /* each window's part of pᵀq */
 };

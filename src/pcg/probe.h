@@ -21,7 +21,10 @@ typedef enum {
   SITE_BETA,
   SITE_NORM,
   SITE_CHECK_PRODUCT, /* Ax in a verification or a recomputed residual */
-  SITE_CHECK_SUMS     /* this rank's sums there, before their reduction */
+  SITE_CHECK_SUMS,    /* this rank's sums there, before their reduction */
+  SITE_HALO,          /* what the product has received of other ranks' input */
+  SITE_CONTRIBUTION,  /* this rank's sums, before each reduction of an iteration */
+  SITE_REDUCTION      /* the message with that reduction's result, as this rank gets it */
 } Site;
 
 typedef enum { CHECK_VERIFICATION, CHECK_RESIDUAL } Check;

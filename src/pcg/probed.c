@@ -1,5 +1,7 @@
 #include "pcg/probed.h"
 
+#include "linear/reduce.h"
+
 PetscErrorCode probe_show(const Probe *probe, Site site, Vec vector) {
   double *values;
   PetscInt n;
@@ -13,12 +15,35 @@ PetscErrorCode probe_show(const Probe *probe, Site site, Vec vector) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static void see_reduction(const void *context, double *values, size_t count) {
+  const Probe *probe = context;
+  probe->visit(probe->context, SITE_REDUCTION, values, count);
+}
+
+PetscErrorCode probed_reduce(const System *system, const Probe *probe, Journal *journal,
+                             double *values, int controls, int sums) {
+  if (probe) probe->visit(probe->context, SITE_CONTRIBUTION, values + controls, (size_t)sums);
+  if (system->ranks == 1) return PETSC_SUCCESS;
+  journal_note(journal, values + controls, sums);
+  return reduce_by_vote(system->comm, MPI_DOUBLE, MPI_SUM, values, controls + sums,
+                        probe ? &(Tap){see_reduction, probe} : NULL);
+}
+
+static void see_halo(const void *context, double *values, size_t count) {
+  const Probe *probe = context;
+  probe->visit(probe->context, SITE_HALO, values, count);
+}
+
 static PetscErrorCode multiply(Operator *self, Vec in, Vec out) {
   const Probed *probed = (Probed *)self;
+  const Tap halo = {see_halo, probed->probe};
 
   PetscFunctionBegin;
   PetscCall(probe_show(probed->probe, SITE_PRODUCT_INPUT, in));
-  PetscCall(operator_apply(probed->inner, in, out));
+  (void)operator_tap_halo(probed->inner, &halo);
+  const PetscErrorCode error = operator_apply(probed->inner, in, out);
+  (void)operator_tap_halo(probed->inner, NULL);
+  PetscCall(error);
   PetscCall(probe_show(probed->probe, SITE_PRODUCT_INPUT_DONE, in));
   PetscCall(probe_show(probed->probe, SITE_PRODUCT_OUTPUT, out));
   PetscFunctionReturn(PETSC_SUCCESS);

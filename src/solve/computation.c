@@ -25,7 +25,7 @@ static int verify(void *context, bool *alarm) {
   PetscCall(solve_guard_product(solve));
   PetscCall(PetscLogEventBegin(event_verify, solve->caller->ksp, 0, 0, 0));
   PetscCall(detector_measure(&solve->pcg, &solve->run->spectrum, detector->type->needs, &state));
-  solve->gap_is_current = true;
+  solve->gap_is_current = state.gap != NULL;
   PetscCall(detector_verify(detector, &state, alarm));
   PetscCall(PetscLogEventEnd(event_verify, solve->caller->ksp, 0, 0, 0));
 

@@ -13,6 +13,7 @@ PetscErrorCode run_reset(Run *run) {
   PetscCall(audit_reset(&run->audit));
   run->origins = (Origins){0};
   PetscCall(checkpoints_reset(&run->checkpoints));
+  PetscCall(journal_destroy(&run->journal));
   PetscCall(VecDestroy(&run->guess));
   PetscCall(VecDestroy(&run->best));
   PetscCall(PetscFree(run->lanczos.steps));

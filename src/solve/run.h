@@ -5,6 +5,7 @@
 #include "detect/detector.h"
 #include "linear/changes.h"
 #include "pcg/checkpoints.h"
+#include "pcg/journal.h"
 #include "solve/lanczos.h"
 #include "solve/series.h"
 
@@ -27,6 +28,7 @@ typedef struct {
   } heavy_rows;
 
   Checkpoints checkpoints;
+  Journal journal;
   Vec guess, best; /* copies of x, each made when first needed */
 
   Outcome outcome; /* of the latest solve, as are its Lanczos coefficients */

@@ -82,6 +82,11 @@ PetscErrorCode events_verification(Solve *solve, const Detector *detector, bool 
 PetscErrorCode events_faults(Solve *solve);
 PetscErrorCode events_plan(Solve *solve, const Plan *plan);
 
+/* ---- faults.c ---- */
+
+/* Starts the injector, which strikes the faults of iteration 0. */
+PetscErrorCode solve_begin_faults(Solve *solve);
+
 /* ---- repair.c ---- */
 
 PetscErrorCode solve_note_repair(Solve *solve, const char *what);

@@ -1,7 +1,7 @@
 foreach(name faults replay hard_systems interface timed)
   rpcg_c_test(${name} LINK rpcg rpcg_petsc SOURCES fixture.c RANKS 1 3)
 endforeach()
-foreach(name repair promise short_solves)
+foreach(name repair promise short_solves single_reduction)
   rpcg_c_test(${name} LINK rpcg rpcg_petsc SOURCES fixture.c RANKS 1 2)
 endforeach()
 rpcg_c_test(series LINK rpcg rpcg_petsc PkgConfig::JANSSON SOURCES fixture.c RANKS 1 2)
