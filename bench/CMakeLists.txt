@@ -1,6 +1,3 @@
-add_executable(paper_results paper_results.c ../src/study/simulator.c ../src/study/sample_mean.c)
-target_link_libraries(paper_results PRIVATE rpcg_plain)
-
 add_executable(soak soak.c soak_trial.c faulty_shell.c mixed_faults.c)
 target_link_libraries(soak PRIVATE rpcg_tools)
 

@@ -1,11 +1,14 @@
-"""rpcg-plot in unfriendly surroundings. The tests of each kind of result draw it too."""
+"""What all pictures of rpcg-plot share. The tests of each kind of result draw it too."""
 
 import os
 import sys
 
-from support import BUILD, CommandTest, launch, main
+from rpcg_plot import campaign, history, mlmc, validation
+from rpcg_plot.figures import rate_text
+from support import BUILD, ROOT, CommandTest, launch, main
 
 PLOT = BUILD / "bin/rpcg-plot"
+STORED = ROOT / "tests/release/0.1.0/files"
 TRACE = "event,iteration,executed,norm\niteration,1,1,0.5\niteration,2,2,0.1\n"
 
 
@@ -24,6 +27,53 @@ class Plot(CommandTest):
         self.assertEqual((result.returncode, result.stderr), (0, ""))
         picture = folder / os.fsdecode(b"caf\xe9_history.svg")
         self.assertIn("The solve in caf\ufffd.csv", picture.read_text())
+
+    def test_a_pdf_embeds_truetype_fonts(self):
+        (self.folder / "trace.csv").write_text(TRACE)
+        self.assertEqual(launch(sys.executable, PLOT, self.folder, "--format", "pdf").returncode, 0)
+        picture = (self.folder / "trace_history.pdf").read_bytes()
+        self.assertIn(b"/FontFile2", picture)
+        self.assertNotIn(b"/Type3", picture)
+
+    def test_every_picture_shows_its_parameters_and_names_its_axes(self):
+        results = [
+            (campaign.draw, "campaign/trials.csv", "M = 2; seed 1; -ksp_rpcg_inject_bits 61-61"),
+            (history.draw, "tables/trace.csv", "M = 5"),
+            (mlmc.draw_deaths, "tables/mlmc_deaths.csv", "2 ranks"),
+            (mlmc.draw_field, "tables/mlmc_field.csv", "8 cells a side"),
+            (mlmc.draw_saving, "tables/mlmc_saving.csv", "128 cells a side"),
+            (validation.draw, "tables/validation.csv", "poisson2d:12: 21 iterations"),
+        ]
+        for draw, table, parameters in results:
+            for name, figure in draw(STORED / table):
+                with self.subTest(name):
+                    self.assertIn(parameters, " ".join(text.get_text() for text in figure.texts))
+                    for axes in figure.axes:
+                        if axes.get_label() != "<colorbar>":
+                            self.assertTrue(axes.get_xlabel() and axes.get_ylabel())
+
+    def test_a_point_stands_under_its_own_rate(self):
+        header = "version,matrix,series,mode,segment,seeds,predicted,half_width,wall,best_fixed"
+        lines = [f"{header},error_rate,later_error_rate,measured"]
+        for matrix in "abc":  # the excess, in percent, is the rate times 1e4
+            for rate in (2e-4, 1e-4):
+                lines.append(f"1,{matrix},scaled,partial,9,3,1,0,1,,{rate},{rate},{1 + 100 * rate}")
+        (self.folder / "validation.csv").write_text("\n".join(lines))
+        (axes,) = next(validation.draw(self.folder / "validation.csv"))[1].axes
+        labels = [label.get_text() for label in axes.get_xticklabels()]
+        points = [point for bars in axes.containers for point in bars[0].get_xydata()]
+        self.assertEqual(len(points), 6)
+        for x, excess in points:
+            self.assertEqual(labels[round(x)], f"{excess:.0f}e-4")
+
+    def test_thresholds_are_labelled(self):
+        figure = dict(campaign.draw(STORED / "campaign/trials.csv"))["campaign_thresholds"]
+        for axes in figure.axes:
+            self.assertRegex(axes.texts[0].get_text(), "^×1e-6")
+
+    def test_numbers_are_written_as_users_type_them(self):
+        typed = ["1e-4", "2.5e-3", "1.25e-10", "0.3", "30", "1e6"]
+        self.assertEqual([rate_text(text) for text in typed], typed)
 
 
 if __name__ == "__main__":
