@@ -1,0 +1,73 @@
+"""The tutorials run as typed, and print what their pages show.
+
+A block marked `sh` is typed into one shell, a block after "Save ... as `NAME`:" is saved under
+that name, and a block marked `text` is a part of what the commands before it print.
+"""
+
+import os
+import re
+import sys
+from pathlib import Path
+
+from support import BUILD, ROOT, CommandTest, launch, main
+
+BLOCK = re.compile(r"(?:as `(?P<file>[\w.]+)`:\n\n)?```(?P<kind>\w+)\n(?P<text>.*?)```", re.S)
+NUMBER = r"(?<![\w.])[-+]?(?:\d+(?:\.\d+)?(?:e[-+]?\d+)?|nan\.?|inf\.?)(?!\w)"
+SEPARATOR = "@@ shown on the page @@"
+# The one command that is not typed: it would build the very tree that is under test.
+OPEN_SHELL = "./run exec bash --norc\n"
+
+
+def shell_environment(home):
+    """What OPEN_SHELL adds to the tests' own environment, for a user whose home is empty."""
+    tools = (os.environ["RPCG_MPICC"], os.environ["RPCG_CMAKE"], sys.executable)
+    folders = [BUILD / "bin", *(Path(tool).parent for tool in tools), os.environ["PATH"]]
+    return {
+        "HOME": str(home),
+        "PATH": ":".join(map(str, folders)),
+        "PKG_CONFIG_PATH": os.environ["RPCG_PETSC_PKGCONFIG"],
+    }
+
+
+def without_numbers(text):
+    """Counts and times vary from run to run, and the widths of columns with them."""
+    return " ".join(re.sub(NUMBER, "#", text).split())
+
+
+class Tutorials(CommandTest):
+    def follow(self, page):
+        """Follows a page, and returns the output that stands for each of its `text` blocks."""
+        first, *blocks = BLOCK.finditer((ROOT / "docs" / page).read_text())
+        self.assertEqual(first["text"], OPEN_SHELL)
+        script, shown = [], []
+        for block in blocks:
+            if block["file"]:
+                script.append(f"cat >{block['file']} <<'END_OF_FILE'\n{block['text']}END_OF_FILE\n")
+            elif block["kind"] == "text":
+                script.append(f"echo '{SEPARATOR}'\n")
+                shown.append(block["text"])
+            else:
+                self.assertEqual(block["kind"], "sh", block["text"])
+                script.append(block["text"])
+        strict = ("bash", "--norc", "-euo", "pipefail", "-c", "".join(script))
+        result = launch(*strict, cwd=ROOT, env=shell_environment(self.folder), timeout=500)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        outputs = result.stdout.split(SEPARATOR)[:-1]
+        for text, output in zip(shown, outputs, strict=True):
+            for part in text.split("...\n"):
+                self.assertIn(without_numbers(part), without_numbers(output), output)
+        return outputs
+
+    def test_protect_your_simulation(self):
+        outputs = self.follow("protect-your-simulation.md")
+        heats = [re.search(r"heat = (\S+)", output)[1] for output in outputs]
+        self.assertNotEqual(heats.pop(1), heats[0])  # the run without protection
+        self.assertEqual(set(heats), {"929.7197"})  # from the matrix's sine eigenvectors
+        for output in outputs[2], outputs[4]:
+            counts = re.search(r"(\d+) faults: (\d+) undone, (\d+) harmless", output).groups()
+            faults, undone, harmless = map(int, counts)
+            self.assertGreater(undone, 5)
+            self.assertEqual(faults, undone + harmless)
+
+
+main()
