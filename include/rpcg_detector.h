@@ -7,8 +7,10 @@
 #include <rpcg.h>
 
 #define RPCG_MAX_TESTS 8
+#define RPCG_MAX_DETECTORS 128
 
-/* The solve as a detector sees it, to be read only. Later versions may add fields at the end. */
+/* The solve as a detector sees it, to be read only, and only during the call: the vectors may be
+   others at the next. Later versions may add fields at the end. */
 typedef struct {
   Mat A;
   PC pc;
@@ -18,16 +20,31 @@ typedef struct {
   PetscInt steps;                /* iterations since the recurrence last began */
   PetscReal alpha, rho, rho_old; /* this rank's copies; ρ = rᵀM⁻¹r */
 
-  /* The rest holds in verify() only. It is computed once, with one product and one reduction. */
+  /* These hold in verify() only. They are computed once, with one product and one reduction. */
   Vec gap; /* b − Ax − r */
   PetscReal gap_norm, b_norm;
   PetscReal p_dot_q, r_dot_p, p_norm, q_norm; /* 0 while steps = 0 */
   PetscReal rounding_scale; /* RPCG_NEEDS_ROUNDING_SCALE: about the largest ‖ |A||x| + |b| ‖ yet */
   PetscReal operator_norm; /* RPCG_NEEDS_OPERATOR_NORM: about ‖A‖ */
   PetscReal lambda_max;    /* RPCG_NEEDS_LAMBDA_MAX: |λ|max of M⁻¹A, from below, to about 1% */
+  /* The residual norm that the convergence test was given, and the same norm taken again from the
+     state. Where that would take M⁻¹, as for the preconditioned norm, the two are one number. */
+  PetscReal norm, norm_again;
+
+  /* These hold in every call. */
+  Vec z; /* RPCG_NEEDS_Z: M⁻¹r as the last iteration used it, once steps > 0; else NULL */
+  PetscReal beta; /* this rank's copy, with which the last iteration made p */
+  void *context;  /* from create() */
 } RpcgState;
 
-enum { RPCG_NEEDS_ROUNDING_SCALE = 1, RPCG_NEEDS_OPERATOR_NORM = 2, RPCG_NEEDS_LAMBDA_MAX = 4 };
+enum {
+  RPCG_NEEDS_ROUNDING_SCALE = 1,
+  RPCG_NEEDS_OPERATOR_NORM = 2,
+  RPCG_NEEDS_LAMBDA_MAX = 4,
+  RPCG_NEEDS_Z = 8, /* slows iterations with Jacobi or no preconditioner, which else store no z */
+  /* verify() reads none of the fields that hold in it only, so it costs no product. */
+  RPCG_NEEDS_NO_PRODUCT = 16
+};
 
 typedef struct {
   const char *name;
@@ -57,6 +74,12 @@ typedef struct {
   PetscReal recall;
   PetscInt latency;
   PetscReal detected_share; /* of all faults, those that ever raise an alarm */
+
+  /* Optional. Once in a solve, before the first begin(): makes the state's `context`. No rollback
+     takes that back, so it suits work vectors and what follows from A, the preconditioner and b. */
+  PetscErrorCode (*create)(const RpcgState *state, void **context);
+  /* Optional. At the end of each solve whose create() has succeeded, even after an error. */
+  PetscErrorCode (*destroy)(void *context);
 } RpcgDetector;
 
 /* Makes a detector available by its name, until PetscFinalize(), in place of any other of that
@@ -75,6 +98,11 @@ RPCG_EXTERN PetscErrorCode RpcgDetectorGet(PetscInt index, const RpcgDetector **
    Observers get an RPCG_EVENT_VERIFICATION from each, in the order they were added. The KSP's
    threshold applies to the watcher that is also its detector. Logically collective. */
 RPCG_EXTERN PetscErrorCode KSPRpcgAddWatcher(KSP ksp, const char name[]);
+/* Has each watcher look on at these further thresholds too, just as it would if the KSP had them.
+   Its event is then followed by one for each, except in a peek. A `count` of 0 ends that, and the
+   most is 64. Logically collective. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetWatcherSweep(KSP ksp, PetscInt count,
+                                                  const PetscReal thresholds[]);
 /* For an observer, at an RPCG_EVENT_ITERATION: the events that the watchers would send if the
    segment ended here. They remember nothing of it. Collective. */
 RPCG_EXTERN PetscErrorCode KSPRpcgPeek(KSP ksp);

@@ -8,7 +8,8 @@
 
 #include "compat/petsc.h"
 
-extern const RpcgDetector detector_scaled, detector_chen, detector_gap_alpha;
+extern const RpcgDetector detector_scaled, detector_chen, detector_gap_alpha, detector_chen_b,
+    detector_checksum, detector_final;
 
 #define UNIT_ROUNDOFF (DBL_EPSILON / 2)
 

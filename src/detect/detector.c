@@ -18,11 +18,17 @@ PetscErrorCode detector_open(Detector *detector, const RpcgDetector *type, doubl
 }
 
 PetscErrorCode detector_close(Detector *detector) {
-  return PetscFree(detector->memory);
+  const bool created = detector->created;
+
+  PetscFunctionBegin;
+  detector->created = false;
+  PetscCall(PetscFree(detector->memory));
+  if (created && detector->type->destroy) PetscCall(detector->type->destroy(detector->context));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 /* The part of the state that costs nothing. */
-static RpcgState detector_state(const Pcg *pcg) {
+static RpcgState detector_state(const Pcg *pcg, void *context) {
   return (RpcgState){.A = pcg->system->source.A,
                      .pc = pcg->system->source.pc,
                      .b = pcg->system->b,
@@ -34,7 +40,17 @@ static RpcgState detector_state(const Pcg *pcg) {
                      .steps = (PetscInt)pcg->scalars.steps,
                      .alpha = pcg->scalars.alpha,
                      .rho = pcg->scalars.rho,
-                     .rho_old = pcg->scalars.rho_old};
+                     .rho_old = pcg->scalars.rho_old,
+                     .z = pcg->stores_z && pcg->scalars.steps > 0 ? pcg->z : NULL,
+                     .beta = pcg->scalars.beta,
+                     .context = context};
+}
+
+static double norm_again(const Pcg *pcg, const Measures *measures) {
+  if (pcg->scalars.steps == 0) return pcg->scalars.norm;
+  return pcg->norm_type == KSP_NORM_UNPRECONDITIONED ? measures->r_norm
+         : pcg->norm_type == KSP_NORM_NATURAL        ? sqrt(fabs(pcg->scalars.rho))
+                                                     : pcg->scalars.norm;
 }
 
 double detector_rounding_scale(const System *system, const Spectrum *spectrum, double scale,
@@ -46,9 +62,10 @@ PetscErrorCode detector_measure(Pcg *pcg, Spectrum *spectrum, int needs, RpcgSta
   Measures measures;
 
   PetscFunctionBegin;
+  *state = detector_state(pcg, NULL);
+  if (needs & RPCG_NEEDS_NO_PRODUCT) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(spectrum_require(spectrum, pcg->system, needs));
   PetscCall(check_measure(pcg, &measures));
-  *state = detector_state(pcg);
   state->gap = pcg->work;
   state->gap_norm = measures.gap;
   state->b_norm = measures.b_norm;
@@ -60,17 +77,27 @@ PetscErrorCode detector_measure(Pcg *pcg, Spectrum *spectrum, int needs, RpcgSta
       detector_rounding_scale(pcg->system, spectrum, pcg->scale, measures.b_norm);
   state->operator_norm = spectrum->operator_norm;
   state->lambda_max = spectrum->lambda_max;
+  state->norm = pcg->scalars.norm;
+  state->norm_again = norm_again(pcg, &measures);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode detector_begin(Detector *detector, const Pcg *pcg) {
-  const RpcgState state = detector_state(pcg);
-  return detector->type->begin ? detector->type->begin(&state, detector->memory) : PETSC_SUCCESS;
+  const RpcgDetector *type = detector->type;
+  RpcgState state = detector_state(pcg, detector->context);
+
+  PetscFunctionBegin;
+  state.z = NULL; /* a resumed recurrence has made steps, but none here */
+  if (!detector->created && type->create) PetscCall(type->create(&state, &detector->context));
+  detector->created = true;
+  state.context = detector->context;
+  if (type->begin) PetscCall(type->begin(&state, detector->memory));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode detector_step(Detector *detector, const Pcg *pcg) {
   if (!detector->type->step) return PETSC_SUCCESS;
-  const RpcgState state = detector_state(pcg);
+  const RpcgState state = detector_state(pcg, detector->context);
   return detector->type->step(&state, detector->memory);
 }
 
@@ -89,8 +116,11 @@ static bool fails(const Detector *detector, int test) {
 }
 
 PetscErrorCode detector_verify(Detector *detector, const RpcgState *state, bool *alarm) {
+  RpcgState own = *state;
+
   PetscFunctionBegin;
-  PetscCall(detector->type->verify(state, detector->memory, detector->threshold, detector->values,
+  own.context = detector->context;
+  PetscCall(detector->type->verify(&own, detector->memory, detector->threshold, detector->values,
                                    detector->thresholds));
   *alarm = false;
   for (int test = 0; test < detector->tests; test++) {

@@ -19,6 +19,8 @@ typedef struct {
   const RpcgDetector *type;
   double threshold; /* the user's, or 0 */
   void *memory;
+  void *context;
+  bool created; /* the context is this detector's to destroy */
   int tests;
   const char *names[RPCG_MAX_TESTS];
   double values[RPCG_MAX_TESTS], thresholds[RPCG_MAX_TESTS]; /* at the last verification */
@@ -30,13 +32,18 @@ typedef struct {
 PetscErrorCode detector_open(Detector *detector, const RpcgDetector *type, double threshold);
 PetscErrorCode detector_close(Detector *detector);
 
+/* What two detectors need together. */
+static inline int detector_join_needs(int a, int b) {
+  return ((a | b) & ~RPCG_NEEDS_NO_PRODUCT) | (a & b);
+}
+
 /* The state, for detectors that need `needs`. Collective. */
 PetscErrorCode detector_measure(Pcg *pcg, Spectrum *spectrum, int needs, RpcgState *state);
 /* S, from what check_scale() gives. */
 double detector_rounding_scale(const System *system, const Spectrum *spectrum, double scale,
                                double b_norm);
 
-/* Collective. */
+/* Collective. The first detector_begin() of a solve makes the context. */
 PetscErrorCode detector_begin(Detector *detector, const Pcg *pcg);
 PetscErrorCode detector_step(Detector *detector, const Pcg *pcg);
 PetscErrorCode detector_verify(Detector *detector, const RpcgState *state, bool *alarm);

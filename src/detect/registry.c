@@ -3,12 +3,11 @@
 
 #include "detect/builtin.h"
 
-enum { MAX_DETECTORS = 64 };
+static const RpcgDetector *const builtin[] = {&detector_scaled,    &detector_chen,
+                                              &detector_gap_alpha, &detector_chen_b,
+                                              &detector_checksum,  &detector_final};
 
-static const RpcgDetector *const builtin[] = {&detector_scaled, &detector_chen,
-                                              &detector_gap_alpha};
-
-static RpcgDetector detectors[MAX_DETECTORS];
+static RpcgDetector detectors[RPCG_MAX_DETECTORS];
 static int count;
 
 static PetscErrorCode forget_all(void) {
@@ -56,8 +55,8 @@ PetscErrorCode RpcgDetectorRegisterSized(const RpcgDetector *detector, size_t si
              "detector '%s' needs a recall and a share from 0 to 1, and a latency of 0 or more",
              copy.name);
   const int index = index_of(copy.name);
-  PetscCheck(index < MAX_DETECTORS, PETSC_COMM_SELF, PETSC_ERR_ARG_OUTOFRANGE,
-             "at most %d detectors can be registered", MAX_DETECTORS);
+  PetscCheck(index < RPCG_MAX_DETECTORS, PETSC_COMM_SELF, PETSC_ERR_ARG_OUTOFRANGE,
+             "at most %d detectors can be registered", RPCG_MAX_DETECTORS);
   detectors[index] = copy;
   if (index == count) count++;
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -34,6 +34,7 @@ static const Bounds DIAGONAL_EXCESS = {1, 10}, GENERAL_EXCESS = {10, 1e4};
 typedef struct {
   double alpha_min;       /* 0 before the first step */
   double beta;            /* of the last step */
+  double scalar_error;    /* in α or β, relative: the largest since the last verification */
   double growth;          /* τ − 1 */
   double variance[WALKS]; /* Στ² and Στ */
   double defects[WALKS];  /* with their signs, at the last verification that passed */
@@ -45,7 +46,7 @@ typedef struct {
 
 static PetscErrorCode begin(PETSC_UNUSED const RpcgState *state, void *memory) {
   Memory *own = memory;
-  own->beta = own->growth = 0;
+  own->beta = own->scalar_error = own->growth = 0;
   for (int walk = 0; walk < WALKS; walk++) own->variance[walk] = own->defects[walk] = 0;
   return PETSC_SUCCESS;
 }
@@ -55,6 +56,11 @@ static PetscErrorCode step(const RpcgState *state, void *memory) {
   if (own->alpha_min == 0 || (fabs(state->alpha) < own->alpha_min && own->beta < SPIKE))
     own->alpha_min = fabs(state->alpha);
   own->beta = defect(state->rho, state->rho_old);
+  /* Two errors leave no lasting defect: a β near 0, which begins the recurrence anew, and a ρ so
+     large that the next step breaks down with α = 0, which undoes it. */
+  if (fabs(state->beta) != own->beta)
+    own->scalar_error = fmax(own->scalar_error, fabs(fabs(state->beta) / own->beta - 1));
+  if (state->alpha == 0) own->scalar_error = 1;
   own->growth = own->beta * (1 + own->growth);
   const double tau = 1 + own->growth;
   own->variance[CONJUGACY] += tau * tau;
@@ -88,6 +94,14 @@ static PetscErrorCode null_space_defect(const RpcgState *state, double *expected
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* The residual reaches the convergence test through r and then through its norm, and the gap covers
+   only the first. Two sums of n squares differ by under (n + 16)·u in their roots, in any order. */
+static double norm_gap(const RpcgState *state, PetscInt rows) {
+  const double gap = defect(state->norm - state->norm_again,
+                            UNIT_ROUNDOFF * (16 + (double)rows) * state->norm_again);
+  return gap <= 1 ? 0 : gap;
+}
+
 static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal threshold,
                              PetscReal values[], PetscReal thresholds[]) {
   Memory *own = memory;
@@ -96,7 +110,8 @@ static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal thr
   double allowance = 0;
 
   PetscFunctionBegin;
-  values[GAP] = scaled_gap(state);
+  PetscCall(VecGetSize(state->b, &rows));
+  values[GAP] = scaled_gap(state) + norm_gap(state, rows);
   thresholds[GAP] = GAP_THRESHOLD;
   for (int walk = 0; walk < WALKS; walk++) {
     values[walk] = 0;
@@ -104,7 +119,6 @@ static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal thr
   }
   if (state->steps == 0 || state->rho == 0) PetscFunctionReturn(PETSC_SUCCESS);
 
-  PetscCall(VecGetSize(state->b, &rows));
   PetscCall(PetscObjectTypeCompareAny((PetscObject)state->pc, &diagonal, PCJACOBI, PCNONE, ""));
   PetscCall(null_space_defect(state, &allowance));
   const Bounds bounds = diagonal ? DIAGONAL_EXCESS : GENERAL_EXCESS;
@@ -114,12 +128,14 @@ static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal thr
   for (int walk = 0; walk < WALKS; walk++) {
     const double predicted = predicted_rounding(state, own->variance[walk], rows);
     values[walk] = units[walk] * fabs(defects[walk] - own->defects[walk]);
+    if (walk == CONJUGACY) values[walk] += own->scalar_error;
     thresholds[walk] =
         threshold > 0 ? threshold : fmax(tuned_threshold(own, walk, bounds, predicted), allowance);
     if (!(values[walk] <= thresholds[walk])) continue;
     own->defects[walk] = defects[walk];
     own->excess[walk] = fmax(own->excess[walk], values[walk] / predicted);
   }
+  own->scalar_error = 0;
   own->iterations_seen = PetscMax(own->iterations_seen, state->steps);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -47,6 +47,13 @@ static Digest relaxed_for(const Solve *solve) {
   return digest;
 }
 
+static bool needs_z(const Settings *settings) {
+  bool needed = settings_protect(settings) && settings->detector->needs & RPCG_NEEDS_Z;
+  for (int i = 0; settings_watch(settings) && i < settings->watcher_count; i++)
+    needed = needed || settings->watchers[i]->needs & RPCG_NEEDS_Z;
+  return needed;
+}
+
 PetscErrorCode solve_prepare(Solve *solve) {
   const Settings *settings = solve->settings;
   Run *run = solve->run;
@@ -58,7 +65,8 @@ PetscErrorCode solve_prepare(Solve *solve) {
   solve->pcg = (Pcg){.recurrence = settings->recurrence,
                      .system = &run->system,
                      .probe = &solve->probe,
-                     .norm_type = solve->caller->norm_type};
+                     .norm_type = solve->caller->norm_type,
+                     .stores_z = needs_z(settings)};
   pcg_place_vectors(&solve->pcg, solve->caller->x, solve->caller->work);
   PetscCall(attach(settings, run, solve->caller, &solve->pcg));
   PetscCall(events_begin(solve));

@@ -1,6 +1,7 @@
 /* One solve, from end to end. */
 #include <fenv.h>
 
+#include "model/model.h"
 #include "solve/steps.h"
 
 /* Iterations between two verifications by watchers, unless the user gives them. */
@@ -63,15 +64,26 @@ static PetscErrorCode look_for_stuck_bit(Solve *solve) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* A detector that never had a test leaves all to the final check, so checkpoints would serve
+   nothing. One whose tests have been dropped gives way to replication. */
+static SchedulerSettings schedule_for_detector(const Solve *solve) {
+  SchedulerSettings schedule = settings_schedule(solve->settings);
+  if (solve->detector.tests == 0 && schedule.mode != MODE_REPLICATE) {
+    schedule.mode = MODE_PARTIAL;
+    if (!schedule.segment) schedule.segment = MODEL_MAX_SEGMENT;
+  }
+  if (schedule.mode == MODE_AUTO && detector_is_blind(&solve->detector))
+    schedule.mode = MODE_REPLICATE;
+  return schedule;
+}
+
 static PetscErrorCode run_protected(Solve *solve) {
-  ProtocolSettings settings = {.schedule = settings_schedule(solve->settings)};
+  ProtocolSettings settings = {.schedule = schedule_for_detector(solve)};
   const Audit *audit = &solve->run->audit;
   Scalars *scalars = &solve->pcg.scalars;
   Ending ending;
 
   PetscFunctionBegin;
-  if (settings.schedule.mode == MODE_AUTO && detector_is_blind(&solve->detector))
-    settings.schedule.mode = MODE_REPLICATE;
   /* Here rather than in the first verification, whose time the scheduler learns from. */
   if (settings.schedule.mode != MODE_REPLICATE)
     PetscCall(spectrum_require(&solve->run->spectrum, solve->system, solve->detector.type->needs));
@@ -118,9 +130,7 @@ static PetscErrorCode run_to_end(Solve *solve) {
   PetscFunctionBegin;
   PetscCall(solve_prepare(solve));
   PetscCall(hand_over_begin(solve));
-  PetscCall(injector_begin(&solve->injector, &solve->settings->faults,
-                           solve->run->series.totals.counts[COUNT_DRAWS], solve->system,
-                           &solve->run->checkpoints));
+  PetscCall(solve_begin_faults(solve));
   PetscCall(solve_start(solve, &converged));
   /* Only now, since the convergence test takes its reference at iteration 0. */
   if (!converged) PetscCall(solve_resume(solve));

@@ -29,6 +29,8 @@ typedef struct {
   Vec b, x; /* NULL if that is 1 */
 } Scaling;
 
+typedef struct Watchers Watchers;
+
 struct Solve {
   const Settings *settings;
   const Caller *caller;
@@ -41,7 +43,7 @@ struct Solve {
   Detector detector;
   Digest evidence;     /* of what the last verification saw, if no iteration has run since */
   bool gap_is_current; /* the work vector holds the gap of the state in hand */
-  Detector *watchers;
+  Watchers *watchers;
   Injector injector;
   Probe probe;
   double starting_norm;  /* the 2-norm of the guess's residual */

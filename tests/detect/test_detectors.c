@@ -40,11 +40,12 @@ static Solved watch(const char *detector, const char *options, Log *log) {
   return solved;
 }
 
-static const char *const builtin[] = {"scaled", "chen", "gap_alpha"};
+static const char *const builtin[] = {"scaled", "chen", "gap_alpha", "chen_b", "checksum"};
+enum { BUILTIN = PETSC_STATIC_ARRAY_LENGTH(builtin) };
 
 TEST(watchers_change_no_bit_and_see_each_segment_and_the_end) {
   const Solved plain = solve_with(WATCHED);
-  for (int i = 0; i < 3; i++) {
+  for (int i = 0; i < BUILTIN; i++) {
     Log log = {.peeks = true};
     const Solved watched = watch(builtin[i], WATCHED, &log);
     assert_true(watched.residual == plain.residual);
@@ -56,7 +57,7 @@ TEST(watchers_change_no_bit_and_see_each_segment_and_the_end) {
 }
 
 TEST(peeks_teach_a_detector_nothing) {
-  for (int i = 0; i < 3; i++) {
+  for (int i = 0; i < BUILTIN; i++) {
     Log with = {.peeks = true}, without = {0};
     watch(builtin[i], WATCHED "-ksp_rpcg_inject_at 13:p:70:30", &with);
     watch(builtin[i], WATCHED "-ksp_rpcg_inject_at 13:p:70:30", &without);
@@ -82,10 +83,150 @@ static PetscInt first_alarm(const char *detector, const char *fault) {
 
 /* A flip in p moves x and r alike, so it leaves no gap. */
 TEST(each_detector_sees_the_invariants_that_it_tests) {
-  for (int i = 0; i < 3; i++) assert_int_equal(first_alarm(builtin[i], "13:x:70:45"), 20);
+  FOR_EACH(name, builtin) {
+    const bool sees_only_products = strcmp(*name, "checksum") == 0;
+    assert_int_equal(first_alarm(*name, "13:x:70:45"), sees_only_products ? 0 : 20);
+    assert_int_equal(first_alarm(*name, "13:spmv_out:70:45"), 20);
+    assert_int_equal(first_alarm(*name, "13:spmv_in:70:45"), 20);
+  }
   assert_int_equal(first_alarm("scaled", "13:p:70:45"), 20);
   assert_int_equal(first_alarm("chen", "13:p:70:45"), 20);
   assert_int_equal(first_alarm("gap_alpha", "13:p:70:45"), 0);
+}
+
+static PetscInt first_alarm_on_any_rank(const char *options) {
+  Log log = {0};
+  watch("scaled", options, &log);
+  OK(MPI_Allreduce(MPI_IN_PLACE, &log.first_alarm, 1, MPIU_INT, MPI_MAX, PETSC_COMM_WORLD));
+  return log.first_alarm;
+}
+
+/* Scalar 4 is the norm, which is below 2 here: bit 61 makes it tiny, and the solve "converges". */
+TEST(scaled_sees_a_flipped_norm_end_the_solve) {
+  assert_int_equal(first_alarm_on_any_rank(WATCHED "-ksp_rpcg_inject_at 23:scalar:4:61"), 23);
+  assert_int_equal(first_alarm_on_any_rank(WATCHED "-ksp_norm_type natural "
+                                                   "-ksp_rpcg_inject_at 23:scalar:4:61"),
+                   23);
+}
+
+/* Scalar 3 is β, which bit 61 makes tiny; scalar 2 is ρ, which bit 62 makes huge. */
+TEST(scaled_sees_the_scalars_that_leave_no_lasting_defect) {
+  assert_int_equal(first_alarm_on_any_rank(WATCHED "-ksp_rpcg_inject_at 23:scalar:3:61"), 30);
+  assert_int_equal(first_alarm_on_any_rank(WATCHED "-ksp_rpcg_inject_at 23:scalar:2:62"), 24);
+}
+
+TEST(a_peek_leaves_a_flip_in_the_verification_to_the_verification) {
+  Log log = {.peeks = true};
+  watch("scaled", WATCHED "-ksp_rpcg_inject_at 13:verify:70:55", &log);
+  assert_int_equal(log.first_alarm, 20);
+}
+
+TEST(chen_b_is_free_of_the_units_of_a_and_chen_is_not) {
+  for (int i = 0; i < 2; i++) {
+    Log log = {0};
+    Fixture f = fixture(WATCHED "-ksp_rpcg_inject_at 13:x:70:45");
+    OK(MatScale(f.A, 0x1p40));
+    OK(KSPRpcgAddWatcher(f.ksp, i ? "chen_b" : "chen"));
+    OK(KSPRpcgAddObserver(f.ksp, observe, &log));
+    solve(&f);
+    fixture_destroy(&f);
+    assert_int_equal(log.first_alarm, i ? 20 : 0);
+  }
+}
+
+TEST(the_checksum_rolls_a_flipped_product_back) {
+  const Solved solved = solve_with("-ksp_rpcg_detector checksum -ksp_rpcg_mode partial "
+                                   "-ksp_rpcg_segment 10 -ksp_rpcg_inject_at 13:spmv_out:70:50");
+  assert_right(solved);
+  assert_int_equal(solved.alarms, 1);
+  assert_int_equal(solved.restarts + solved.false_alarms, 0);
+  assert_int_equal(solved.iterations, solve_with(WATCHED).iterations);
+}
+
+TEST(final_checks_only_at_the_end_and_restarts_from_its_x) {
+  const Solved clean = solve_with("-ksp_rpcg_detector final");
+  const Solved struck = solve_with("-ksp_rpcg_detector final -ksp_rpcg_inject_at 13:x:70:45");
+  assert_right(clean);
+  assert_int_equal(clean.partial, 1);
+  assert_int_equal(clean.restarts, 0);
+  assert_right(struck);
+  assert_int_equal(struck.rollbacks, 0);
+  assert_int_equal(struck.restarts, 1);
+  assert_between(struck.executed, clean.executed + 1, 2 * clean.executed - 1);
+}
+
+/* A detector that applies M⁻¹ again, in a work vector of its own. */
+static int contexts, steps_taken;
+
+static PetscErrorCode create_work(const RpcgState *state, void **context) {
+  contexts++;
+  return VecDuplicate(state->b, (Vec *)context);
+}
+
+static PetscErrorCode destroy_work(void *context) {
+  contexts--;
+  return VecDestroy((Vec *)&context);
+}
+
+static PetscErrorCode compare_z(const RpcgState *state, void *memory) {
+  PetscReal distance, *largest = memory;
+  steps_taken++;
+  assert_int_equal(contexts, 1);
+  OK(PCApply(state->pc, state->r, state->context));
+  OK(VecAXPY(state->context, -1, state->z));
+  OK(VecNorm(state->context, NORM_2, &distance));
+  *largest = fmax(*largest, distance);
+  return PETSC_SUCCESS;
+}
+
+static PetscErrorCode report_z(const RpcgState *state, void *memory, PetscReal threshold,
+                               PetscReal values[], PetscReal thresholds[]) {
+  assert_true(state->context && !state->gap);
+  values[0] = *(PetscReal *)memory;
+  thresholds[0] = threshold > 0 ? threshold : 1e-30;
+  return PETSC_SUCCESS;
+}
+
+static const RpcgDetector twice = {.name = "twice",
+                                   .tests = {{"z", 0}},
+                                   .needs = RPCG_NEEDS_Z | RPCG_NEEDS_NO_PRODUCT,
+                                   .memory_size = sizeof(PetscReal),
+                                   .create = create_work,
+                                   .destroy = destroy_work,
+                                   .step = compare_z,
+                                   .verify = report_z,
+                                   .recall = 1,
+                                   .latency = 1};
+
+TEST(a_detector_sees_the_z_of_jacobi_and_has_one_context_a_solve) {
+  static const char *const recurrences[] = {"", "-ksp_cg_single_reduction"};
+  OK(RpcgDetectorRegister(&twice));
+  FOR_EACH(recurrence, recurrences) {
+    const Solved solved =
+        solve_with("-ksp_rpcg_detector twice -ksp_rpcg_mode partial -ksp_rpcg_segment 10 "
+                   "-ksp_rpcg_inject_at 13:z:70:20,17:x:70:45 %s",
+                   *recurrence);
+    assert_right(solved);
+    assert_int_equal(solved.alarms, 1);
+    assert_int_equal(solved.false_alarms, 0);
+    assert_int_equal(contexts, 0);
+  }
+}
+
+TEST(a_sweep_shares_the_steps_and_the_context_of_its_detector) {
+  static const PetscReal thresholds[] = {1e-40, 1e-20, 1e10};
+  Log log = {0};
+  OK(RpcgDetectorRegister(&twice));
+  Fixture f = fixture(WATCHED);
+  OK(KSPRpcgAddWatcher(f.ksp, "twice"));
+  OK(KSPRpcgSetWatcherSweep(f.ksp, 3, thresholds));
+  OK(KSPRpcgAddObserver(f.ksp, observe, &log));
+  steps_taken = 0;
+  const Solved solved = solve(&f);
+  fixture_destroy(&f);
+  assert_int_equal(steps_taken, solved.iterations);
+  assert_int_equal(log.verifications, 4 * ((solved.iterations + 9) / 10));
+  assert_int_equal(contexts, 0);
 }
 
 /* Bit 27 is 3e-8 of one entry of 144, far below any fixed threshold that suits all matrices. */
@@ -158,6 +299,14 @@ RUN_TESTS(cmocka_unit_test(watchers_change_no_bit_and_see_each_segment_and_the_e
           cmocka_unit_test(peeks_teach_a_detector_nothing),
           cmocka_unit_test(a_watcher_sees_what_the_protected_solve_sees),
           cmocka_unit_test(each_detector_sees_the_invariants_that_it_tests),
+          cmocka_unit_test(scaled_sees_a_flipped_norm_end_the_solve),
+          cmocka_unit_test(scaled_sees_the_scalars_that_leave_no_lasting_defect),
+          cmocka_unit_test(a_peek_leaves_a_flip_in_the_verification_to_the_verification),
+          cmocka_unit_test(chen_b_is_free_of_the_units_of_a_and_chen_is_not),
+          cmocka_unit_test(the_checksum_rolls_a_flipped_product_back),
+          cmocka_unit_test(final_checks_only_at_the_end_and_restarts_from_its_x),
+          cmocka_unit_test(a_detector_sees_the_z_of_jacobi_and_has_one_context_a_solve),
+          cmocka_unit_test(a_sweep_shares_the_steps_and_the_context_of_its_detector),
           cmocka_unit_test(scaled_is_sharp_from_its_first_segment),
           cmocka_unit_test(a_flip_that_collapses_alpha_does_not_hide_behind_it),
           cmocka_unit_test(flips_that_pass_do_not_pile_up_into_an_alarm_that_returns),

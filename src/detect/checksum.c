@@ -1,0 +1,130 @@
+/* A checksum of every product, after Huang and Abraham, IEEE Trans. Comput. 1984: with w = Ac for
+   fixed weights c, q = Ap must give cᵀq = wᵀp. The weights are random, since ones would miss a flip
+   in p wherever a column of A adds up to 0, as in a Laplacian. */
+#include "detect/builtin.h"
+#include "linear/vectors.h"
+
+/* Without faults the value stays below 1e-15 on real matrices. */
+#define CHECKSUM_THRESHOLD 1e-14
+#define CHECKSUM_ROUNDING_LIMIT 1e-10
+
+typedef struct {
+  Vec c, w;
+} Weights;
+
+/* A weighted sum, and that of its terms' sizes. Both are this rank's parts. */
+typedef struct {
+  double sum, size;
+} Checksum;
+
+typedef struct {
+  Checksum of_input; /* wᵀp, for the next product: no step leaves its own p behind */
+  double largest;    /* defect since the last verification */
+} Memory;
+
+static PetscErrorCode destroy(void *context) {
+  Weights *weights = context;
+
+  PetscFunctionBegin;
+  PetscCall(VecDestroy(&weights->c));
+  PetscCall(VecDestroy(&weights->w));
+  PetscCall(PetscFree(weights));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode create(const RpcgState *state, void **context) {
+  Weights *weights;
+
+  PetscFunctionBegin;
+  PetscCall(PetscNew(&weights));
+  *context = weights;
+  PetscCall(VecDuplicate(state->b, &weights->c));
+  PetscCall(VecDuplicate(state->b, &weights->w));
+  PetscCall(vector_fill_fixed(weights->c));
+  PetscCall(MatMult(state->A, weights->c, weights->w));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* In lanes, which the compiler turns into vector instructions. */
+static Checksum add_up(size_t n, const double *weights, const double *values) {
+  enum { LANES = 8 };
+  double sums[LANES] = {0}, sizes[LANES] = {0};
+  Checksum total = {0};
+  size_t i = 0;
+
+  for (; i + LANES <= n; i += LANES)
+    for (size_t lane = 0; lane < LANES; lane++) {
+      const double term = weights[i + lane] * values[i + lane];
+      sums[lane] += term;
+      sizes[lane] += fabs(term);
+    }
+  for (; i < n; i++) {
+    total.sum += weights[i] * values[i];
+    total.size += fabs(weights[i] * values[i]);
+  }
+  for (size_t lane = 0; lane < LANES; lane++) {
+    total.sum += sums[lane];
+    total.size += sizes[lane];
+  }
+  return total;
+}
+
+static PetscErrorCode take_checksum(Vec weights, Vec vector, Checksum *checksum) {
+  const double *factors, *values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(vector, &n));
+  PetscCall(VecGetArrayRead(weights, &factors));
+  PetscCall(VecGetArrayRead(vector, &values));
+  *checksum = add_up((size_t)n, factors, values);
+  PetscCall(VecRestoreArrayRead(vector, &values));
+  PetscCall(VecRestoreArrayRead(weights, &factors));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode begin(const RpcgState *state, void *memory) {
+  const Weights *weights = state->context;
+  Memory *own = memory;
+  own->largest = 0;
+  return take_checksum(weights->w, state->p, &own->of_input);
+}
+
+static PetscErrorCode step(const RpcgState *state, void *memory) {
+  const Weights *weights = state->context;
+  Memory *own = memory;
+  Checksum of_output = {0};
+
+  PetscFunctionBegin;
+  PetscCall(take_checksum(weights->c, state->q, &of_output));
+  double both[] = {of_output.sum - own->of_input.sum, of_output.size + own->of_input.size};
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, both, 2, MPI_DOUBLE, MPI_SUM,
+                             PetscObjectComm((PetscObject)state->q)));
+  const double value = defect(both[0], both[1]);
+  own->largest = isnan(value) ? INFINITY : fmax(own->largest, value);
+  PetscCall(take_checksum(weights->w, state->p, &own->of_input));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode verify(PETSC_UNUSED const RpcgState *state, void *memory, PetscReal threshold,
+                             PetscReal values[], PetscReal thresholds[]) {
+  Memory *own = memory;
+  values[0] = own->largest;
+  thresholds[0] = threshold > 0 ? threshold : CHECKSUM_THRESHOLD;
+  own->largest = 0;
+  return PETSC_SUCCESS;
+}
+
+const RpcgDetector detector_checksum = {.name = "checksum",
+                                        .tests = {{"product", CHECKSUM_ROUNDING_LIMIT}},
+                                        .needs = RPCG_NEEDS_NO_PRODUCT,
+                                        .memory_size = sizeof(Memory),
+                                        .create = create,
+                                        .destroy = destroy,
+                                        .begin = begin,
+                                        .step = step,
+                                        .verify = verify,
+                                        /* From the campaign with Jacobi in docs/detectors.md. */
+                                        .recall = 1,
+                                        .latency = 1,
+                                        .detected_share = 0.15};
