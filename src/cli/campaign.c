@@ -1,4 +1,4 @@
-/* rpcg campaign: recall, latency and false alarms of every detector. */
+/* rpcg campaign: coverage, latency and false alarms of every detector. */
 #include "study/campaign/campaign.h"
 
 #include "cli/campaign_output.h"
@@ -6,6 +6,7 @@
 #include "cli/output_folder.h"
 #include "cli/report.h"
 #include "cli/solver.h"
+#include "study/detectors.h"
 
 /* Of any count: fits a 32-bit integer. */
 static const PetscInt64 MOST = 1000000000;
@@ -24,6 +25,9 @@ static PetscErrorCode refuse_own_choices(void) {
       {"-ksp_rpcg_mode", "every trial is unprotected"},
       {"-ksp_rpcg_segment", "use -segment"},
       {"-ksp_rpcg_inject_rate", "every trial has one flip"},
+      {"-ksp_rpcg_inject_weibull", "every trial has one flip"},
+      {"-ksp_rpcg_inject_burst", "every trial has one flip"},
+      {"-ksp_rpcg_inject_replay", "replay a trace with rpcg solve"},
       {"-ksp_rpcg_inject_at", "replay a single flip with rpcg solve"},
       {"-ksp_rpcg_inject_seed", "use -seed"}};
   char objection[128];
@@ -60,11 +64,51 @@ static PetscErrorCode collect_solver_options(json_t *words) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* In the registry's order, so that a folder does not depend on the list's. */
+static PetscErrorCode read_detectors(json_t **names) {
+  bool chosen[RPCG_MAX_DETECTORS] = {false};
+  const char *list = NULL;
+
+  PetscFunctionBeginUser;
+  PetscCall(option_text("-detectors", &list));
+  if (!list) PetscFunctionReturn(PETSC_SUCCESS);
+  while (*(list += strspn(list, ", "))) {
+    const RpcgDetector *detector;
+    char name[256];
+    const size_t length = strcspn(list, ", ");
+    (void)snprintf(name, sizeof name, "%.*s", (int)length, list);
+    list += length;
+    PetscCall(RpcgDetectorFind(name, &detector));
+    REFUSE_UNLESS(detectors_test_count(detector) > 0, "-detectors: %s has no test to measure",
+                  name);
+    for (int i = 0; i < detectors_count(); i++) chosen[i] |= detectors_get(i) == detector;
+  }
+  *names = json_array();
+  for (int i = 0; i < detectors_count(); i++)
+    if (chosen[i]) json_array_append_new(*names, json_string(detectors_get(i)->name));
+  REFUSE_UNLESS(json_array_size(*names) > 0, "-detectors needs at least one name");
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_trial_ranks(PetscInt64 *trial_ranks) {
+  PetscMPIInt ranks;
+
+  PetscFunctionBeginUser;
+  PetscCallMPI(MPI_Comm_size(PETSC_COMM_WORLD, &ranks));
+  PetscCall(option_integer("-trial_ranks", 1, MOST, trial_ranks));
+  REFUSE_UNLESS(ranks % *trial_ranks == 0,
+                "-trial_ranks %d needs a multiple of that many ranks from mpirun, and there are %d",
+                (int)*trial_ranks, ranks);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode read_campaign(Campaign *campaign, OutputFolder *folder) {
   static const char *const files[] = {CAMPAIGN_TABLE, CAMPAIGN_RECORD, "*.profile.json", "*_b.mtx",
                                       NULL};
   PetscFunctionBeginUser;
-  *campaign = (Campaign){.seed = 1,
+  *campaign = (Campaign){.detector = "scaled",
+                         .trial_ranks = 1,
+                         .seed = 1,
                          .trials = 100,
                          .fault_free = 2,
                          .segment = 20,
@@ -80,8 +124,12 @@ static PetscErrorCode read_campaign(Campaign *campaign, OutputFolder *folder) {
   PetscCall(option_integer("-segment", 1, MOST, &campaign->segment));
   PetscCall(option_integer("-follow", 1, MOST, &campaign->follow));
   PetscCall(option_integer("-fault_free", 1, MOST, &campaign->fault_free));
+  PetscCall(read_detectors(&campaign->detectors));
+  PetscCall(read_trial_ranks(&campaign->trial_ranks));
   campaign->options = json_array();
   PetscCall(collect_solver_options(campaign->options));
+  PetscCall(option_text("-ksp_rpcg_detector", &campaign->detector));
+  PetscCall(option_real("-ksp_rpcg_threshold", 0, PETSC_MAX_REAL, &campaign->threshold));
   /* PETSc has read this one already, and a replay needs what it registers. */
   const char *libraries = NULL;
   PetscCall(option_text("-dll_append", &libraries));
@@ -110,13 +158,14 @@ static PetscErrorCode run(Invocation *invocation) {
       campaign.folder));
   PetscCall(report_write(comm, "campaign", folder.report, summary ? summary : json_object()));
   json_decref(campaign.options);
+  json_decref(campaign.detectors);
   PetscCall(PetscFree(matrices));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 const Command campaign_command = {
     .name = "campaign",
-    .summary = "Measure recall, latency and false alarms of every detector",
+    .summary = "Measure coverage, latency and false alarms of every detector",
     .operand = "MATRIX",
     .many_operands = PETSC_TRUE,
     .run = run,
@@ -130,6 +179,8 @@ const Command campaign_command = {
         "                  that is there is continued, with more trials or more matrices\n"
         "  -trials N       for each matrix [100]\n"
         "  -seed N         names the right-hand sides and the flips [1]\n"
+        "  -detectors LIST those that watch [the folder's; in a new one, all]\n"
+        "  -trial_ranks N  ranks that share each solve [1]\n"
         "  -rhs FILE       b [A times a random x]\n"
         "  -segment M      iterations between verifications [20]\n"
         "  -follow N       latencies up to N are resolved to one iteration [8]\n"

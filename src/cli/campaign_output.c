@@ -1,5 +1,8 @@
 #include "cli/campaign_output.h"
 
+#include <math.h>
+#include <string.h>
+
 static long long count_at(const json_t *object, const char *key) {
   return json_integer_value(json_object_get(object, key));
 }
@@ -25,7 +28,7 @@ static void print_detector(const char *name, const json_t *detector) {
   print_recall(detector, "wrong");
   printf("  %6lld  %5.2f", count_at(detector, "false_alarms"),
          number_at(detector, "verification_cost"));
-  if (profile) printf("  %.3f  %4lld", number_at(profile, "recall"), count_at(profile, "latency"));
+  if (profile) printf("  %6.3f  %4lld", number_at(profile, "recall"), count_at(profile, "latency"));
   printf("\n");
 }
 
@@ -49,6 +52,29 @@ static void print_misses(const json_t *summary, const char *name) {
            misses_in(summary, name), most, worst);
 }
 
+/* A pooled figure also hides the targets that a detector cannot see. */
+static void print_targets(const json_t *summary) {
+  json_t *detectors = json_object_get(summary, "detectors"), *target, *item;
+  const char *key, *name;
+
+  printf("%-12s  %21s  %s\n", "", "", "missed: harmful flips (wrong ones)");
+  printf("%-12s  %6s %7s %6s", "target", "flips", "harmful", "wrong");
+  json_object_foreach(detectors, name, item) printf("  %12s", name);
+  json_object_foreach(json_object_get(summary, "targets"), key, target) {
+    json_t *own = json_object_get(target, "detectors");
+    const json_t *first = json_object_iter_value(json_object_iter(own));
+    printf("\n%-12s  %6lld %7lld %6lld", key, count_at(first, "trials"), count_at(first, "harmful"),
+           count_at(first, "wrong"));
+    json_object_foreach(own, name, item) {
+      char text[64];
+      (void)snprintf(text, sizeof text, "%lld (%lld)", misses_in(target, name),
+                     count_at(item, "wrong") - count_at(item, "wrong_detected"));
+      printf("  %*s", (int)fmax(12, (double)strlen(name)), text);
+    }
+  }
+  printf("\n\n");
+}
+
 void campaign_print(const json_t *summary) {
   json_t *detectors = json_object_get(summary, "detectors"), *item;
   json_t *matrices = json_object_get(summary, "matrices");
@@ -63,10 +89,11 @@ void campaign_print(const json_t *summary) {
          "verifications %lld\n\n",
          json_object_size(matrices), count_at(first, "trials"), count_at(first, "harmful"),
          count_at(first, "wrong"), count_at(first, "masked"), count_at(first, "verifications"));
-  printf("%-12s  %-61s  %6s\n", "", "recall in %, with its 95% interval", "false");
-  printf("%-12s  %-19s  %-19s  %-19s  %6s  %5s  %5s  %4s\n", "detector", "all flips", "harmful",
-         "wrong", "alarms", "cost", "theta", "D");
+  printf("%-12s  %-61s  %6s\n", "", "coverage in %, with its 95% interval", "false");
+  printf("%-12s  %-19s  %-19s  %-19s  %6s  %5s  %6s  %4s\n", "detector", "all flips", "harmful",
+         "wrong", "alarms", "cost", "prompt", "D");
   json_object_foreach(detectors, name, item) print_detector(name, item);
   printf("\n");
+  if (count_at(first, "trials")) print_targets(summary);
   json_object_foreach(detectors, name, item) print_misses(summary, name);
 }

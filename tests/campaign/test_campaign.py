@@ -84,6 +84,81 @@ class Campaign(CommandTest):
             for key in ("detected", "harmful_detected", "wrong_detected", "false_alarms"):
                 self.assertEqual(own[key], counts[key])
 
+    def test_a_point_of_the_sweep_is_what_a_campaign_at_that_threshold_finds(self):
+        """The tight ones raise false alarms, after which a threshold gives way."""
+        keys = ("detected", "harmful_detected", "wrong_detected", "false_alarms")
+        cases = [("chen", 1e-15), ("scaled", 1e-17), ("gap_alpha", 0.1), ("energy", 1e-6)]
+        for name, threshold in cases:
+            given = ("-ksp_rpcg_detector", name, "-ksp_rpcg_threshold", threshold)
+            found = self.campaign(*STUDY, "-trials", TRIALS, *given, out=name)["detectors"]
+            sweep = self.summary["detectors"][name]["sweep"]
+            (point,) = [point for point in sweep if point["threshold"] == threshold]
+            self.assertEqual([point[key] for key in keys], [found[name][key] for key in keys])
+            self.assertEqual(found[name]["threshold"], threshold)
+            for other, counts in self.summary["detectors"].items():
+                self.assertEqual(found[other]["latencies"] == counts["latencies"], other != name)
+        self.assertIsNone(self.summary["detectors"]["scaled"]["threshold"])
+        self.assertEqual(self.summary["detectors"]["chen"]["threshold"], 1e-10)
+
+    def test_two_builds_of_a_detector_are_not_pooled(self):
+        library = self.folder / "libdetector.so"
+        command = ("campaign", "-dll_append", library, "-out", self.folder / "out", "-trials")
+
+        def attempt(rows, *arguments):
+            shutil.copy(BUILD / "lib" / f"libloose_from_{rows}.so", library)
+            return rpcg(*command, *arguments)
+
+        self.assertEqual(attempt(1000000, 5, "poisson2d:30").returncode, 0)
+        table = (self.folder / "out" / "trials.csv").read_bytes()
+        refusal = "another build of the detector own"
+        self.assert_refused(attempt(0, 5, "poisson2d:8"), refusal)
+        self.assert_refused(attempt(800, 6, "poisson2d:30"), refusal)
+        self.assertEqual((self.folder / "out" / "trials.csv").read_bytes(), table)
+        result = attempt(1000000, 6, "poisson2d:30")
+        self.assertEqual(result.returncode, 0)
+        self.assertNotIn("another release", result.stderr)
+
+    def test_a_folder_keeps_the_detectors_that_were_chosen(self):
+        command = ("campaign", "poisson2d:6", "-out", self.folder / "out")
+        self.assert_refused(rpcg(*command, "-detectors", "chen,oracle"), "oracle", "choose from")
+        self.assert_refused(rpcg(*command, "-detectors", "final"), "no test")
+        result = rpcg(*command, "-detectors", "chen", "-ksp_rpcg_threshold", 1e-9)
+        self.assert_refused(result, "for the detector scaled")
+        self.campaign("poisson2d:6", "-trials", 2, "-detectors", "checksum, chen")
+        self.assertEqual(list(self.campaign("poisson2d:6")["detectors"]), ["chen", "checksum"])
+        self.assert_refused(rpcg(*command, "-detectors", "chen"), "detectors")
+
+    def test_a_detectors_cost_includes_its_steps(self):
+        for name, counts in self.summary["detectors"].items():
+            self.assertGreaterEqual(counts["verification_cost"], 10 * counts["step_cost"], name)
+        self.assertEqual(self.summary["detectors"]["chen"]["step_cost"], 0)
+
+    def test_teams_of_ranks_share_trials_that_replay_on_as_many(self):
+        study = ("poisson2d:8", "-trials", 40, "-trial_ranks", 2, "-detectors", "scaled")
+        study += ("-ksp_rpcg_inject_targets", "scalar", "-ksp_rpcg_inject_bits", "52-61")
+        self.assert_refused(rpcg("campaign", *study, "-out", self.folder / "out"), "multiple")
+        summary = self.campaign(*study, ranks=2)
+        self.campaign(*study, ranks=4, out="four")
+        rows = rows_of(self.folder / "out")
+        self.assertEqual(rows_of(self.folder / "four"), rows)
+        # Scalars from 5 on are the second rank's, and only that rank sees its norm flipped.
+        (row, *_) = [row for row in rows if ":scalar:9:" in row["fault"] and row["scaled.latency"]]
+        replay = (*summary["matrices"]["poisson2d:8"]["replay"], row["fault"])
+        report = self.report(*replay, ranks=2, status=int(row["outcome"] != "masked"))
+        self.assertEqual(report["iterations"], int(row["iterations"]))
+
+    def test_the_forward_error_is_the_distance_from_the_exact_solution(self):
+        matrix = save_matrix(self.folder / "chain.mtx")
+        summary = self.campaign(self.folder / "chain.mtx", "-detectors", "chen")
+        facts, rows = summary["matrices"]["chain"], rows_of(self.folder / "out")
+        exact = np.linalg.solve(matrix.toarray(), scipy.io.mmread(facts["replay"][3]).ravel())
+        row = next(row for row in rows if row["outcome"] == "wrong")
+        self.report(*facts["replay"], row["fault"], "-solution", self.folder / "x.mtx", status=1)
+        error = np.linalg.norm(scipy.io.mmread(self.folder / "x.mtx").ravel() - exact)
+        np.testing.assert_allclose(float(row["error"]), error / np.linalg.norm(exact), 1e-4)
+        missed = max(float(row["error"]) for row in rows if not row["chen.latency"])
+        self.assertEqual(summary["detectors"]["chen"]["missed_error"], missed)
+
     def test_ranks_and_an_interruption_change_no_trial(self):
         table = self.copy() / "trials.csv"
         text = table.read_bytes()
@@ -230,6 +305,15 @@ class Campaign(CommandTest):
         self.assertEqual(counts["wrong_detected"], counts["wrong"])
         self.assertGreaterEqual(counts["harmful_detected"], 0.995 * counts["harmful"])
         self.assertEqual(counts["false_alarms"], 0)
+
+    def test_scaled_sees_every_wrong_flip_on_every_target(self):
+        matrices = [data_file(name) for name in ("nos4", "LFAT5")]
+        options = ("-trials", 3000, "-detectors", "scaled", "-ksp_rpcg_inject_targets", "all")
+        targets = self.campaign(*matrices, *options, "-ksp_rpcg_inject_bits", "40-63")["targets"]
+        self.assertGreater(targets["scalar"]["detectors"]["scaled"]["wrong"], 0)
+        for name, target in targets.items():
+            counts = target["detectors"]["scaled"]
+            self.assertEqual(counts["wrong_detected"], counts["wrong"], name)
 
 
 if __name__ == "__main__":

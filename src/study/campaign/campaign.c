@@ -1,4 +1,4 @@
-/* Spreads a campaign's trials over the ranks. Rank 0 alone has the folder. */
+/* Spreads a campaign's trials over teams of ranks. Rank 0 alone has the folder. */
 #include "study/campaign/campaign.h"
 
 #include <stdlib.h>
@@ -16,11 +16,13 @@
 #define BATCH_SECONDS 1.0
 /* Between progress lines that go to a file, where they cannot replace each other. */
 #define LOG_SECONDS 10.0
-enum { MAX_BATCH = 1024 }; /* trials of one rank */
+enum { MAX_BATCH = 1024 }; /* trials of one team */
 
 typedef struct {
   MPI_Comm comm;
   PetscMPIInt rank, ranks;
+  MPI_Comm team_comm; /* the ranks that share a trial */
+  int team, teams;
   const Campaign *campaign;
   int count;
   const MatrixName *matrices;
@@ -41,7 +43,7 @@ static long trials_missing(const Study *study, const char *key) {
   return PetscMax((long)study->campaign->trials - folder_trials(&study->folder, key), 0);
 }
 
-/* One trial on one rank, from the fault-free solve. */
+/* One trial, from the fault-free solve. */
 static double expected_seconds(const Study *study, const char *key) {
   const json_t *facts = facts_of(study, key);
   return json_number_value(json_object_get(facts, "iterations")) *
@@ -82,13 +84,16 @@ static json_t *describe_replay(const Study *study, const char *name, const char 
   return words;
 }
 
-/* On rank 0. Collections name their own right-hand sides NAME_b.mtx too, and those must be kept. */
+/* On the first team. Collections name their own right-hand sides NAME_b.mtx too, and those must be
+   kept. */
 static PetscErrorCode save_rhs(Study *study, Vec rhs, const char *path) {
+  int exists = study->rank == 0 && access(path, F_OK) == 0;
   PetscBool same;
   Vec found;
 
   PetscFunctionBeginUser;
-  if (access(path, F_OK) != 0) PetscFunctionReturn(writer_save_vector(rhs, path));
+  PetscCallMPI(MPI_Bcast(&exists, 1, MPI_INT, 0, study->team_comm));
+  if (!exists) PetscFunctionReturn(writer_save_vector(rhs, path));
   PetscCall(VecDuplicate(rhs, &found));
   PetscCall(problem_load_vector(path, found));
   PetscCall(VecEqual(rhs, found, &same));
@@ -100,15 +105,18 @@ static PetscErrorCode save_rhs(Study *study, Vec rhs, const char *path) {
 }
 
 static PetscErrorCode calibrate(Study *study, Subject *subject, const char *name, const char *key,
-                                uint64_t digest) {
+                                uint64_t digest, bool known) {
   char rhs[PETSC_MAX_PATH_LEN];
   json_t *facts;
 
   PetscFunctionBeginUser;
   PetscCall(subject_calibrate(subject, &facts));
+  folder_file(study->campaign->folder, key, "_b.mtx", rhs);
+  if (study->team == 0 && !known) {
+    if (!json_object_get(facts, "skipped")) PetscCall(subject_time(subject, facts));
+    PetscCall(save_rhs(study, subject_rhs(subject), rhs));
+  }
   if (study->rank == 0) {
-    folder_file(study->campaign->folder, key, "_b.mtx", rhs);
-    if (!facts_of(study, key)) PetscCall(save_rhs(study, subject_rhs(subject), rhs));
     json_object_set_new(facts, "replay", describe_replay(study, name, rhs, facts));
     folder_add_facts(&study->folder, key, digest, facts);
   }
@@ -138,8 +146,8 @@ static PetscErrorCode gather_text(const Study *study, const char *text, char **a
 
 static PetscErrorCode run_batch(Study *study, Subject *subject, const char *key, long first,
                                 long count) {
-  const long begin = first + count * study->rank / study->ranks;
-  const long end = first + count * (study->rank + 1) / study->ranks;
+  const long begin = first + count * study->team / study->teams;
+  const long end = first + count * (study->team + 1) / study->teams;
   char *rows = NULL, *all;
   size_t size;
 
@@ -149,7 +157,8 @@ static PetscErrorCode run_batch(Study *study, Subject *subject, const char *key,
   for (long number = begin; number < end; number++) {
     const Trial *trial;
     PetscCall(subject_try(subject, number, &trial));
-    table_write_row(stream, key, trial);
+    if (collective_is_root(study->team_comm))
+      table_write_row(stream, &study->folder.roster, key, trial);
   }
   PetscCheck(!fclose(stream), PETSC_COMM_SELF, PETSC_ERR_MEM, "no memory for a batch of trials");
   PetscCall(gather_text(study, rows, &all));
@@ -167,13 +176,13 @@ static PetscErrorCode run_trials(Study *study, Subject *subject, const char *key
   PetscFunctionBeginUser;
   for (;;) {
     long batch[] = {folder_trials(&study->folder, key),
-                    PetscMin(trials_missing(study, key), each * study->ranks)};
+                    PetscMin(trials_missing(study, key), each * study->teams)};
     PetscCallMPI(MPI_Bcast(batch, 2, MPI_LONG, 0, study->comm));
     if (batch[1] == 0) PetscFunctionReturn(PETSC_SUCCESS);
     PetscCall(run_batch(study, subject, key, batch[0], batch[1]));
     done += batch[1];
     const double seconds = (MPI_Wtime() - start) / (double)done;
-    each = (long)fmax(fmin(BATCH_SECONDS / (seconds * study->ranks), MAX_BATCH), 1);
+    each = (long)fmax(fmin(BATCH_SECONDS / (seconds * study->teams), MAX_BATCH), 1);
     if (study->rank == 0) show_progress(study, key, seconds / expected_seconds(study, key));
   }
 }
@@ -190,14 +199,39 @@ static PetscErrorCode visit_matrix(Study *study, const MatrixName *matrix, bool 
   PetscCallMPI(MPI_Bcast(&needed, 1, MPI_INT, 0, study->comm));
   if (!needed) PetscFunctionReturn(PETSC_SUCCESS);
 
-  PetscCall(subject_create(study->campaign, matrix->name, key, &subject));
+  PetscCall(subject_create(study->team_comm, study->campaign, &study->folder.roster, matrix->name,
+                           key, &subject));
   PetscCall(subject_digest(subject, &digest));
   int known = study->rank == 0 && folder_knows(&study->folder, key, digest);
   PetscCall(agree(study));
   PetscCallMPI(MPI_Bcast(&known, 1, MPI_INT, 0, study->comm));
-  if (with_trials || !known) PetscCall(calibrate(study, subject, matrix->name, key, digest));
+  if (with_trials || !known) PetscCall(calibrate(study, subject, matrix->name, key, digest, known));
   if (with_trials) PetscCall(run_trials(study, subject, key));
   PetscCall(subject_destroy(&subject));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Every rank gets the folder's roster. */
+static PetscErrorCode open_folder(Study *study) {
+  const Campaign *campaign = study->campaign;
+  Roster *roster = &study->folder.roster;
+  bool threshold_applies = campaign->threshold == 0;
+  Builds builds;
+
+  PetscFunctionBeginUser;
+  if (study->rank == 0) folder_open(&study->folder, campaign);
+  PetscCall(agree(study));
+  PetscCallMPI(MPI_Bcast(roster, sizeof *roster, MPI_BYTE, 0, study->comm));
+  for (int i = 0; i < roster->count; i++)
+    threshold_applies |= campaign_threshold(campaign, roster_get(roster, i)->name) > 0;
+  PetscCheck(threshold_applies, study->comm, PETSC_ERR_USER_INPUT,
+             "-ksp_rpcg_threshold is for the detector %s, which does not watch this campaign: name "
+             "another with -ksp_rpcg_detector",
+             campaign->detector);
+  /* On every rank, so that a detector which fails does so on all. */
+  PetscCall(builds_identify(roster, &builds));
+  if (study->rank == 0) folder_check_builds(&study->folder, &builds);
+  PetscCall(agree(study));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -205,11 +239,10 @@ static PetscErrorCode visit_matrix(Study *study, const MatrixName *matrix, bool 
    tell how long the trials will take. */
 static PetscErrorCode conduct(Study *study, json_t **summary) {
   PetscFunctionBeginUser;
-  if (study->rank == 0) folder_open(&study->folder, study->campaign);
-  PetscCall(agree(study));
+  PetscCall(open_folder(study));
   for (int i = 0; i < study->count; i++) PetscCall(visit_matrix(study, &study->matrices[i], false));
   for (int i = 0; i < study->count; i++) PetscCall(visit_matrix(study, &study->matrices[i], true));
-  if (study->rank == 0) *summary = summary_write(&study->folder);
+  if (study->rank == 0) *summary = summary_write(&study->folder, study->campaign);
   PetscCall(agree(study));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -226,8 +259,12 @@ PetscErrorCode campaign_run(MPI_Comm comm, const Campaign *campaign, int count,
   *summary = NULL;
   PetscCallMPI(MPI_Comm_rank(comm, &study.rank));
   PetscCallMPI(MPI_Comm_size(comm, &study.ranks));
+  study.team = study.rank / (int)campaign->trial_ranks;
+  study.teams = study.ranks / (int)campaign->trial_ranks;
+  PetscCallMPI(MPI_Comm_split(comm, study.team, study.rank, &study.team_comm));
   const PetscErrorCode error = conduct(&study, summary);
   if (study.rank == 0 && isatty(STDERR_FILENO)) (void)fputs("\r\033[K", stderr);
   folder_close(&study.folder);
+  if (!error) PetscCallMPI(MPI_Comm_free(&study.team_comm));
   PetscFunctionReturn(error);
 }

@@ -31,14 +31,12 @@ void folder_file(const char *folder, const char *stem, const char *ending,
 }
 
 /* All that decides a trial, but for the system. */
-static json_t *describe_settings(const Campaign *campaign) {
-  json_t *names = json_array();
-  for (int i = 0; i < detectors_count(); i++)
-    json_array_append_new(names, json_string(detectors_get(i)->name));
-  return json_pack("{sI sI sI sI sO so}", "seed", (json_int_t)campaign->seed, "segment",
+static json_t *describe_settings(const Campaign *campaign, json_t *detectors) {
+  return json_pack("{sI sI sI sI sI sO so}", "seed", (json_int_t)campaign->seed, "segment",
                    (json_int_t)campaign->segment, "follow", (json_int_t)campaign->follow,
-                   "fault_free", (json_int_t)campaign->fault_free, "options", campaign->options,
-                   "detectors", names);
+                   "fault_free", (json_int_t)campaign->fault_free, "trial_ranks",
+                   (json_int_t)campaign->trial_ranks, "options", campaign->options, "detectors",
+                   detectors);
 }
 
 static void compare_settings(Folder *folder, json_t *settings) {
@@ -59,24 +57,40 @@ json_t *folder_matrices(const Folder *folder) {
   return json_object_get(folder->record, "matrices");
 }
 
-static void load_record(Folder *folder, json_t *settings) {
+static void load_record(Folder *folder) {
   char path[PETSC_MAX_PATH_LEN];
   json_error_t error;
 
   folder_file(folder->path, CAMPAIGN_RECORD, "", path);
   folder->record = json_load_file(path, 0, &error);
   if (!folder->record && json_error_code(&error) == json_error_cannot_open_file && errno == ENOENT)
-    folder->record = json_pack("{ss si sO s{}}", "format", FORMAT, "version", CAMPAIGN_VERSION,
-                               "settings", settings, "matrices");
+    folder->record = json_pack("{ss si s{} s{}}", "format", FORMAT, "version", CAMPAIGN_VERSION,
+                               "settings", "matrices");
   if (!folder->record)
     complaint_set(&folder->complaint, path, "line %d: %s", error.line, error.text);
   const char *format = json_string_value(json_object_get(folder->record, "format"));
-  if (!format || strcmp(format, FORMAT) != 0 ||
-      json_integer_value(json_object_get(folder->record, "version")) != CAMPAIGN_VERSION ||
+  const json_int_t version = json_integer_value(json_object_get(folder->record, "version"));
+  if (!format || strcmp(format, FORMAT) != 0 || version < 1 || version > CAMPAIGN_VERSION ||
       !json_is_object(folder_matrices(folder)))
-    complaint_set(&folder->complaint, path, "not a campaign of version %d" ADVICE,
+    complaint_set(&folder->complaint, path, "not a campaign of version 1 to %d" ADVICE,
                   CAMPAIGN_VERSION);
+  folder->roster.version = (int)version;
+}
+
+/* A folder keeps its detectors, though a later release may have more. */
+static void take_up_settings(Folder *folder, const Campaign *campaign) {
+  json_t *old = json_object_get(folder->record, "settings");
+  json_t *names = campaign->detectors ? campaign->detectors : json_object_get(old, "detectors");
+  json_t *settings = describe_settings(campaign, names ? json_incref(names) : roster_all_names());
+
+  if (json_object_size(folder_matrices(folder)) == 0) json_object_update(old, settings);
+  if (folder->roster.version == 1) json_object_set_new(old, "trial_ranks", json_integer(1));
   compare_settings(folder, settings);
+  const char *unknown = roster_fill(&folder->roster, json_object_get(settings, "detectors"));
+  if (unknown)
+    complaint_set(&folder->complaint, folder->path,
+                  "holds a campaign of the detector '%s', which is not registered", unknown);
+  json_decref(settings);
 }
 
 static void count_trials(Folder *folder, const char *key, long count) {
@@ -106,9 +120,8 @@ void folder_open(Folder *folder, const Campaign *campaign) {
   /* Any other failure is a file system without locks. */
   else if (flock(fileno(folder->table), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
     complaint_set(&folder->complaint, folder->path, "another campaign is writing there");
-  json_t *settings = describe_settings(campaign);
-  load_record(folder, settings);
-  json_decref(settings);
+  load_record(folder);
+  take_up_settings(folder, campaign);
   folder_visit_trials(folder, count_row, folder);
 }
 
@@ -136,27 +149,80 @@ bool folder_knows(Folder *folder, const char *key, uint64_t digest) {
   return facts != NULL;
 }
 
-/* Rises with each release whose solves have other bits. Release 0.1.0 recorded none. */
-enum { ARITHMETIC = 2 };
+/* Rises with each release whose solves or built-in detectors give other bits. Release 0.1.0
+   recorded none. */
+enum { ARITHMETIC = 3 };
 
-void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts) {
+static void refuse_build(Folder *folder, const char *detector) {
+  complaint_set(&folder->complaint, folder->path,
+                "holds a campaign of another build of the detector %s" ADVICE, detector);
+}
+
+/* What a detector says rests on the solver's bits, so it can be compared only where they agree. */
+void folder_check_builds(Folder *folder, const Builds *builds) {
+  const json_t *old = json_object_get(folder->record, "builds");
+  json_t *solver = describe_digest(builds->solver + ARITHMETIC), *detectors = json_object();
+  const bool comparable = json_equal(json_object_get(old, "solver"), solver);
+
+  for (int i = 0; i < folder->roster.count; i++) {
+    const char *name = roster_get(&folder->roster, i)->name;
+    json_object_set_new(detectors, name, describe_digest(builds->detectors[i]));
+    if (comparable && !json_equal(json_object_get(json_object_get(old, "detectors"), name),
+                                  json_object_get(detectors, name)))
+      refuse_build(folder, name);
+  }
+  if (!comparable && json_object_size(folder->lengths) > 0)
+    (void)fprintf(stderr,
+                  "rpcg: %s was begun by another release or machine, so it is not known whether "
+                  "its detectors have changed since\n",
+                  folder->path);
+  json_object_set_new(folder->record, "builds",
+                      json_pack("{so so}", "solver", solver, "detectors", detectors));
+  folder->unsaved = !comparable;
+}
+
+static const json_t *scores_in(const json_t *facts, const char *detector) {
+  return json_object_get(json_object_get(json_object_get(facts, "detectors"), detector), "scores");
+}
+
+static void compare_facts(Folder *folder, const char *key, const json_t *old, const json_t *facts) {
   static const char *const telling[] = {"iterations", "true_relative_residual"};
-  const json_t *old = json_object_get(folder_matrices(folder), key);
-  char path[PETSC_MAX_PATH_LEN];
-
-  /* Each trial is judged against its own solver's fault-free solve, so a campaign outlasts a
-     release that rounds otherwise. Within one, other bits mean another build or machine. */
-  const bool comparable = json_integer_value(json_object_get(old, "arithmetic")) == ARITHMETIC;
-  for (size_t i = 0; comparable && i < PETSC_STATIC_ARRAY_LENGTH(telling); i++)
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(telling); i++)
     if (!json_equal(json_object_get(old, telling[i]), json_object_get(facts, telling[i])))
       complaint_set(&folder->complaint, folder->path,
                     "begun on a build or machine that rounds %s otherwise" ADVICE, key);
-  if (old || folder->complaint.text[0]) return;
-  json_object_set_new(facts, "arithmetic", json_integer(ARITHMETIC));
-  json_object_set_new(facts, "digest", describe_digest(digest));
-  json_object_set(folder_matrices(folder), key, facts);
+  /* Two builds may differ only on systems unlike those of builds_identify(). */
+  for (int i = 0; i < folder->roster.count; i++) {
+    const char *name = roster_get(&folder->roster, i)->name;
+    if (!json_equal(scores_in(old, name), scores_in(facts, name))) refuse_build(folder, name);
+  }
+}
+
+static void save_record(Folder *folder) {
+  char path[PETSC_MAX_PATH_LEN];
+  if (!folder->unsaved || folder->complaint.text[0]) return;
   folder_file(folder->path, CAMPAIGN_RECORD, "", path);
   folder_check(folder, path, output_json(path, folder->record));
+  folder->unsaved = false;
+}
+
+void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts) {
+  const json_t *old = json_object_get(folder_matrices(folder), key);
+
+  /* Each trial is judged against its own solver's fault-free solve, so a campaign outlasts a
+     release that rounds otherwise. Within one, other bits mean another build or machine. */
+  if (json_integer_value(json_object_get(old, "arithmetic")) == ARITHMETIC)
+    compare_facts(folder, key, old, facts);
+  if (!old) {
+    json_object_set_new(facts, "arithmetic", json_integer(ARITHMETIC));
+    json_object_set_new(facts, "digest", describe_digest(digest));
+    json_object_set(folder_matrices(folder), key, facts);
+    folder->unsaved = true;
+  }
+  save_record(folder);
+  /* Only now, so that a command that was refused does not fix the columns. */
+  if (!folder->complaint.text[0] && !table_begin(folder->table, &folder->roster))
+    folder_check(folder, folder->table_path, errno);
 }
 
 void folder_add_trials(Folder *folder, const char *key, long count, const char *rows) {
@@ -168,7 +234,8 @@ void folder_add_trials(Folder *folder, const char *key, long count, const char *
 
 void folder_visit_trials(Folder *folder, TableVisitor visit, void *context) {
   long line;
-  const char *cause =
-      folder->complaint.text[0] ? NULL : table_read(folder->table, visit, context, &line);
+  const char *cause = folder->complaint.text[0]
+                          ? NULL
+                          : table_read(folder->table, &folder->roster, visit, context, &line);
   if (cause) complaint_set(&folder->complaint, folder->table_path, "line %ld: %s", line, cause);
 }

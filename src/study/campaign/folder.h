@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "problems/complaint.h"
+#include "study/campaign/builds.h"
 #include "study/campaign/table.h"
 
 /* A label's bytes may each become two in UTF-8. */
@@ -19,6 +20,8 @@ typedef struct {
   FILE *table;     /* trials.csv, locked against a second campaign */
   json_t *record;  /* campaign.json: "settings", and under "matrices" the facts of each */
   json_t *lengths; /* the number of trials of each matrix */
+  Roster roster;
+  bool unsaved; /* the record has changes that its file lacks */
   Complaint complaint;
 } Folder;
 
@@ -30,6 +33,8 @@ void folder_file(const char *folder, const char *stem, const char *ending,
 
 /* Begins a campaign in the folder, or takes up one that was made with the same settings. */
 void folder_open(Folder *folder, const Campaign *campaign);
+/* After folder_open(). Fails if other builds of the detectors made the folder's trials. */
+void folder_check_builds(Folder *folder, const Builds *builds);
 void folder_close(Folder *folder);
 
 /* From each matrix's key to its facts. The folder owns them. */
@@ -37,7 +42,8 @@ json_t *folder_matrices(const Folder *folder);
 long folder_trials(const Folder *folder, const char *key);
 /* Whether the folder has the facts of this system. Fails if it has another's under its key. */
 bool folder_knows(Folder *folder, const char *key, uint64_t digest);
-/* Stores the facts of a new system. Of a known one, fails unless it solved as it did before. */
+/* Stores the facts of a new system. Of a known one, fails unless the solver and the detectors did
+   as they did before. */
 void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts);
 void folder_add_trials(Folder *folder, const char *key, long count, const char *rows);
 void folder_visit_trials(Folder *folder, TableVisitor visit, void *context);

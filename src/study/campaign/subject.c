@@ -5,6 +5,7 @@
 #include "model/random.h"
 #include "problems/problem.h"
 #include "store/file.h"
+#include "study/campaign/costs.h"
 #include "study/campaign/watch.h"
 
 /* A result is worse than the fault-free one if it passes it by this factor, and for iterations by
@@ -19,10 +20,14 @@ enum { MAX_DRAWS = 64 };
 enum { STREAM_SOLUTION, STREAM_ITERATION, STREAM_FAULT };
 
 struct Subject {
+  MPI_Comm comm;
   const Campaign *campaign;
+  const Roster *roster;
   uint64_t seed;
   Mat matrix;
-  Vec rhs, solution, reference;
+  Vec rhs, solution;
+  Vec reference; /* the fault-free solution */
+  Vec exact;     /* the x that b was made from; or, for the user's b, the fault-free solution */
   KSP ksp;
   Watch *watch;
   Trial trial; /* the latest solve, which is fault-free if its iteration is 0 */
@@ -43,36 +48,39 @@ static PetscErrorCode arm(KSP ksp, PetscInt iteration, PETSC_UNUSED PetscReal no
 /* b = Ax for the `draw`-th x, whose entries are uniform on [−1, 1). */
 static PetscErrorCode random_rhs(const Subject *subject, uint64_t draw, Vec rhs) {
   const uint64_t seed = random_bits(subject->seed, STREAM_SOLUTION, draw);
-  PetscInt rows;
+  PetscInt first, end;
   double *x;
 
   PetscFunctionBeginUser;
-  PetscCall(VecGetSize(subject->solution, &rows));
+  PetscCall(VecGetOwnershipRange(subject->solution, &first, &end));
   PetscCall(VecGetArray(subject->solution, &x));
-  for (PetscInt i = 0; i < rows; i++) x[i] = 2 * random_uniform(seed, 0, (uint64_t)i) - 1;
+  for (PetscInt i = first; i < end; i++)
+    x[i - first] = 2 * random_uniform(seed, 0, (uint64_t)i) - 1;
   PetscCall(VecRestoreArray(subject->solution, &x));
   PetscCall(MatMult(subject->matrix, subject->solution, rhs));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode subject_create(const Campaign *campaign, const char *name, const char *key,
-                              Subject **subject) {
+PetscErrorCode subject_create(MPI_Comm comm, const Campaign *campaign, const Roster *roster,
+                              const char *name, const char *key, Subject **subject) {
   Subject *own;
 
   PetscFunctionBeginUser;
   PetscCall(PetscNew(&own));
   *subject = own;
-  own->campaign = campaign;
+  *own = (Subject){.comm = comm, .campaign = campaign, .roster = roster};
   own->seed = XXH3_64bits_withSeed(key, strlen(key), (uint64_t)campaign->seed);
-  PetscCall(problem_load_matrix(PETSC_COMM_SELF, name, &own->matrix));
+  PetscCall(problem_load_matrix(comm, name, &own->matrix));
   PetscCall(MatCreateVecs(own->matrix, &own->solution, &own->rhs));
   PetscCall(VecDuplicate(own->solution, &own->reference));
+  PetscCall(VecDuplicate(own->solution, &own->exact));
   PetscCall(campaign->rhs ? problem_load_vector(campaign->rhs, own->rhs)
                           : random_rhs(own, 0, own->rhs));
+  PetscCall(VecCopy(own->solution, own->exact));
   PetscCall(campaign->create_solver(own->matrix, &own->ksp));
   PetscCall(KSPRpcgSetMode(own->ksp, RPCG_MODE_NONE));
   PetscCall(KSPRpcgSetSegment(own->ksp, (PetscInt)campaign->segment));
-  PetscCall(watch_create(own->ksp, (long)campaign->follow, &own->trial, &own->watch));
+  PetscCall(watch_create(own->ksp, roster, (long)campaign->follow, &own->trial, &own->watch));
   PetscCall(KSPMonitorSet(own->ksp, arm, own, NULL));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -86,6 +94,7 @@ PetscErrorCode subject_destroy(Subject **subject) {
   PetscCall(VecDestroy(&own->rhs));
   PetscCall(VecDestroy(&own->solution));
   PetscCall(VecDestroy(&own->reference));
+  PetscCall(VecDestroy(&own->exact));
   PetscCall(watch_destroy(&own->watch));
   PetscCall(PetscFree(*subject));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -98,20 +107,22 @@ Vec subject_rhs(const Subject *subject) {
 /* Of b and A·(random x), which no change to A leaves as it is. */
 PetscErrorCode subject_digest(const Subject *subject, uint64_t *digest) {
   const double *values;
-  PetscInt rows;
+  PetscInt rows, first;
   Vec parts[] = {subject->rhs, NULL};
 
   PetscFunctionBeginUser;
   PetscCall(VecDuplicate(subject->rhs, &parts[1]));
   PetscCall(random_rhs(subject, 0, parts[1]));
-  PetscCall(VecGetSize(subject->rhs, &rows));
-  *digest = 0;
+  PetscCall(VecGetLocalSize(subject->rhs, &rows));
+  PetscCall(VecGetOwnershipRange(subject->rhs, &first, NULL));
+  *digest = (uint64_t)first;
   for (int i = 0; i < 2; i++) {
     PetscCall(VecGetArrayRead(parts[i], &values));
     *digest = XXH3_64bits_withSeed(values, (size_t)rows * sizeof *values, *digest);
     PetscCall(VecRestoreArrayRead(parts[i], &values));
   }
   PetscCall(VecDestroy(&parts[1]));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, digest, 1, MPI_UINT64_T, MPI_BXOR, subject->comm));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -129,6 +140,18 @@ static PetscErrorCode solve(Subject *subject, Vec rhs) {
   /* A NaN that reached an inner solve leaves its mark on the preconditioner. */
   PetscCall(KSPGetPC(subject->ksp, &pc));
   if (trial->iteration > 0) PetscCall(PCSetFailedReason(pc, PC_NOERROR));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* ‖x − x*‖ / ‖x*‖ of the latest solve, whose x it overwrites. */
+static PetscErrorCode take_forward_error(Subject *subject) {
+  PetscReal distance, size;
+
+  PetscFunctionBeginUser;
+  PetscCall(VecAXPY(subject->solution, -1, subject->exact));
+  PetscCall(VecNorm(subject->solution, NORM_2, &distance));
+  PetscCall(VecNorm(subject->exact, NORM_2, &size));
+  subject->trial.error = distance == 0 ? 0 : isnan(distance / size) ? INFINITY : distance / size;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -156,6 +179,8 @@ PetscErrorCode subject_calibrate(Subject *subject, json_t **facts) {
   PetscCall(solve_other_systems(subject));
   PetscCall(solve(subject, subject->rhs));
   PetscCall(VecCopy(subject->solution, subject->reference));
+  if (subject->campaign->rhs) PetscCall(VecCopy(subject->solution, subject->exact));
+  PetscCall(take_forward_error(subject));
   subject->iterations = last->iterations;
 
   PetscCall(KSPGetTolerances(subject->ksp, &relative, &absolute, &divergence, &limit));
@@ -165,16 +190,21 @@ PetscErrorCode subject_calibrate(Subject *subject, json_t **facts) {
   PetscCall(KSPSetTolerances(subject->ksp, relative, absolute, divergence, limit));
 
   PetscCall(VecGetSize(subject->rhs, &rows));
-  *facts = json_pack("{sI sI so sI}", "rows", (json_int_t)rows, "iterations",
+  *facts = json_pack("{sI sI so so sI so}", "rows", (json_int_t)rows, "iterations",
                      (json_int_t)last->iterations, "true_relative_residual",
-                     json_number_or_null(last->residual), "limit", (json_int_t)limit);
-  json_object_update_new(*facts, watch_describe(subject->watch));
+                     json_number_or_null(last->residual), "forward_error",
+                     json_number_or_null(last->error), "limit", (json_int_t)limit, "detectors",
+                     watch_describe(subject->watch));
   if (last->reason <= 0 || last->iterations == 0)
     json_object_set_new(*facts, "skipped",
                         json_sprintf("without faults it ends with %s after %lld iterations",
                                      KSPConvergedReasons[last->reason],
                                      (long long)last->iterations));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode subject_time(const Subject *subject, json_t *facts) {
+  return costs_measure(subject->campaign, subject->roster, subject->matrix, subject->rhs, facts);
 }
 
 static PetscErrorCode judge(Subject *subject) {
@@ -189,6 +219,7 @@ static PetscErrorCode judge(Subject *subject) {
     trial->outcome = OUTCOME_HARMFUL;
   else
     trial->outcome = same ? OUTCOME_MASKED : OUTCOME_HARMLESS;
+  PetscCall(take_forward_error(subject));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -205,7 +236,8 @@ PetscErrorCode subject_try(Subject *subject, long number, const Trial **trial) {
     PetscCall(solve(subject, subject->rhs));
     if (subject->trial.fault[0]) PetscFunctionReturn(judge(subject));
   }
-  SETERRQ(PETSC_COMM_SELF, PETSC_ERR_USER_INPUT,
-          "none of the targets can be struck: an unprotected solve has no checkpoint, and the "
-          "injector cannot reach the data of every preconditioner");
+  SETERRQ(subject->comm, PETSC_ERR_USER_INPUT,
+          "none of the targets can be struck: an unprotected solve has no checkpoint, one rank "
+          "sends no halo (see -trial_ranks), and the injector cannot reach the data of every "
+          "preconditioner");
 }

@@ -1,4 +1,5 @@
-/* One system of a campaign: its fault-free solves and its trials. Nothing here communicates. */
+/* One system of a campaign: its fault-free solves and its trials. All is collective on the
+   ranks that share a trial. */
 #ifndef RPCG_STUDY_CAMPAIGN_SUBJECT_H
 #define RPCG_STUDY_CAMPAIGN_SUBJECT_H
 
@@ -10,8 +11,8 @@
 typedef struct Subject Subject;
 
 /* Loads the system. `key` names it in the seeded draws. */
-PetscErrorCode subject_create(const Campaign *campaign, const char *name, const char *key,
-                              Subject **subject);
+PetscErrorCode subject_create(MPI_Comm comm, const Campaign *campaign, const Roster *roster,
+                              const char *name, const char *key, Subject **subject);
 PetscErrorCode subject_destroy(Subject **subject);
 /* The subject owns b. */
 Vec subject_rhs(const Subject *subject);
@@ -21,6 +22,8 @@ PetscErrorCode subject_digest(const Subject *subject, uint64_t *digest);
 /* Runs the fault-free solves, and returns what they showed, for the caller to release. It has the
    key "skipped", with the cause, if there can be no trials. */
 PetscErrorCode subject_calibrate(Subject *subject, json_t **facts);
+/* Adds the detectors' costs to those facts. */
+PetscErrorCode subject_time(const Subject *subject, json_t *facts);
 /* After subject_calibrate(). The trial holds until the next one. */
 PetscErrorCode subject_try(Subject *subject, long number, const Trial **trial);
 

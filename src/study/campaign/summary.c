@@ -9,7 +9,8 @@
 #include "store/profile.h"
 #include "study/campaign/tally.h"
 
-enum { MAX_TARGETS = 32 }; /* the injector has 12 */
+enum { SUMMARY_VERSION = 1 };
+enum { MAX_TARGETS = 32 }; /* twice what the injector has */
 
 /* A group of trials has a tally for each detector. Groups are numbered: all trials, each bit, each
    target, each matrix. */
@@ -17,13 +18,14 @@ enum { GROUP_ALL, GROUP_BIT, GROUP_TARGET = GROUP_BIT + TRIAL_BITS };
 enum { GROUP_MATRIX = GROUP_TARGET + MAX_TARGETS };
 
 typedef struct {
-  int detectors;
+  const Campaign *campaign;
+  const Roster *roster;
   DetectorTally *tallies;
   json_t *targets, *matrices; /* from a name to its group */
 } Groups;
 
 static DetectorTally *tallies_of(const Groups *groups, json_int_t group) {
-  return groups->tallies + group * groups->detectors;
+  return groups->tallies + group * groups->roster->count;
 }
 
 static const char *add_row(const TableRow *row, void *context) {
@@ -38,8 +40,8 @@ static const char *add_row(const TableRow *row, void *context) {
                                 json_integer_value(json_object_get(groups->targets, row->target)),
                                 json_integer_value(json_object_get(groups->matrices, row->matrix))};
   for (size_t m = 0; m < PETSC_STATIC_ARRAY_LENGTH(members); m++)
-    for (int i = 0; i < groups->detectors; i++)
-      if (!tally_add_trial(&tallies_of(groups, members[m])[i], row->outcome, &row->findings[i]))
+    for (int i = 0; i < groups->roster->count; i++)
+      if (!tally_add_trial(&tallies_of(groups, members[m])[i], row, &row->findings[i]))
         return strerror(ENOMEM);
   return NULL;
 }
@@ -49,9 +51,9 @@ static void add_matrices(Groups *groups, json_t *matrices) {
   json_t *facts;
   json_int_t group = GROUP_MATRIX;
   json_object_foreach(matrices, key, facts) {
-    for (int i = 0; i < groups->detectors; i++) {
+    for (int i = 0; i < groups->roster->count; i++) {
       const json_t *baseline =
-          json_object_get(json_object_get(facts, "detectors"), detectors_get(i)->name);
+          json_object_get(json_object_get(facts, "detectors"), roster_get(groups->roster, i)->name);
       tally_add_fault_free(&tallies_of(groups, group)[i], baseline);
       /* A real breakdown raises alarms that are not false. */
       if (!json_object_get(facts, "skipped"))
@@ -63,10 +65,16 @@ static void add_matrices(Groups *groups, json_t *matrices) {
 
 static json_t *describe_group(const Groups *groups, json_int_t group) {
   json_t *detectors = json_object();
-  for (int i = 0; i < groups->detectors; i++)
-    json_object_set_new(
-        detectors, detectors_get(i)->name,
-        tally_describe(&tallies_of(groups, group)[i], group == GROUP_ALL || group >= GROUP_MATRIX));
+  for (int i = 0; i < groups->roster->count; i++) {
+    const char *name = roster_get(groups->roster, i)->name;
+    const DetectorTally *tally = &tallies_of(groups, group)[i];
+    json_t *description = tally_describe(tally, groups->roster);
+    if (group == GROUP_ALL || group >= GROUP_MATRIX)
+      json_object_update_new(
+          description,
+          tally_describe_solves(tally, groups->roster, campaign_threshold(groups->campaign, name)));
+    json_object_set_new(detectors, name, description);
+  }
   return json_pack("{sO so}", "trials",
                    json_object_get(json_object_iter_value(json_object_iter(detectors)), "trials"),
                    "detectors", detectors);
@@ -98,8 +106,8 @@ static json_t *describe_bits(const Groups *groups) {
 }
 
 static void write_profiles(Folder *folder, const Groups *groups, json_t *detectors) {
-  for (int i = 0; i < groups->detectors && !folder->complaint.text[0]; i++) {
-    const char *name = detectors_get(i)->name;
+  for (int i = 0; i < groups->roster->count && !folder->complaint.text[0]; i++) {
+    const char *name = roster_get(groups->roster, i)->name;
     char path[PETSC_MAX_PATH_LEN];
     Profile profile;
     if (!tally_profile(&tallies_of(groups, GROUP_ALL)[i], &profile)) continue;
@@ -113,10 +121,9 @@ static void write_profiles(Folder *folder, const Groups *groups, json_t *detecto
   }
 }
 
-json_t *summary_write(Folder *folder) {
+json_t *summary_write(Folder *folder, const Campaign *campaign) {
   json_t *matrices = folder_matrices(folder);
-  const int detectors = detectors_count();
-  const size_t count = (GROUP_MATRIX + json_object_size(matrices)) * (size_t)detectors;
+  const size_t count = (GROUP_MATRIX + json_object_size(matrices)) * (size_t)folder->roster.count;
   char path[PETSC_MAX_PATH_LEN];
 
   folder_file(folder->path, "summary", ".json", path);
@@ -125,12 +132,12 @@ json_t *summary_write(Folder *folder) {
     folder_check(folder, path, ENOMEM);
     return NULL;
   }
-  Groups groups = {detectors, tallies, json_object(), json_object()};
+  Groups groups = {campaign, &folder->roster, tallies, json_object(), json_object()};
   add_matrices(&groups, matrices);
   folder_visit_trials(folder, add_row, &groups);
 
   json_t *summary =
-      json_pack("{ss si sO}", "format", "rpcg-campaign-summary", "version", CAMPAIGN_VERSION,
+      json_pack("{ss si sO}", "format", "rpcg-campaign-summary", "version", SUMMARY_VERSION,
                 "settings", json_object_get(folder->record, "settings"));
   json_object_update_new(summary, describe_group(&groups, GROUP_ALL));
   json_object_set_new(summary, "matrices", describe_named(&groups, groups.matrices, matrices));

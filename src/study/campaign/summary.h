@@ -6,6 +6,6 @@
 
 /* Writes summary.json and each detector's profile, from the folder's files alone, and returns the
    summary for the caller to release. A failure is the folder's complaint. Not collective. */
-json_t *summary_write(Folder *folder);
+json_t *summary_write(Folder *folder, const Campaign *campaign);
 
 #endif

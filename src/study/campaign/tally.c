@@ -1,38 +1,41 @@
 #include "study/campaign/tally.h"
 
-#include "store/file.h"
-#include "study/sample_mean.h"
+#include <float.h>
 
 /* D covers this share of the detections. The longest latency would grow with the trials, and the
    ring with it, whereas a later detection only costs the solver a restart. */
 #define LATENCY_QUANTILE 0.999
 
-static double sweep_factor(int step) {
-  return pow(10, (SWEEP_FIRST + step) / 2.0);
-}
-
-bool tally_add_trial(DetectorTally *tally, Outcome outcome, const Finding *finding) {
+bool tally_add_trial(DetectorTally *tally, const TableRow *row, const Finding *finding) {
   if (finding->latency > 0 && !latencies_add(&tally->latencies, finding->latency)) return false;
-  tally->trials[outcome]++;
-  tally->detected[outcome] += finding->latency > 0;
+  if (finding->latency == 0) tally->missed_error = fmax(tally->missed_error, row->error);
+  tally->trials[row->outcome]++;
+  tally->detected[row->outcome] += finding->latency > 0;
   tally->alarmed_early += finding->false_alarms > 0;
-  for (int step = 0; step < SWEEP_STEPS && finding->score > sweep_factor(step); step++)
-    tally->swept[step][outcome]++;
+  for (int step = 0; step < SWEEP_STEPS; step++)
+    tally->swept[step][row->outcome] += finding->swept[step];
   return true;
 }
 
+static void add_if_known(SampleMean *mean, const json_t *number) {
+  if (json_is_number(number)) sample_mean_add(mean, json_number_value(number));
+}
+
 void tally_add_fault_free(DetectorTally *tally, const json_t *baseline) {
-  const json_t *scores = json_object_get(baseline, "scores");
-  const json_t *cost = json_object_get(baseline, "cost");
-  for (size_t i = 0; i < json_array_size(scores); i++) {
-    const double score = json_number_value(json_array_get(scores, i));
-    for (int step = 0; step < SWEEP_STEPS && score > sweep_factor(step); step++)
-      tally->swept_false_alarms[step]++;
-  }
-  tally->verifications += (long)json_array_size(scores);
+  const json_t *swept = json_object_get(baseline, "swept_false_alarms");
+  const json_t *thresholds = json_object_get(baseline, "thresholds");
+  const double least = json_number_value(json_array_get(thresholds, 0));
+
+  for (size_t step = 0; step < SWEEP_STEPS; step++)
+    tally->swept_false_alarms[step] += (long)json_integer_value(json_array_get(swept, step));
+  tally->verifications += (long)json_array_size(json_object_get(baseline, "scores"));
   tally->false_alarms += (long)json_integer_value(json_object_get(baseline, "false_alarms"));
-  tally->cost_sum += json_number_value(cost);
-  tally->costs += json_is_number(cost);
+  if (least > 0 && (least < tally->least_threshold || tally->least_threshold == 0))
+    tally->least_threshold = least;
+  tally->largest_threshold =
+      fmax(tally->largest_threshold, json_number_value(json_array_get(thresholds, 1)));
+  add_if_known(&tally->cost, json_object_get(baseline, "cost"));
+  add_if_known(&tally->step_cost, json_object_get(baseline, "step_cost"));
 }
 
 void tally_free(DetectorTally *tally) {
@@ -70,19 +73,54 @@ static json_t *describe_latencies(const Latencies *latencies) {
   return pairs;
 }
 
-static json_t *describe_sweep(const DetectorTally *tally) {
+static json_t *describe_threshold(double threshold) {
+  return threshold > 0 ? json_real(threshold) : json_null();
+}
+
+static json_t *describe_point(double factor, double threshold, const long detected[OUTCOMES],
+                              long false_alarms) {
+  return json_pack("{sf so sI sI sI sI}", "factor", factor, "threshold",
+                   describe_threshold(threshold), "detected", at_least(detected, OUTCOME_MASKED),
+                   "harmful_detected", at_least(detected, OUTCOME_HARMFUL), "wrong_detected",
+                   at_least(detected, OUTCOME_WRONG), "false_alarms", (json_int_t)false_alarms);
+}
+
+/* The campaign's own result has the factor 1. A threshold that tunes itself is `fixed` at 0, and
+   the factors then refer to the middle of its range. */
+static json_t *describe_sweep(const DetectorTally *tally, int steps, double fixed) {
+  const double middle = sqrt(tally->least_threshold) * sqrt(tally->largest_threshold);
+  const double unit = fixed > 0 ? fixed : middle > 0 ? middle : 1;
   json_t *sweep = json_array();
-  for (int step = 0; step < SWEEP_STEPS; step++)
-    json_array_append_new(
-        sweep, json_pack("{sf sI sI sI sI}", "factor", sweep_factor(step), "detected",
-                         at_least(tally->swept[step], OUTCOME_MASKED), "harmful_detected",
-                         at_least(tally->swept[step], OUTCOME_HARMFUL), "wrong_detected",
-                         at_least(tally->swept[step], OUTCOME_WRONG), "false_alarms",
-                         (json_int_t)tally->swept_false_alarms[step]));
+  size_t below = 0;
+
+  for (int step = 0; step < steps; step++) {
+    const double threshold = sweep_threshold(step), factor = fmin(threshold / unit, DBL_MAX);
+    below += factor < 1;
+    if (factor != 1)
+      json_array_append_new(sweep, describe_point(factor, threshold, tally->swept[step],
+                                                  tally->swept_false_alarms[step]));
+  }
+  json_array_insert_new(sweep, below,
+                        describe_point(1, fixed, tally->detected, tally->false_alarms));
   return sweep;
 }
 
-json_t *tally_describe(const DetectorTally *tally, bool whole_solves) {
+static json_t *describe_mean(const SampleMean *mean) {
+  return mean->count ? json_real(mean->mean) : json_null();
+}
+
+json_t *tally_describe_solves(const DetectorTally *tally, const Roster *roster, double threshold) {
+  if (threshold == 0 && tally->least_threshold == tally->largest_threshold)
+    threshold = tally->least_threshold;
+  return json_pack("{sI sI so so so so so}", "verifications", (json_int_t)tally->verifications,
+                   "false_alarms", (json_int_t)tally->false_alarms, "false_alarm_rate",
+                   describe_share(tally->false_alarms, tally->verifications), "verification_cost",
+                   describe_mean(&tally->cost), "step_cost", describe_mean(&tally->step_cost),
+                   "threshold", describe_threshold(threshold), "sweep",
+                   describe_sweep(tally, roster_sweep_steps(roster), threshold));
+}
+
+json_t *tally_describe(const DetectorTally *tally, const Roster *roster) {
   const json_int_t trials = at_least(tally->trials, OUTCOME_MASKED);
   const json_int_t detected = at_least(tally->detected, OUTCOME_MASKED);
   const json_int_t harmful_detected = at_least(tally->detected, OUTCOME_HARMFUL);
@@ -97,14 +135,8 @@ json_t *tally_describe(const DetectorTally *tally, bool whole_solves) {
       describe_share(harmful_detected, detected + tally->alarmed_early), "never_detected",
       describe_share(trials - detected, trials), "latencies",
       describe_latencies(&tally->latencies));
-  if (whole_solves)
-    json_object_update_new(
-        description,
-        json_pack("{sI sI so so so}", "verifications", (json_int_t)tally->verifications,
-                  "false_alarms", (json_int_t)tally->false_alarms, "false_alarm_rate",
-                  describe_share(tally->false_alarms, tally->verifications), "verification_cost",
-                  json_number_or_null(tally->cost_sum / (double)tally->costs), "sweep",
-                  describe_sweep(tally)));
+  if (roster->version > 1)
+    json_object_set_new(description, "missed_error", json_real(fmin(tally->missed_error, DBL_MAX)));
   return description;
 }
 

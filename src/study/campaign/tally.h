@@ -4,34 +4,35 @@
 
 #include <jansson.h>
 
-#include "study/campaign/trial.h"
+#include "study/campaign/table.h"
 #include "study/latencies.h"
-
-/* The sweep multiplies the thresholds by 10^(step/2), from 1e-6 to 1e10. */
-enum { SWEEP_FIRST = -12, SWEEP_STEPS = 33 };
+#include "study/sample_mean.h"
 
 /* Starts as {0}. */
 typedef struct {
   long trials[OUTCOMES], detected[OUTCOMES];
   long alarmed_early; /* trials with a false alarm before their flip */
   long swept[SWEEP_STEPS][OUTCOMES];
+  double missed_error; /* the largest forward error of a trial without a detection */
   Latencies latencies;
 
   /* Of the fault-free solves. */
   long verifications, false_alarms, swept_false_alarms[SWEEP_STEPS];
-  double cost_sum;
-  long costs;
+  double least_threshold, largest_threshold; /* of the detector's own, or 0 */
+  SampleMean cost, step_cost;
 } DetectorTally;
 
 /* Returns false when memory is short. */
-bool tally_add_trial(DetectorTally *tally, Outcome outcome, const Finding *finding);
+bool tally_add_trial(DetectorTally *tally, const TableRow *row, const Finding *finding);
 /* `baseline` is the detector's part of watch_describe(). */
 void tally_add_fault_free(DetectorTally *tally, const json_t *baseline);
 void tally_free(DetectorTally *tally);
 
-/* Counts, recall, precision and latency. With `whole_solves`, also what only makes sense for whole
-   matrices: false alarms, cost and the sweep. */
-json_t *tally_describe(const DetectorTally *tally, bool whole_solves);
+/* Counts, coverage, precision and latency. */
+json_t *tally_describe(const DetectorTally *tally, const Roster *roster);
+/* What only makes sense for whole matrices: false alarms, costs and the sweep. `threshold` is the
+   user's, or 0. */
+json_t *tally_describe_solves(const DetectorTally *tally, const Roster *roster, double threshold);
 /* False if nothing was detected, or memory is short. Free it with profile_free(). */
 bool tally_profile(const DetectorTally *tally, Profile *profile);
 

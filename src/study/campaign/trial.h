@@ -1,8 +1,8 @@
-/* A trial: one unprotected solve with one flip, which every registered detector watches. */
+/* A trial: one unprotected solve with one flip, which the campaign's detectors watch. */
 #ifndef RPCG_STUDY_CAMPAIGN_TRIAL_H
 #define RPCG_STUDY_CAMPAIGN_TRIAL_H
 
-#include "study/detectors.h"
+#include "study/campaign/roster.h"
 
 enum { TRIAL_BITS = 64 }; /* of a double */
 
@@ -15,6 +15,7 @@ typedef struct {
   long false_alarms; /* before the flip */
   double score;      /* the largest value / threshold after the flip */
   double values[RPCG_MAX_TESTS]; /* the largest after the flip */
+  bool swept[SWEEP_STEPS];       /* detected at each threshold of the sweep */
 } Finding;
 
 typedef struct {
@@ -25,6 +26,7 @@ typedef struct {
   KSPConvergedReason reason;
   PetscInt iterations;
   double residual;   /* true and relative */
+  double error;      /* the forward error, relative */
   Finding *findings; /* one a detector */
 } Trial;
 

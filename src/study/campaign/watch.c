@@ -1,36 +1,50 @@
+/* A detector watches once at its own threshold, and once at each of the sweep's. One rule judges
+   all these watchers, so a point of the sweep is what a campaign at that threshold would find. */
 #include "study/campaign/watch.h"
 
 #include <float.h>
 
 #include "compat/petsc.h"
-#include "store/file.h"
 
 /* After a false alarm from rounding, the solver raises that test's threshold to this many times the
    value that failed. Trials do the same, or a detector that also alarms without a fault would be
    credited with every flip. */
 #define FALSE_ALARM_MARGIN 30.0
 
-/* What the fault-free solves showed of a detector. */
+/* What a watcher said at one verification. It has only doubles, of which the ranks take the
+   largest: a flip may show on one alone. */
+typedef struct {
+  double alarm, score;
+  double values[RPCG_MAX_TESTS], failing[RPCG_MAX_TESTS]; /* the latter are 0 where a test passed */
+} Reading;
+
+/* What the fault-free solves showed of a watcher. */
 typedef struct {
   double relaxed[RPCG_MAX_TESTS]; /* each test's threshold after its false alarms, or 0 */
-  json_t *scores;                 /* one a verification */
   long false_alarms;
-  double seconds; /* of its fastest verification */
 } Baseline;
+
+/* And of a detector at its own threshold. */
+typedef struct {
+  json_t *scores;                                        /* one a verification */
+  double least[RPCG_MAX_TESTS], largest[RPCG_MAX_TESTS]; /* of each test's thresholds */
+  int governed; /* a test whose threshold is the one that the user can give */
+} Record;
 
 struct Watch {
   KSP ksp;
+  const Roster *roster;
   Trial *trial;
   long follow;
-  int detectors;
+  int stride, watchers; /* the watchers of one detector, and of all */
   Baseline *baselines;
-  double iteration_seconds; /* of the fastest fault-free one */
+  Record *records;
 
   /* Of the solve under way. */
+  Reading *readings;
   long *first_alarms; /* each detector's latency to its first alarm, peeks included; or 0 */
   bool peeking, is_reference;
-  int turn; /* the detector whose verification comes next */
-  double last_event, shared_seconds;
+  int turn; /* the watcher whose verification comes next */
 };
 
 /* Above 1 just when the test raises an alarm, which a NaN does. */
@@ -39,102 +53,136 @@ static double score_of(double value, double threshold) {
   return value / threshold > 1 ? value / threshold : INFINITY;
 }
 
-static void note_fault_free(Watch *watch, const RpcgEvent *event, double seconds) {
-  Baseline *baseline = &watch->baselines[watch->turn];
-  double score = 0;
-  for (int test = 0; test < event->tests; test++) {
-    const double value = event->values[test], own = score_of(value, event->thresholds[test]);
-    score = fmax(score, own);
-    if (own > 1 && watch->is_reference)
-      baseline->relaxed[test] = fmax(baseline->relaxed[test], FALSE_ALARM_MARGIN * value);
+static void note_thresholds(Watch *watch, const RpcgEvent *event) {
+  Record *record = &watch->records[watch->turn / watch->stride];
+  const int place = watch->turn % watch->stride;
+  for (int test = 0; place <= 1 && test < event->tests; test++) {
+    const double threshold = event->thresholds[test];
+    if (place == 1 && threshold == sweep_threshold(0)) record->governed = test;
+    if (place == 1 || !(threshold > 0 && isfinite(threshold))) continue;
+    record->least[test] =
+        record->least[test] > 0 ? fmin(record->least[test], threshold) : threshold;
+    record->largest[test] = fmax(record->largest[test], threshold);
   }
-  json_array_append_new(baseline->scores, json_real(fmin(score, DBL_MAX)));
-  baseline->false_alarms += event->alarm;
-  /* The product comes before the first detector, whose own arithmetic is a few operations. */
-  if (watch->turn == 0) watch->shared_seconds = seconds;
-  baseline->seconds = fmin(baseline->seconds, watch->shared_seconds + (watch->turn ? seconds : 0));
 }
 
-static void note_in_trial(Watch *watch, const RpcgEvent *event) {
-  Finding *finding = &watch->trial->findings[watch->turn];
+static void take_reading(Watch *watch, const RpcgEvent *event) {
   const double *relaxed = watch->baselines[watch->turn].relaxed;
-  const long latency = (long)event->iteration - watch->trial->iteration + 1;
-  long *first_alarm = &watch->first_alarms[watch->turn];
-  double score = 0;
+  const bool fault_free = watch->trial->iteration == 0;
+  Reading *reading = &watch->readings[watch->turn];
+
+  *reading = (Reading){.alarm = event->alarm};
+  for (int test = 0; test < event->tests; test++) {
+    const double value = event->values[test];
+    const double score =
+        score_of(value, fmax(event->thresholds[test], fault_free ? 0 : relaxed[test]));
+    reading->score = fmax(reading->score, score);
+    reading->values[test] = isnan(value) ? INFINITY : value;
+    if (score > 1 && !isnan(value)) reading->failing[test] = value;
+  }
+  if (fault_free) note_thresholds(watch, event);
+}
+
+static void note_fault_free(Watch *watch, int watcher) {
+  const Reading *reading = &watch->readings[watcher];
+  Baseline *baseline = &watch->baselines[watcher];
+
+  baseline->false_alarms += reading->alarm != 0;
+  for (int test = 0; watch->is_reference && test < RPCG_MAX_TESTS; test++)
+    baseline->relaxed[test] =
+        fmax(baseline->relaxed[test], FALSE_ALARM_MARGIN * reading->failing[test]);
+  if (watcher % watch->stride == 0)
+    json_array_append_new(watch->records[watcher / watch->stride].scores,
+                          json_real(fmin(reading->score, DBL_MAX)));
+}
+
+static void note_in_trial(Watch *watch, int detector, long latency) {
+  const Reading *own = &watch->readings[(size_t)detector * (size_t)watch->stride];
+  Finding *finding = &watch->trial->findings[detector];
+  long *first_alarm = &watch->first_alarms[detector];
 
   if (latency < 1) {
-    finding->false_alarms += event->alarm;
+    finding->false_alarms += own->alarm != 0;
     return;
   }
-  for (int test = 0; test < event->tests; test++)
-    score =
-        fmax(score, score_of(event->values[test], fmax(event->thresholds[test], relaxed[test])));
-  if (score > 1 && !*first_alarm) *first_alarm = latency;
+  if (own->score > 1 && !*first_alarm) *first_alarm = latency;
   if (watch->peeking) return;
 
-  if (score > 1) finding->latency = *first_alarm;
-  finding->score = fmax(finding->score, score);
-  for (int test = 0; test < event->tests; test++)
-    finding->values[test] =
-        isnan(event->values[test]) ? INFINITY : fmax(finding->values[test], event->values[test]);
+  if (own->score > 1) finding->latency = *first_alarm;
+  finding->score = fmax(finding->score, own->score);
+  for (int test = 0; test < RPCG_MAX_TESTS; test++)
+    finding->values[test] = fmax(finding->values[test], own->values[test]);
+  for (int step = 0; step < watch->stride - 1; step++)
+    finding->swept[step] |= own[1 + step].score > 1;
 }
 
-static PetscErrorCode follow_flip(Watch *watch, PetscInt iteration) {
-  const long latency = (long)iteration - watch->trial->iteration + 1;
+/* When the last watcher has spoken. */
+static PetscErrorCode note_readings(Watch *watch, long latency) {
+  const int numbers = watch->watchers * (int)(sizeof(Reading) / sizeof(double));
+
+  PetscFunctionBeginUser;
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, watch->readings, numbers, MPI_DOUBLE, MPI_MAX,
+                             PetscObjectComm((PetscObject)watch->ksp)));
+  if (watch->trial->iteration == 0)
+    for (int i = 0; i < watch->watchers; i++) note_fault_free(watch, i);
+  else
+    for (int i = 0; i < watch->roster->count; i++) note_in_trial(watch, i, latency);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode follow_flip(Watch *watch, long latency) {
   bool all_alarmed = true;
 
   PetscFunctionBeginUser;
   if (latency < 1 || latency > watch->follow) PetscFunctionReturn(PETSC_SUCCESS);
-  for (int i = 0; i < watch->detectors; i++) all_alarmed &= watch->first_alarms[i] > 0;
+  for (int i = 0; i < watch->roster->count; i++) all_alarmed &= watch->first_alarms[i] > 0;
   watch->peeking = true;
   if (!all_alarmed) PetscCall(KSPRpcgPeek(watch->ksp));
   watch->peeking = false;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static void observe_fault_free(Watch *watch, const RpcgEvent *event) {
-  const double seconds = MPI_Wtime() - watch->last_event;
-  if (event->kind == RPCG_EVENT_VERIFICATION) note_fault_free(watch, event, seconds);
-  if (event->kind == RPCG_EVENT_ITERATION)
-    watch->iteration_seconds = fmin(watch->iteration_seconds, seconds);
-  watch->last_event = MPI_Wtime();
-}
-
 static PetscErrorCode observe(PETSC_UNUSED KSP ksp, const RpcgEvent *event, void *context) {
   Watch *watch = context;
   Trial *trial = watch->trial;
+  const long latency = (long)event->iteration - trial->iteration + 1;
 
   PetscFunctionBeginUser;
-  if (trial->iteration == 0)
-    observe_fault_free(watch, event);
-  else if (event->kind == RPCG_EVENT_ITERATION)
-    PetscCall(follow_flip(watch, event->iteration));
-  else if (event->kind == RPCG_EVENT_FAULT)
+  if (event->kind == RPCG_EVENT_ITERATION && trial->iteration > 0)
+    PetscCall(follow_flip(watch, latency));
+  if (event->kind == RPCG_EVENT_FAULT)
     PetscCall(PetscStrncpy(trial->fault, event->detail, sizeof trial->fault));
-  else if (event->kind == RPCG_EVENT_VERIFICATION)
-    note_in_trial(watch, event);
-  if (event->kind == RPCG_EVENT_VERIFICATION) watch->turn = (watch->turn + 1) % watch->detectors;
+  if (event->kind != RPCG_EVENT_VERIFICATION) PetscFunctionReturn(PETSC_SUCCESS);
+  take_reading(watch, event);
+  watch->turn = (watch->turn + (watch->peeking ? watch->stride : 1)) % watch->watchers;
+  if (watch->turn == 0) PetscCall(note_readings(watch, latency));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode watch_create(KSP ksp, long follow, Trial *trial, Watch **watch) {
-  const int detectors = detectors_count();
+PetscErrorCode watch_create(KSP ksp, const Roster *roster, long follow, Trial *trial,
+                            Watch **watch) {
+  const int detectors = roster->count, steps = roster_sweep_steps(roster);
+  PetscReal thresholds[SWEEP_STEPS];
   Watch *own;
 
   PetscFunctionBeginUser;
   PetscCall(PetscNew(&own));
   *watch = own;
   *own = (Watch){.ksp = ksp,
+                 .roster = roster,
                  .trial = trial,
                  .follow = follow,
-                 .detectors = detectors,
-                 .iteration_seconds = INFINITY};
-  PetscCall(PetscCalloc3(detectors, &own->baselines, detectors, &trial->findings, detectors,
+                 .stride = 1 + steps,
+                 .watchers = (1 + steps) * detectors};
+  PetscCall(PetscCalloc5(own->watchers, &own->baselines, own->watchers, &own->readings, detectors,
+                         &own->records, detectors, &trial->findings, detectors,
                          &own->first_alarms));
   for (int i = 0; i < detectors; i++) {
-    own->baselines[i] = (Baseline){.scores = json_array(), .seconds = INFINITY};
-    PetscCall(KSPRpcgAddWatcher(ksp, detectors_get(i)->name));
+    own->records[i].scores = json_array();
+    PetscCall(KSPRpcgAddWatcher(ksp, roster_get(roster, i)->name));
   }
+  for (int step = 0; step < SWEEP_STEPS; step++) thresholds[step] = sweep_threshold(step);
+  PetscCall(KSPRpcgSetWatcherSweep(ksp, steps, thresholds));
   PetscCall(KSPRpcgAddObserver(ksp, observe, own));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -143,32 +191,35 @@ PetscErrorCode watch_destroy(Watch **watch) {
   Watch *own = *watch;
 
   PetscFunctionBeginUser;
-  for (int i = 0; i < own->detectors; i++) json_decref(own->baselines[i].scores);
-  PetscCall(PetscFree3(own->baselines, own->trial->findings, own->first_alarms));
+  for (int i = 0; i < own->roster->count; i++) json_decref(own->records[i].scores);
+  PetscCall(PetscFree5(own->baselines, own->readings, own->records, own->trial->findings,
+                       own->first_alarms));
   PetscCall(PetscFree(*watch));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode watch_begin(Watch *watch, bool is_reference) {
   PetscFunctionBeginUser;
-  PetscCall(PetscArrayzero(watch->trial->findings, watch->detectors));
-  PetscCall(PetscArrayzero(watch->first_alarms, watch->detectors));
+  PetscCall(PetscArrayzero(watch->trial->findings, watch->roster->count));
+  PetscCall(PetscArrayzero(watch->first_alarms, watch->roster->count));
   watch->trial->fault[0] = '\0';
   watch->is_reference = is_reference;
-  watch->last_event = MPI_Wtime();
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 json_t *watch_describe(const Watch *watch) {
   json_t *detectors = json_object();
-  for (int i = 0; i < watch->detectors; i++) {
-    const Baseline *baseline = &watch->baselines[i];
-    json_object_set_new(detectors, detectors_get(i)->name,
-                        json_pack("{sI so sO}", "false_alarms", (json_int_t)baseline->false_alarms,
-                                  "cost",
-                                  json_number_or_null(baseline->seconds / watch->iteration_seconds),
-                                  "scores", baseline->scores));
+  for (int i = 0; i < watch->roster->count; i++) {
+    const Baseline *own = &watch->baselines[(size_t)i * (size_t)watch->stride];
+    const Record *record = &watch->records[i];
+    json_t *swept = json_array();
+    for (int step = 0; step < watch->stride - 1; step++)
+      json_array_append_new(swept, json_integer(own[1 + step].false_alarms));
+    json_object_set_new(detectors, roster_get(watch->roster, i)->name,
+                        json_pack("{sI sO so s[ff]}", "false_alarms", (json_int_t)own->false_alarms,
+                                  "scores", record->scores, "swept_false_alarms", swept,
+                                  "thresholds", record->least[record->governed],
+                                  record->largest[record->governed]));
   }
-  return json_pack("{sf so}", "iteration_seconds", fmin(watch->iteration_seconds, DBL_MAX),
-                   "detectors", detectors);
+  return detectors;
 }

@@ -1,0 +1,31 @@
+#include "study/campaign/roster.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+json_t *roster_all_names(void) {
+  json_t *names = json_array();
+  for (int i = 0; i < detectors_count(); i++)
+    if (detectors_test_count(detectors_get(i)) > 0)
+      json_array_append_new(names, json_string(detectors_get(i)->name));
+  return names;
+}
+
+const char *roster_fill(Roster *roster, const json_t *names) {
+  roster->count = 0;
+  for (size_t i = 0; i < json_array_size(names) || i == 0; i++) {
+    const char *name = json_string_value(json_array_get(names, i));
+    int index = 0;
+    if (!name || i == RPCG_MAX_DETECTORS) return "";
+    while (detectors_get(index) && strcmp(detectors_get(index)->name, name) != 0) index++;
+    if (!detectors_get(index) || detectors_test_count(detectors_get(index)) == 0) return name;
+    roster->indices[roster->count++] = index;
+  }
+  return NULL;
+}
+
+double sweep_threshold(int step) {
+  char text[16];
+  (void)snprintf(text, sizeof text, "1e%d", SWEEP_FIRST + step);
+  return strtod(text, NULL);
+}
