@@ -32,6 +32,7 @@ PetscErrorCode system_attach(System *system, const Source *source, SystemRequest
   system->wants_row_sums = request.row_sums;
   PetscCallMPI(MPI_Comm_rank(system->comm, &system->rank));
   PetscCallMPI(MPI_Comm_size(system->comm, &system->ranks));
+  if (!system->reduction.chosen) PetscCall(reduction_choose(system->comm, &system->reduction));
   PetscCall(VecGetLocalSize(system->b, &n));
   system->n = (size_t)n;
   PetscCall(vector_is_plain(system->b, &system->plain_vectors));
@@ -187,6 +188,6 @@ PetscErrorCode system_precondition(const System *system, Vec r, Vec z) {
 PetscErrorCode system_reduce(const System *system, MPI_Op operation, double *values, int count) {
   PetscFunctionBegin;
   if (system->ranks > 1)
-    PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, operation, system->comm));
+    PetscCall(reduction_run(system->reduction, system->comm, operation, values, count));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

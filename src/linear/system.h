@@ -6,6 +6,7 @@
 #include <rpcg.h>
 
 #include "linear/operator.h"
+#include "linear/reduction.h"
 #include "linear/vectors.h"
 
 /* What a solve asks of its system. */
@@ -30,6 +31,7 @@ typedef struct {
   bool wants_row_sums;
 
   /* Kept across solves, and made again when their source changes. */
+  Reduction reduction;
   Operator *matrix; /* on the caller's own data */
   Operator *copy;   /* of A, for the iterations; or NULL */
   Rough *row_sums;  /* Σⱼ|aᵢⱼ|, or NULL if out of reach or not wanted */
