@@ -7,8 +7,6 @@
 /* The θ and D of `scaled`. As numbers they describe the paper's detector, which sees every fault.
  */
 static const Profile DEFAULT_PROFILE = {.recall = 0.99, .latency = 2, .detected_share = 1};
-/* In iterations. Far beyond any real operation, and far from overflow. */
-static const double MAX_COST = 1e9;
 
 /* A number above 0 and below `limit`, or else NaN if the option is absent. */
 static PetscErrorCode read_between(const char *name, double limit, double *value) {
@@ -39,31 +37,39 @@ static PetscErrorCode read_error_rate(double *rate) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode read_profile(Profile *profile) {
+/* With a late cost, -latency is the D of the plan. Without one it is also the detector's bound. */
+static PetscErrorCode read_detector(Model *model) {
+  Profile *profile = &model->profile;
   const char *path = NULL;
-  double recall = NAN, risk;
+  double recall = NAN, risk, late_cost;
   PetscInt64 latency = 0;
   PetscFunctionBeginUser;
   PetscCall(option_text("-profile", &path));
   PetscCall(option_real("-recall", 0, 1, &recall));
   PetscCall(option_integer("-latency", 1, MODEL_MAX_LATENCY, &latency));
   PetscCall(read_between("-risk", 1, &risk));
+  PetscCall(read_between("-late_cost", MODEL_MAX_COST, &late_cost));
   REFUSE_UNLESS(recall != 0, "-recall 0: must be above 0");
-  REFUSE_UNLESS(!path || (isnan(recall) && !latency),
-                "give -profile, or -recall and -latency, not both");
-  REFUSE_UNLESS(isnan(risk) || (!isnan(recall) && !latency),
-                "-risk chooses the latency, so it needs -recall without -latency");
+  REFUSE_UNLESS(!path || isnan(recall), "give -profile or -recall, not both");
 
   *profile = DEFAULT_PROFILE;
   if (path) {
     char cause[256];
     REFUSE_UNLESS(!profile_read(path, profile, cause, sizeof cause), "%s: %s", path, cause);
   }
+  if (!isnan(late_cost)) profile->late_cost = late_cost;
+  const bool bounds = latency && profile->late_cost == 0;
+  REFUSE_UNLESS(!path || !bounds,
+                "%s has no cost of late faults: give -late_cost with -latency, or leave that out",
+                path);
+  REFUSE_UNLESS(isnan(risk) || (!isnan(recall) && !bounds),
+                "-risk chooses the latency, so it needs -recall without -latency");
   if (!isnan(recall)) {
     profile->recall = recall;
     profile->latency = model_latency_at_risk(recall, isnan(risk) ? MODEL_DEFAULT_RISK : risk);
   }
-  if (latency) profile->latency = (int)latency;
+  if (bounds) profile->latency = (int)latency;
+  model->latencies = (LatencyRange){(int)latency, (int)latency};
   REFUSE_UNLESS(profile->latency <= MODEL_MAX_LATENCY,
                 "-recall %.6g: the latency would pass %d; give -latency or a higher -risk", recall,
                 MODEL_MAX_LATENCY);
@@ -77,14 +83,14 @@ static PetscErrorCode read_options(ModelOptions *options) {
   PetscInt64 segment = 0, cap = 0;
   PetscFunctionBeginUser;
   PetscCall(read_error_rate(&options->model.error_rate));
-  PetscCall(option_reals("-costs", 0, MAX_COST, 3, costs, NULL));
-  PetscCall(option_real("-digest_cost", 0, MAX_COST, &digest));
+  PetscCall(option_reals("-costs", 0, MODEL_MAX_COST, 3, costs, NULL));
+  PetscCall(option_real("-digest_cost", 0, MODEL_MAX_COST, &digest));
   PetscCall(option_integer("-segment", 1, MODEL_MAX_SEGMENT, &segment));
   PetscCall(option_integer("-max_checkpoints", 1, INT_MAX, &cap));
   PetscCall(option_real("-false_alarm", 0, 1, &false_alarm));
   REFUSE_UNLESS(false_alarm != 1, "-false_alarm 1: must be below 1");
   PetscCall(option_output_path("-report", &options->report));
-  PetscCall(read_profile(&options->model.profile));
+  PetscCall(read_detector(&options->model));
   if (!isnan(false_alarm)) options->model.profile.false_alarm = false_alarm;
   options->model.costs = (Costs){costs[0], costs[1], costs[2], digest};
   options->segment = (long)segment;
@@ -119,8 +125,12 @@ void model_options_print(const ModelOptions *options) {
   if (costs->digest >= 0) printf(", digest %g", costs->digest);
   printf(" iterations\ndetector: recall %g, latency up to %d%s, false alarms %g", profile->recall,
          profile->latency, profile->survival ? " (measured)" : "", profile->false_alarm);
-  printf("; of all faults %.3g%% detected, %.3g%% masked\n\n", 100 * profile->detected_share,
+  printf("; of all faults %.3g%% detected, %.3g%% masked\n", 100 * profile->detected_share,
          100 * profile->masked_share);
+  if (profile->late_cost > 0)
+    printf("a late fault delays convergence by %.3g iterations, and a missed one by %.3g\n",
+           profile->late_cost, profile->missed_cost);
+  printf("\n");
 }
 
 json_t *model_options_costs_json(const Costs *costs) {
@@ -130,9 +140,11 @@ json_t *model_options_costs_json(const Costs *costs) {
 }
 
 json_t *model_options_profile_json(const Profile *profile) {
-  return json_pack("{sf si sf sf sf}", "recall", profile->recall, "latency", profile->latency,
-                   "false_alarm", profile->false_alarm, "detected_share", profile->detected_share,
-                   "masked_share", profile->masked_share);
+  return json_pack("{sf si sf sf sf sf sf sf}", "recall", profile->recall, "latency",
+                   profile->latency, "false_alarm", profile->false_alarm, "detected_share",
+                   profile->detected_share, "masked_share", profile->masked_share,
+                   "false_alarm_rate", profile->false_alarm_rate, "late_cost", profile->late_cost,
+                   "missed_cost", profile->missed_cost);
 }
 
 PetscErrorCode model_options_report(const ModelOptions *options, const char *command,

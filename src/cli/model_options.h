@@ -14,7 +14,8 @@
   "  -recall THETA           chance that a fault shows with each further iteration (0.99)\n"       \
   "  -latency D              iterations by which it has shown (from -recall if given, else 2)\n"   \
   "  -risk P                 chance that it takes longer, when D comes from -recall (1e-9)\n"      \
-  "  -profile FILE           a campaign's profile, in place of the three above\n"                  \
+  "  -profile FILE           a measured profile, in place of -recall and -risk\n"                  \
+  "  -late_cost L            iterations lost to a fault later than D, which is then a choice\n"    \
   "  -false_alarm P          chance of a false alarm at each verification (0)\n"                   \
   "  -costs C,R,V            checkpoint, recovery and verification, in iterations (1,1,1.5)\n"     \
   "  -digest_cost H          replication keeps a digest of each attempt, not a checkpoint\n"       \
@@ -39,7 +40,7 @@ typedef PetscErrorCode (*ModelCommand)(const ModelOptions *options, Invocation *
 /* Reads the options and runs `command`, for whose call they hold. */
 PetscErrorCode model_options_run(Invocation *invocation, ModelCommand command);
 PetscErrorCode model_options_compare(const ModelOptions *options, Comparison *comparison);
-/* Two lines on standard output, from the calling rank. */
+/* A few lines on standard output, from the calling rank. */
 void model_options_print(const ModelOptions *options);
 /* Writes the report: every value that the model was given, and `results`, which this releases. */
 PetscErrorCode model_options_report(const ModelOptions *options, const char *command,

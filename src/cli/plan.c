@@ -16,12 +16,14 @@ static double bytes(Prediction prediction, PetscInt64 unknowns) {
 
 static json_t *prediction_json(Prediction prediction, PetscInt64 unknowns) {
   if (!prediction.segment)
-    return json_pack("{sn sn sn sn sn}", "segment", "checkpoints", "slowdown", "memory_vectors",
-                     "memory_bytes");
-  return json_pack("{sI si so si so}", "segment", (json_int_t)prediction.segment, "checkpoints",
-                   prediction.checkpoints, "slowdown", json_number_or_null(prediction.slowdown),
-                   "memory_vectors", vectors(prediction), "memory_bytes",
-                   unknowns ? json_real(bytes(prediction, unknowns)) : json_null());
+    return json_pack("{sn sn sn sn sn sn sn}", "segment", "checkpoints", "latency", "late_share",
+                     "slowdown", "memory_vectors", "memory_bytes");
+  return json_pack("{sI si so sf so si so}", "segment", (json_int_t)prediction.segment,
+                   "checkpoints", prediction.checkpoints, "latency",
+                   prediction.latency ? json_integer(prediction.latency) : json_null(),
+                   "late_share", prediction.late_share, "slowdown",
+                   json_number_or_null(prediction.slowdown), "memory_vectors", vectors(prediction),
+                   "memory_bytes", unknowns ? json_real(bytes(prediction, unknowns)) : json_null());
 }
 
 static void print_prediction(const char *mode, Prediction prediction, PetscInt64 unknowns) {
@@ -56,6 +58,9 @@ static PetscErrorCode plan(const ModelOptions *options, Invocation *invocation) 
     printf("%-10s %10s %12s %14s   %s\n", "mode", "segment", "checkpoints", "slowdown", "memory");
     print_prediction("partial", comparison.partial, unknowns);
     print_prediction("replicate", comparison.replicate, unknowns);
+    if (options->model.profile.late_cost > 0 && comparison.partial.segment)
+      printf("\npartial detection takes D = %d, and %.3g%% of the detected faults come too late\n",
+             comparison.partial.latency, 100 * comparison.partial.late_share);
     printf("\nchoice: %s\n", choice);
     if (!comparison.partial_wins && isinf(comparison.replicate.slowdown))
       printf("Neither mode would end with this segment: leave -segment to the model.\n");

@@ -38,9 +38,12 @@ static PetscErrorCode choose_plan(const ModelOptions *options, int mode, Simulat
   const bool partial = mode == MODE_PARTIAL || (mode != MODE_REPLICATE && comparison.partial_wins);
   *prediction = partial ? comparison.partial : comparison.replicate;
   REFUSE_UNLESS(prediction->segment, "-max_checkpoints %d is too low to span a latency of %d",
-                options->max_checkpoints, options->model.profile.latency);
+                options->max_checkpoints,
+                model_latencies(&options->model.profile, options->model.latencies).least);
   simulation->mode = mode == MODE_AUTO ? MODE_AUTO : partial ? MODE_PARTIAL : MODE_REPLICATE;
   simulation->segment = mode == MODE_AUTO ? 0 : prediction->segment;
+  if (simulation->segment)
+    simulation->model.latencies = (LatencyRange){prediction->latency, prediction->latency};
 
   const double time = prediction->slowdown * (double)simulation->iterations;
   const Costs *costs = &options->model.costs;
@@ -60,6 +63,7 @@ static void print_result(const Simulation *simulation, const SimulationResult *r
   printf("mode        %s", simulator_mode_names[simulation->mode]);
   if (simulation->segment)
     printf(", segment %ld, checkpoints %d", simulation->segment, prediction.checkpoints);
+  if (simulation->segment && prediction.latency) printf(", D = %d", prediction.latency);
   printf("\nslowdown    %.5f", result->slowdown);
   if (simulation->runs > 1)
     printf(" +- %.5f (95%%, %ld runs)", result->half_width, simulation->runs);
@@ -68,8 +72,9 @@ static void print_result(const Simulation *simulation, const SimulationResult *r
          100 * (result->slowdown / prediction.slowdown - 1));
   printf("a run       keeps %ld iterations and executes %.1f, in time %.1f\n",
          simulation->iterations, result->executed_iterations, result->time);
-  printf("            faults %.2f, rollbacks %.2f, verifications %.1f, attempts %.1f\n",
-         result->faults, result->rollbacks, result->verifications, result->attempts);
+  printf(
+      "            faults %.2f, rollbacks %.2f, restarts %.2f, verifications %.1f, attempts %.1f\n",
+      result->faults, result->rollbacks, result->restarts, result->verifications, result->attempts);
   if (prediction.segment > simulation->iterations)
     printf("The run is shorter than one segment, so the prediction does not describe it.\n");
   if (result->given_up)
@@ -79,16 +84,16 @@ static void print_result(const Simulation *simulation, const SimulationResult *r
 static json_t *result_json(const Simulation *simulation, const SimulationResult *result,
                            Prediction prediction) {
   return json_pack(
-      "{ss so sI sI sI sf so sf sf sf sf sf sf sf s{sf sf} sI}", "mode",
+      "{ss so sI sI sI sf so sf sf sf sf sf sf sf sf s{sf sf} sI}", "mode",
       simulator_mode_names[simulation->mode], "segment",
       simulation->segment ? json_integer(simulation->segment) : json_null(), "iterations",
       (json_int_t)simulation->iterations, "runs", (json_int_t)simulation->runs, "seed",
       (json_int_t)simulation->seed, "slowdown", result->slowdown, "half_width",
       json_number_or_null(result->half_width), "predicted", prediction.slowdown, "time",
       result->time, "executed_iterations", result->executed_iterations, "faults", result->faults,
-      "rollbacks", result->rollbacks, "attempts", result->attempts, "verifications",
-      result->verifications, "segments", "partial", result->partial_segments, "replicate",
-      result->replicated_segments, "given_up", (json_int_t)result->given_up);
+      "rollbacks", result->rollbacks, "restarts", result->restarts, "attempts", result->attempts,
+      "verifications", result->verifications, "segments", "partial", result->partial_segments,
+      "replicate", result->replicated_segments, "given_up", (json_int_t)result->given_up);
 }
 
 static PetscErrorCode simulate(const ModelOptions *options, Invocation *invocation) {

@@ -74,14 +74,15 @@ static json_t *describe_plans(const Outcome *outcome) {
     const Plan *plan = &recorded->plan;
     json_array_append_new(
         plans,
-        json_pack("{sI sI ss sI si so so so}",                         //
-                  "iteration", (json_int_t)recorded->iteration,        //
-                  "executed", (json_int_t)recorded->executed,          //
-                  "mode", mode_names[plan_mode(plan)],                 //
-                  "segment", (json_int_t)plan->segment,                //
-                  "checkpoints", plan->checkpoints,                    //
-                  "error_rate", json_number_or_null(plan->error_rate), //
-                  "slowdown", json_number_or_null(plan->slowdown),     //
+        json_pack("{sI sI ss sI si so so so so}",                                       //
+                  "iteration", (json_int_t)recorded->iteration,                         //
+                  "executed", (json_int_t)recorded->executed,                           //
+                  "mode", mode_names[plan_mode(plan)],                                  //
+                  "segment", (json_int_t)plan->segment,                                 //
+                  "checkpoints", plan->checkpoints,                                     //
+                  "latency", plan->latency ? json_integer(plan->latency) : json_null(), //
+                  "error_rate", json_number_or_null(plan->error_rate),                  //
+                  "slowdown", json_number_or_null(plan->slowdown),                      //
                   "costs", describe_costs(plan->checkpoint, plan->recovery, plan->verification)));
   }
   return plans;

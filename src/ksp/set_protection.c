@@ -16,6 +16,7 @@ PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, hash_text(name), 2);
   PetscCall(RpcgDetectorFind(name, &detector));
+  if (detector != settings->detector) settings->profile_checked = false;
   settings->detector = detector;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -114,6 +115,7 @@ PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
   if (path) PetscCall(read_profile(PetscObjectComm((PetscObject)ksp), path, &settings->profile));
+  if (!same_text(path, settings->profile_path)) settings->profile_checked = false;
   PetscCall(replace_text(&settings->profile_path, path));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -172,7 +174,8 @@ static PetscErrorCode read_costs(KSP ksp, const char *text, bool *valid) {
 const Option protection_options[] = {
     {"mode", "auto, partial, replicate or none", "The protocol: auto, partial, replicate or none",
      WITH(read_mode, KSPRpcgSetMode)},
-    {"detector", "a name", "The detector: scaled, chen, gap_alpha or a registered one",
+    {"detector", "a name",
+     "The detector: scaled, chen, chen_b, gap_alpha, checksum, final or a registered one",
      BY(text, KSPRpcgSetDetector)},
     {"threshold", NUMBER, "The detector's threshold", "its own", BY(real, KSPRpcgSetThreshold)},
     {"segment", WHOLE, "Iterations from one checkpoint to the next", "from the model",
@@ -181,11 +184,12 @@ const Option protection_options[] = {
      BY(integer, KSPRpcgSetMaxCheckpoints)},
     {"error_rate", NUMBER, "Expected faults an iteration", "learnt", BY(real, KSPRpcgSetErrorRate)},
     {"mtbf", NUMBER, "Expected seconds between faults", "learnt", BY(real, KSPRpcgSetMTBF)},
-    {"profile", "a file", "A file with the detector's profile, from a campaign", "built in",
-     BY(text, KSPRpcgSetProfile)},
+    {"profile", "a file", "A file with the detector's profile, from rpcg tune or campaign",
+     "built in", BY(text, KSPRpcgSetProfile)},
     {"recall", NUMBER, "The chance that a fault shows with each further iteration",
      BY(real, KSPRpcgSetRecall)},
-    {"latency", WHOLE, "The iterations within which a fault shows", BY(integer, KSPRpcgSetLatency)},
+    {"latency", WHOLE, "D: the iterations within which a fault is taken to show", "from the model",
+     BY(integer, KSPRpcgSetLatency)},
     {"costs", "three numbers C,R,V",
      "C,R,V: the costs of a checkpoint, a recovery and a verification, in iterations", "timed",
      WITH(read_costs, KSPRpcgSetCosts)},

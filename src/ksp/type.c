@@ -56,6 +56,7 @@ static PetscErrorCode solve(KSP ksp) {
   PetscCall(caller_of(ksp, &caller));
   if (loop->awaits_matrix) PetscCall(loop_check_order(loop, caller.A));
   (void)note_rhs(ksp);
+  settings_check_profile(settings, PetscObjectComm((PetscObject)ksp));
   solver->solving = true;
   const PetscErrorCode error = solve_system(settings, &solver->run, &caller);
   solver->solving = false;

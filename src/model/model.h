@@ -1,6 +1,7 @@
 /* The cost model of Tremodeux, Benoit, Herault and Robert, "Partial Detectors Versus Replication
-   To Cope With Silent Errors", with false alarms and digests added. docs/model.md derives it.
-   Time is counted in iterations, and slowdown is expected time per kept iteration. */
+   To Cope With Silent Errors", with false alarms, digests, and late and missed faults added.
+   docs/model.md derives it. Time is counted in iterations, and slowdown is expected time per kept
+   iteration. */
 #ifndef RPCG_MODEL_MODEL_H
 #define RPCG_MODEL_MODEL_H
 
@@ -14,6 +15,11 @@
 #define MODEL_MAX_LATENCY 100000
 /* Fits a 32-bit integer, and exceeds the best segment at a rate of 1e-15. */
 #define MODEL_MAX_SEGMENT 1000000000L
+/* In iterations. Far beyond any real operation, and far from overflow. */
+#define MODEL_MAX_COST 1e9
+/* As a profile's late cost where none was measured: a restart midway through a solve of a few
+   hundred iterations. */
+#define MODEL_TYPICAL_LATE_COST 100.0
 /* As a digest's cost: replication stores every attempt, as the paper's does. */
 #define MODEL_STORED_ATTEMPTS (-1.0)
 
@@ -29,12 +35,15 @@ typedef struct {
   double error_rate; /* f in [0, 1): all faults, of which each mode sees its share */
   Profile profile;
   Costs costs;
+  LatencyRange latencies; /* to choose D from, if the profile has a late cost */
 } Model;
 
 typedef struct {
-  long segment;    /* M, or 0 if no segment is possible within the cap on checkpoints */
-  int checkpoints; /* k */
-  double slowdown; /* infinite if beyond the range of a double, or if there is no segment */
+  long segment;      /* M, or 0 if no segment is possible within the cap on checkpoints */
+  int checkpoints;   /* k */
+  double slowdown;   /* infinite if beyond the range of a double, or if there is no segment */
+  int latency;       /* D, or 0 for replication */
+  double late_share; /* of the detected faults, those that show too late for a rollback */
 } Prediction;
 
 /* The least D with P(X > D) ≤ risk for a geometric latency, or MODEL_MAX_LATENCY + 1 if that is
@@ -45,8 +54,12 @@ double model_survival(const Profile *profile, long distance);
 /* k = ⌈(D − 1)/M⌉ + 1 */
 int model_checkpoints(int latency, long segment);
 
-/* Each predicts for the given segment, or for the best one if `segment` is 0. model_partial keeps
-   within `max_checkpoints`, unless that is 0, and returns false when memory is short. */
+/* The values of D that the model has to choose from, with both bounds. */
+LatencyRange model_latencies(const Profile *profile, LatencyRange wanted);
+
+/* Each predicts for the given segment, or for the best one if `segment` is 0. model_partial
+   chooses D too. It keeps within `max_checkpoints`, unless that is 0, and returns false when memory
+   is short. */
 bool model_partial(const Model *model, long segment, int max_checkpoints, Prediction *prediction);
 Prediction model_replicate(const Model *model, long segment);
 

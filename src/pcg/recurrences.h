@@ -6,7 +6,4 @@
 
 extern const Recurrence recurrence_standard, recurrence_single_reduction;
 
-/* Ended by NULL. The first is the default. */
-extern const Recurrence *const recurrences[];
-
 #endif

@@ -11,6 +11,11 @@ enum {
   LEAST_HALVED_LATENCY = 2
 };
 
+void backoff_plan_latency(Backoff *backoff, int planned) {
+  const int cap = backoff->latency_cap;
+  backoff->latency = cap && cap < planned ? cap : planned;
+}
+
 long backoff_segment(const Backoff *backoff, long planned) {
   return backoff->segment_cap && backoff->segment_cap < planned ? backoff->segment_cap : planned;
 }
@@ -29,7 +34,7 @@ bool backoff_count_failure(Backoff *backoff, long length, long shortest) {
 void backoff_shorten_latency(Backoff *backoff) {
   if (backoff->enabled && backoff->failures % FAILURES_TO_HALVE_LATENCY == 0 &&
       backoff->latency / 2 >= LEAST_HALVED_LATENCY)
-    backoff->latency /= 2;
+    backoff->latency_cap = backoff->latency /= 2;
 }
 
 void backoff_count_success(Backoff *backoff, long planned) {

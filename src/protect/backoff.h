@@ -8,12 +8,15 @@
 
 typedef struct {
   bool enabled;     /* if not, failures are counted and nothing is halved */
-  int latency;      /* D, in iterations */
+  int latency;      /* D, in iterations: the plan's, or less */
+  int latency_cap;  /* on D, once it has been halved; 0: none */
   long segment_cap; /* on M, in iterations; 0: none */
   int failures;     /* since a checkpoint was last verified */
   int successes;    /* checkpoints verified under the cap, since the last failure */
 } Backoff;
 
+/* Takes up the D of a plan for partial detection. */
+void backoff_plan_latency(Backoff *backoff, int planned);
 /* The length to run when the plan says `planned`. */
 long backoff_segment(const Backoff *backoff, long planned);
 /* Counts the failure of a segment of `length` iterations. True if that has halved M, which stays

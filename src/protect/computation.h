@@ -97,12 +97,18 @@ typedef struct {
   /* A replay has repeated the last alarm. Relaxes the tests that failed, if rounding explains them
      or if it is `certain` that no fault older than the checkpoint does. */
   int (*relax)(void *context, bool certain, Relaxation *relaxation);
+  /* Local, after verify(): the iterations for which the state has had a defect that stalls the
+     computation, whatever the detector says of it. 0 if it has none. */
+  long (*defect_age)(void *context);
   /* Replaces each value by its maximum over the ranks. */
   int (*agree)(void *context, double *values, int count);
   /* Tells of an event, and of the plan in force. */
   int (*notify)(void *context, Notice notice, const Plan *plan);
   /* This slot holds a newly verified checkpoint. `stop` ends the run there. */
   int (*hand_over)(void *context, int slot, bool *stop);
+  /* Sees the agreed times that the scheduler will learn from, and may replace them, alike on all
+     ranks. A run that is given the times of another takes its course. */
+  int (*timed)(void *context, double *seconds, int count);
 } Computation;
 
 #endif

@@ -1,6 +1,6 @@
 /* Partial detection: run M iterations, verify, checkpoint. A fault may take up to D iterations to
    show, so k = ⌈(D − 1)/M⌉ + 1 checkpoints are kept. Only the oldest is verified, and an alarm goes
-   back to it. */
+   back to it. A fault that shows later still is in every checkpoint, and costs a restart. */
 #include "protect/run.h"
 
 /* An operator that never repeats its bits never gives the same alarm twice. After this many
@@ -82,7 +82,7 @@ static int keep_segment(Run *run, Phase phase, bool cut) {
   /* With D = 1 the state in hand is verified already. A ring of one has to take it to be. */
   const bool at_once = run->backoff.latency <= 1 || ring->capacity == 1;
 
-  if (at_once) ring_clear(ring);
+  if (at_once) ring_keep(ring, 0);
   /* A ring that is too small for this M skips checkpoints, rather than lose the verified one. */
   if (ring->count < ring->capacity && phase != PHASE_AWAITING_VERIFICATION)
     TRY(run_checkpoint(run));
@@ -126,5 +126,7 @@ int partial_segment(Run *run, long length) {
     TRY(run_confirm(run, &withdrawn));
     if (!withdrawn) return 0;
   }
+  /* No alarm can clear a fault that a verified checkpoint holds, and no end would come. */
+  if (result.defect_age >= run->backoff.latency) return run_restart(run, RESTART_HERE);
   return keep_segment(run, phase, result.cut);
 }

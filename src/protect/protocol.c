@@ -1,11 +1,17 @@
 #include "protect/protocol.h"
 
+#include "model/model.h"
 #include "protect/run.h"
 
 static int update_plan(Run *run) {
   const Plan old = run->plan;
   run->plan = scheduler_plan(run->scheduler, run->forced_mode, run->remaining);
-  if (run->plan.mode == old.mode && run->plan.segment == old.segment) return 0;
+  /* A trial of the newest checkpoint keeps the D that it began with. */
+  if (run->plan.mode == MODE_PARTIAL && run->phase != PHASE_TRYING_NEWEST)
+    backoff_plan_latency(&run->backoff, run->plan.latency);
+  if (run->plan.mode == old.mode && run->plan.segment == old.segment &&
+      run->plan.latency == old.latency)
+    return 0;
   return run_notify(run, NOTICE_PLAN);
 }
 
@@ -46,10 +52,11 @@ int protocol_run(const Computation *computation, void *context, Scheduler *sched
              .position = position,
              .farthest = position,
              .forced_mode = MODE_AUTO,
-             .backoff = {.enabled = !settings->persevere, .latency = schedule->profile.latency}};
+             .backoff = {.enabled = !settings->persevere}};
 
   /* Partial detection needs D checkpoints at most, when M = 1, and replication two. */
-  const int useful = schedule->profile.latency > 2 ? schedule->profile.latency : 2;
+  const int longest = model_latencies(&schedule->profile, schedule->latencies).most;
+  const int useful = longest > 2 ? longest : 2;
   if (!ring_create(&run.ring,
                    schedule->max_checkpoints < useful ? schedule->max_checkpoints : useful))
     return PROTOCOL_OUT_OF_MEMORY;

@@ -19,7 +19,7 @@ static int restore_base(Run *run, bool *restored) {
     TRY(run->computation->restore(run->context, ring->entries[base].slot, restored));
     if (*restored) {
       run->local_times.recovery_seconds = run->computation->clock(run->context) - begun;
-      while (ring->count > base + 1) ring_remove(ring, base + 1);
+      ring_keep(ring, base + 1);
       ring->entries[base].verified = true;
       run->position = ring->entries[base].position;
       return 0;
@@ -52,7 +52,7 @@ int run_commit(Run *run) {
 
 int run_restart(Run *run, Origin origin) {
   TRY(run->computation->restart(run->context, origin, &run->position));
-  ring_clear(&run->ring);
+  ring_keep(&run->ring, 0);
   alarm_log_clear(&run->alarms);
   run->tally->restarts++;
   TRY(run_checkpoint(run));

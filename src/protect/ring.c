@@ -5,35 +5,44 @@
 #include <string.h>
 
 bool ring_create(Ring *ring, int capacity) {
-  *ring = (Ring){.entries = calloc((size_t)capacity, sizeof(Checkpoint)), .capacity = capacity};
-  if (!ring->entries) return false;
-  for (int slot = 0; slot < capacity; slot++) ring->entries[slot].slot = slot;
+  /* One allocation, since every short solve pays for it. */
+  Checkpoint *storage = malloc((size_t)capacity * (2 * sizeof *storage + sizeof *ring->freed));
+  if (!storage) return false;
+  *ring = (Ring){.entries = storage,
+                 .capacity = capacity,
+                 .storage = storage,
+                 .freed = (int *)(storage + 2 * (size_t)capacity)};
   return true;
 }
 
 void ring_destroy(Ring *ring) {
-  free(ring->entries);
+  free(ring->storage);
   *ring = (Ring){0};
 }
 
 Checkpoint *ring_push(Ring *ring, long position) {
   assert(ring->count < ring->capacity);
+  if (ring->entries - ring->storage > ring->capacity)
+    ring->entries = memmove(ring->storage, ring->entries, (size_t)ring->count * sizeof(Checkpoint));
+  const int slot = ring->freed_count ? ring->freed[--ring->freed_count] : ring->count;
   Checkpoint *entry = &ring->entries[ring->count++];
-  *entry = (Checkpoint){.slot = entry->slot, .position = position};
+  *entry = (Checkpoint){.slot = slot, .position = position};
   return entry;
 }
 
 void ring_remove(Ring *ring, int index) {
   assert(0 <= index && index < ring->count);
-  const Checkpoint freed = ring->entries[index];
+  ring->freed[ring->freed_count++] = ring->entries[index].slot;
   ring->count--;
-  memmove(&ring->entries[index], &ring->entries[index + 1],
-          (size_t)(ring->count - index) * sizeof freed);
-  ring->entries[ring->count] = freed;
+  if (index == 0)
+    ring->entries++;
+  else
+    memmove(&ring->entries[index], &ring->entries[index + 1],
+            (size_t)(ring->count - index) * sizeof(Checkpoint));
 }
 
-void ring_clear(Ring *ring) {
-  ring->count = 0;
+void ring_keep(Ring *ring, int count) {
+  while (ring->count > count) ring_remove(ring, ring->count - 1);
 }
 
 const Checkpoint *ring_newest(const Ring *ring) {
@@ -42,8 +51,8 @@ const Checkpoint *ring_newest(const Ring *ring) {
 }
 
 int ring_base(const Ring *ring) {
-  int index = ring->count - 1;
-  while (index > 0 && !ring->entries[index].verified) index--;
+  int index = 0;
+  while (index + 1 < ring->count && ring->entries[index + 1].verified) index++;
   return index;
 }
 
@@ -57,9 +66,10 @@ bool ring_mark_verified(Ring *ring, long position, int latency) {
   bool marked = false;
   for (int index = 0; index < ring->count; index++) {
     Checkpoint *entry = &ring->entries[index];
-    if (entry->verified || position < entry->position - 1 + latency) continue;
+    if (entry->verified) continue;
+    if (position < entry->position - 1 + latency) break;
     entry->verified = marked = true;
   }
-  while (ring_base(ring) > 0) ring_remove(ring, 0);
+  for (int older = ring_base(ring); older > 0; older--) ring_remove(ring, 0);
   return marked;
 }

@@ -12,9 +12,13 @@ typedef struct {
   bool begins_recurrence; /* a start or a restart, so it holds no fault of earlier iterations */
 } Checkpoint;
 
+/* Each operation takes a constant time on average, but for removing from the middle. */
 typedef struct {
-  Checkpoint *entries; /* oldest first; those past `count` hold the free slots */
+  Checkpoint *entries; /* oldest first, and the verified before the others */
   int count, capacity;
+  Checkpoint *storage; /* of twice the capacity, along which `entries` moves */
+  int *freed;          /* the slots that have been used and are free, the last freed on top */
+  int freed_count;
 } Ring;
 
 /* False when memory is short. */
@@ -23,7 +27,8 @@ void ring_destroy(Ring *ring);
 /* Appends an unverified entry, in the slot freed last. The ring must not be full. */
 Checkpoint *ring_push(Ring *ring, long position);
 void ring_remove(Ring *ring, int index);
-void ring_clear(Ring *ring);
+/* Removes all but the oldest `count`. */
+void ring_keep(Ring *ring, int count);
 
 /* The rest need a ring that is not empty. */
 const Checkpoint *ring_newest(const Ring *ring);

@@ -71,8 +71,9 @@ typedef struct {
 /* How a segment came out. The same on all ranks. */
 typedef struct {
   Verdict verdict;
-  bool alarm; /* its verification failed */
-  bool cut;   /* the computation ended it early, for a hand-over */
+  bool alarm;      /* its verification failed */
+  bool cut;        /* the computation ended it early, for a hand-over */
+  long defect_age; /* as Computation has it, if the segment was verified */
 } Result;
 
 /* ---- steps.c: single operations of the computation, counted and timed ---- */

@@ -164,13 +164,20 @@ static bool is_stale(const Scheduler *scheduler, Mode mode, const Model *model) 
 static Prediction predict_partial(const SchedulerSettings *settings, Model model, bool insisted) {
   Prediction prediction;
   const int cap = settings->max_checkpoints;
-  if (model_partial(&model, settings->segment, cap, &prediction) && !prediction.segment &&
-      insisted) {
-    model.profile.latency = (int)((cap - 1) * settings->segment) + 1;
-    model_partial(&model, settings->segment, cap, &prediction);
-  }
-  if (!prediction.segment && insisted) /* memory is short */
-    return (Prediction){settings->segment ? settings->segment : model.profile.latency, 2, NAN};
+  const int latency = model_latencies(&model.profile, model.latencies).least;
+  const bool predicted = model_partial(&model, settings->segment, cap, &prediction);
+  if (prediction.segment || !insisted) return prediction;
+
+  const int spanned = (int)((cap - 1) * settings->segment) + 1;
+  if (predicted && model.profile.late_cost > 0)
+    model.latencies = (LatencyRange){spanned, spanned};
+  else if (predicted)
+    model.profile.latency = spanned;
+  if (!predicted || !model_partial(&model, settings->segment, cap, &prediction)) /* no memory */
+    prediction = (Prediction){.segment = settings->segment ? settings->segment : latency,
+                              .checkpoints = 2,
+                              .slowdown = NAN};
+  prediction.latency = latency;
   return prediction;
 }
 
@@ -193,6 +200,7 @@ static void replan(Scheduler *scheduler, Mode mode, const Model *model) {
   scheduler->plan = (Plan){.mode = chosen,
                            .segment = best.segment,
                            .checkpoints = best.checkpoints,
+                           .latency = best.latency,
                            .error_rate = model->error_rate,
                            .slowdown = best.slowdown,
                            .checkpoint = model->costs.checkpoint,
@@ -208,7 +216,8 @@ Plan scheduler_plan(Scheduler *scheduler, Mode only, long remaining) {
   const Mode mode = only == MODE_AUTO ? settings->mode : only;
   const Model model = {.error_rate = fmin(current_rate(scheduler), MAX_RATE),
                        .profile = settings->profile,
-                       .costs = current_costs(scheduler)};
+                       .costs = current_costs(scheduler),
+                       .latencies = settings->latencies};
   if (is_stale(scheduler, mode, &model)) replan(scheduler, mode, &model);
 
   /* A short last segment would pay a whole checkpoint and verification for little. */
@@ -219,8 +228,7 @@ Plan scheduler_plan(Scheduler *scheduler, Mode only, long remaining) {
   if (!prescribed && remaining > plan.segment / 2 && remaining <= stretched) {
     plan.segment = stretched;
     if (plan.mode == MODE_PARTIAL && plan.checkpoints > 2)
-      plan.checkpoints =
-          (int)fmin(plan.checkpoints, model_checkpoints(settings->profile.latency, plan.segment));
+      plan.checkpoints = (int)fmin(plan.checkpoints, model_checkpoints(plan.latency, plan.segment));
   }
   return plan;
 }

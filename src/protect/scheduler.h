@@ -1,4 +1,4 @@
-/* Chooses the mode and the segment length from the cost model, and learns what it is not told.
+/* Chooses the mode, the segment length and D from the cost model, and learns what it is not told.
    It sees what the protocols see, never what an injector did. Every rank feeds it the same
    numbers, so all take the same decision. */
 #ifndef RPCG_PROTECT_SCHEDULER_H
@@ -16,17 +16,19 @@ typedef struct {
   double error_rate;                         /* an iteration; negative: from mtbf, or learnt */
   double mtbf;                               /* seconds; 0: not given */
   Profile profile;                           /* borrowed for the solve */
+  LatencyRange latencies;                    /* to choose D from, if the profile has a late cost */
   bool costs_given;                          /* else they are timed */
   double checkpoint, recovery, verification; /* in iterations */
   int max_checkpoints;
 } SchedulerSettings;
 
 typedef struct {
-  Mode mode;                                 /* never MODE_AUTO */
-  long segment;                              /* M ≥ 1, in iterations */
-  int checkpoints;                           /* k, those that are kept at a time */
-  double error_rate;                         /* the faults an iteration that it assumes */
-  double slowdown;                           /* predicted, over an unprotected solve */
+  Mode mode;         /* never MODE_AUTO */
+  long segment;      /* M ≥ 1, in iterations */
+  int checkpoints;   /* k, those that are kept at a time */
+  int latency;       /* D, within which a fault is taken to show; 0 under replication */
+  double error_rate; /* the faults an iteration that it assumes */
+  double slowdown;   /* predicted, over an unprotected solve */
   double checkpoint, recovery, verification; /* the costs it assumes, in iterations */
   bool tries_newest; /* an alarm may go back to the newest checkpoint, unlike in the paper */
 } Plan;

@@ -12,10 +12,22 @@ int run_notify(Run *run, Notice notice) {
 
 /* Takes the maximum over the ranks of all that each knows by itself, in one reduction. Every later
    branch depends on these maxima alone, so a flip on one rank cannot send the ranks apart. */
-static int agree(Run *run, Progress progress, bool alarm, Result *result) {
-  enum { VERDICT, ALARM, REMAINING, ITERATION, CHECKPOINT, RECOVERY, VERIFICATION, DIGEST, COUNT };
+static int agree(Run *run, Progress progress, bool alarm, long age, Result *result) {
+  enum {
+    VERDICT,
+    ALARM,
+    AGE,
+    REMAINING,
+    ITERATION,
+    CHECKPOINT,
+    RECOVERY,
+    VERIFICATION,
+    DIGEST,
+    COUNT
+  };
   double values[COUNT] = {[VERDICT] = progress.verdict,
                           [ALARM] = alarm,
+                          [AGE] = (double)age,
                           [REMAINING] = (double)progress.remaining,
                           [ITERATION] = run->local_times.iteration_seconds,
                           [CHECKPOINT] = run->local_times.checkpoint_seconds,
@@ -23,8 +35,12 @@ static int agree(Run *run, Progress progress, bool alarm, Result *result) {
                           [VERIFICATION] = run->local_times.verification_seconds,
                           [DIGEST] = run->local_times.digest_seconds};
   if (run->computation->agree) TRY(run->computation->agree(run->context, values, COUNT));
-  *result = (Result){
-      .verdict = (Verdict)values[VERDICT], .alarm = values[ALARM] != 0, .cut = progress.cut};
+  if (run->computation->timed)
+    TRY(run->computation->timed(run->context, values + ITERATION, COUNT - ITERATION));
+  *result = (Result){.verdict = (Verdict)values[VERDICT],
+                     .alarm = values[ALARM] != 0,
+                     .cut = progress.cut,
+                     .defect_age = (long)values[AGE]};
   run->remaining = (long)values[REMAINING];
   run->local_times = (Observation){0};
 
@@ -57,7 +73,8 @@ int run_verified_segment(Run *run, long length, bool may_cut, Result *result) {
   TRY(run->computation->verify(run->context, &alarm));
   run->local_times.verification_seconds = now(run) - begun;
   run->tally->verifications++;
-  return agree(run, progress, alarm, result);
+  const long age = run->computation->defect_age ? run->computation->defect_age(run->context) : 0;
+  return agree(run, progress, alarm, age, result);
 }
 
 int run_attempt(Run *run, long length, bool may_cut, Result *result, Digest *digest) {
@@ -67,7 +84,7 @@ int run_attempt(Run *run, long length, bool may_cut, Result *result, Digest *dig
   TRY(run->computation->digest(run->context, digest));
   run->local_times.digest_seconds = now(run) - begun;
   run->tally->attempts++;
-  return agree(run, progress, false, result);
+  return agree(run, progress, false, 0, result);
 }
 
 int run_checkpoint(Run *run) {

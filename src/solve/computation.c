@@ -27,6 +27,7 @@ static int verify(void *context, bool *alarm) {
   PetscCall(detector_measure(&solve->pcg, &solve->run->spectrum, detector->type->needs, &state));
   solve->gap_is_current = state.gap != NULL;
   PetscCall(detector_verify(detector, &state, alarm));
+  lasting_defect_update(&solve->lasting_defect, &state);
   PetscCall(PetscLogEventEnd(event_verify, solve->caller->ksp, 0, 0, 0));
 
   /* Two flips in the verification itself raise two alarms on one state, which must differ. */
@@ -102,6 +103,10 @@ static int relax(void *context, bool certain, Relaxation *result) {
   return detector_relax(&solve->detector, solve->system, certain, result);
 }
 
+static long defect_age(void *context) {
+  return ((const Solve *)context)->lasting_defect.age;
+}
+
 static int agree(void *context, double *values, int count) {
   const Solve *solve = context;
   return system_reduce(solve->system, MPI_MAX, values, count);
@@ -134,6 +139,7 @@ const Computation pcg_computation = {.advance = advance,
                                      .restart = restart,
                                      .repair = repair,
                                      .relax = relax,
+                                     .defect_age = defect_age,
                                      .agree = agree,
                                      .clock = seconds,
                                      .notify = notify,

@@ -2,6 +2,7 @@
 
 #include "model/model.h"
 #include "pcg/recurrences.h"
+#include "solve/first_rank.h"
 #include "store/profile.h"
 
 const char *const mode_names[] = {"auto", "partial", "replicate", "none", NULL};
@@ -12,6 +13,9 @@ const char *const path_names[] = {"auto", "general", "tuned", NULL};
 /* Of single flips in PCG's vectors, those that are rounded away at once: from the campaign
    with Jacobi in docs/detectors.md. */
 #define MASKED_SHARE 0.08
+/* With D = 1 a state counts as verified in the very iteration that a fault struck it. Only a late
+   cost that was measured can justify that. */
+enum { LEAST_UNMEASURED_LATENCY = 2 };
 
 PetscErrorCode settings_default(Settings *settings) {
   *settings = (Settings){.recurrence = &recurrence_standard,
@@ -29,7 +33,7 @@ PetscErrorCode settings_destroy(Settings *settings) {
   PetscCall(PetscFree(settings->trace_path));
   PetscCall(PetscFree(settings->report_path));
   PetscCall(PetscFree(settings->restart_path));
-  PetscCall(PetscFree(settings->faults.exact));
+  PetscCall(faults_destroy(&settings->faults));
   PetscCall(PetscFree(settings->watchers));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -54,13 +58,31 @@ SchedulerSettings settings_schedule(const Settings *settings) {
                   : settings->mode == RPCG_MODE_REPLICATE ? MODE_REPLICATE
                                                           : MODE_AUTO;
   schedule.profile = settings->profile_path ? settings->profile : own_profile(settings->detector);
-  if (settings->recall == 0 && settings->latency == 0) return schedule;
+  Profile *profile = &schedule.profile;
+  const bool measured = profile->late_cost > 0;
 
-  /* Numbers describe the paper's detector, which sees every fault in the end. */
-  const double recall = settings->recall > 0 ? settings->recall : schedule.profile.recall;
-  schedule.profile =
-      (Profile){.recall = recall,
-                .latency = settings->latency ? settings->latency : latency_for(recall),
-                .detected_share = 1};
+  if (settings->recall > 0 || (settings->latency && !measured)) {
+    /* Numbers describe the paper's detector, which sees every fault in the end. */
+    const double recall = settings->recall > 0 ? settings->recall : profile->recall;
+    *profile = (Profile){.recall = recall,
+                         .latency = settings->latency ? settings->latency : latency_for(recall),
+                         .detected_share = 1};
+  } else if (measured) {
+    schedule.latencies = (LatencyRange){settings->latency, settings->latency};
+  } else if (profile->latency > LEAST_UNMEASURED_LATENCY) {
+    profile->late_cost = MODEL_TYPICAL_LATE_COST;
+    schedule.latencies.least = LEAST_UNMEASURED_LATENCY;
+  }
   return schedule;
+}
+
+void settings_check_profile(Settings *settings, MPI_Comm comm) {
+  const char *measured = settings->profile.detector, *used = settings->detector->name;
+  if (!settings->profile_path || settings->profile_checked) return;
+  settings->profile_checked = true;
+  if (measured[0] && strncmp(measured, used, PROFILE_NAME_SIZE - 1) != 0)
+    first_rank_says(comm,
+                    "warning: %s is a profile of the detector %s, but this solve uses %s, so its "
+                    "plan may be slow (see -ksp_rpcg_detector)",
+                    settings->profile_path, measured, used);
 }

@@ -10,7 +10,12 @@
 
 extern const char *const mode_names[], *const path_names[]; /* by value, and ended by NULL */
 
-enum { DEFAULT_RESTART_SECONDS = 600, DEFAULT_MAX_CHECKPOINTS = 8, MAX_OBSERVERS = 8, MAX_SWEEP = 64 };
+enum {
+  DEFAULT_RESTART_SECONDS = 600,
+  DEFAULT_MAX_CHECKPOINTS = 8,
+  MAX_OBSERVERS = 8,
+  MAX_SWEEP = 64
+};
 
 /* It owns its strings and arrays. */
 typedef struct {
@@ -23,6 +28,7 @@ typedef struct {
   double recall;              /* 0: not given */
   int latency;                /* 0: not given */
   Profile profile;            /* from the file `profile_path`, if that is not NULL */
+  bool profile_checked;       /* against the detector, since either was set */
   char *profile_path, *trace_path, *report_path;
   bool accept_rounding_floor, spare_copy, repair_between_solves, keep_double;
   bool monitor, summary, trace_run;
@@ -30,6 +36,7 @@ typedef struct {
   bool restart_path_chosen; /* if only as NULL */
   double restart_seconds;
   bool resume;
+  bool retire_suspect;
   FaultSettings faults;
 
   struct {
@@ -47,6 +54,9 @@ PetscErrorCode settings_default(Settings *settings);
 PetscErrorCode settings_destroy(Settings *settings);
 /* With the mode and the detector's profile filled in. It borrows from `settings`. */
 SchedulerSettings settings_schedule(const Settings *settings);
+
+/* Before a solve: warns, once, of a profile of another detector. Not collective. */
+void settings_check_profile(Settings *settings, MPI_Comm comm);
 
 static inline bool settings_protect(const Settings *settings) {
   return settings->mode != RPCG_MODE_NONE;

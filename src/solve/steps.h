@@ -8,6 +8,7 @@
 #include "pcg/residual.h"
 #include "solve/first_rank.h"
 #include "solve/hand_over.h"
+#include "solve/lasting_defect.h"
 #include "solve/solve.h"
 #include "store/file.h"
 
@@ -44,6 +45,7 @@ struct Solve {
   Digest evidence;     /* of what the last verification saw, if no iteration has run since */
   bool gap_is_current; /* the work vector holds the gap of the state in hand */
   Watchers *watchers;
+  LastingDefect lasting_defect;
   Injector injector;
   Probe probe;
   double starting_norm;  /* the 2-norm of the guess's residual */

@@ -1,5 +1,6 @@
 #include "store/profile.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <stdarg.h>
 #include <stdbool.h>
@@ -12,7 +13,7 @@
 #define FORMAT "rpcg-profile"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 enum {
-  VERSION = 1,
+  VERSION = 2,                       /* 1 has no late_cost, missed_cost or false_alarm_rate */
   MAX_BYTES = 64 * MODEL_MAX_LATENCY /* a generous line for each measured latency */
 };
 
@@ -40,6 +41,21 @@ static bool read_chance(const json_t *document, const char *key, double *chance,
   return true;
 }
 
+static bool read_cost(const json_t *document, const char *key, double *cost, Cause cause) {
+  const json_t *value = json_object_get(document, key);
+  *cost = json_number_value(value);
+  if (json_is_number(value) && *cost >= 0 && *cost <= MODEL_MAX_COST) return true;
+  return refuse(cause, "\"%s\" must be a number of iterations from 0 to %g", key, MODEL_MAX_COST);
+}
+
+/* The name goes into a message, so it keeps no control characters. */
+static void read_name(const json_t *document, char name[PROFILE_NAME_SIZE]) {
+  const char *text = json_string_value(json_object_get(document, "detector"));
+  (void)snprintf(name, PROFILE_NAME_SIZE, "%s", text ? text : "");
+  for (; *name; name++)
+    if (iscntrl((unsigned char)*name)) *name = '?';
+}
+
 static bool read_survival(const json_t *list, Profile *profile, Cause cause) {
   const size_t length = (size_t)profile->latency;
   if (!list || json_is_null(list)) return true;
@@ -61,8 +77,9 @@ static bool read_document(const json_t *document, Profile *profile, Cause cause)
   const char *format = json_string_value(json_object_get(document, "format"));
   if (!format || strcmp(format, FORMAT) != 0)
     return refuse(cause, "not a detector's profile: \"format\" is not \"" FORMAT "\"");
-  if (json_number_value(json_object_get(document, "version")) != VERSION)
-    return refuse(cause, "this rpcg reads only profiles of \"version\" %d", VERSION);
+  const double version = json_number_value(json_object_get(document, "version"));
+  if (version != 1 && version != VERSION)
+    return refuse(cause, "this rpcg reads only profiles of \"version\" 1 and %d", VERSION);
   const double latency = json_number_value(json_object_get(document, "latency"));
   if (latency < 1 || latency > MODEL_MAX_LATENCY || latency != (int)latency)
     return refuse(cause, "\"latency\" must be a whole number from 1 to %d", MODEL_MAX_LATENCY);
@@ -73,6 +90,12 @@ static bool read_document(const json_t *document, Profile *profile, Cause cause)
       !read_chance(document, "false_alarm", &profile->false_alarm, cause))
     return false;
   if (profile->false_alarm == 1) return refuse(cause, "\"false_alarm\" must be below 1");
+  if (version > 1 &&
+      (!read_cost(document, "late_cost", &profile->late_cost, cause) ||
+       !read_cost(document, "missed_cost", &profile->missed_cost, cause) ||
+       !read_chance(document, "false_alarm_rate", &profile->false_alarm_rate, cause)))
+    return false;
+  read_name(document, profile->detector);
   return read_survival(json_object_get(document, "survival"), profile, cause);
 }
 
@@ -115,11 +138,12 @@ int profile_write(const char *path, const char *detector, const Profile *profile
   json_t *survival = profile->survival ? json_array() : NULL;
   for (int d = 0; survival && d < profile->latency; d++)
     json_array_append_new(survival, json_number_or_null(profile->survival[d]));
-  json_t *document =
-      json_pack("{ss si so sf si sf sf sf so*}", "format", FORMAT, "version", VERSION, "detector",
-                json_text(detector), "recall", profile->recall, "latency", profile->latency,
-                "detected_share", profile->detected_share, "masked_share", profile->masked_share,
-                "false_alarm", profile->false_alarm, "survival", survival);
+  json_t *document = json_pack(
+      "{ss si so sf si sf sf sf sf sf sf so*}", "format", FORMAT, "version", VERSION, "detector",
+      json_text(detector), "recall", profile->recall, "latency", profile->latency, "detected_share",
+      profile->detected_share, "masked_share", profile->masked_share, "false_alarm",
+      profile->false_alarm, "false_alarm_rate", profile->false_alarm_rate, "late_cost",
+      profile->late_cost, "missed_cost", profile->missed_cost, "survival", survival);
   Profile read_back = {0};
   const bool valid = read_document(document, &read_back, (Cause){NULL, 0});
   const int status = valid ? output_json(path, document) : EINVAL;

@@ -17,6 +17,8 @@ typedef struct {
   long position;
   long shows_at;  /* the first iteration at which a verification sees some fault, or NEVER */
   uint64_t error; /* 0 if there is none; else a number that no other run of these iterations has */
+  uint64_t detected; /* likewise, of the faults that a verification can see */
+  double length;     /* of the run, which late and missed faults add to */
 } State;
 
 typedef struct {
@@ -29,6 +31,8 @@ typedef struct {
   bool past_middle;
   long until_fault; /* executed iterations, the faulty one included */
   bool verified;    /* the latest segment ended in a verification, not in an attempt's digest */
+  bool fault_shown; /* to the latest verification */
+  long strict_from; /* the iteration from which a test fails until it is relaxed, or NEVER */
   long faults;
   double time;
 } Synthetic;
@@ -50,20 +54,48 @@ static double draw(Synthetic *synthetic) {
 }
 
 /* Geometric, so that a run takes time by the segment and the fault, not by the iteration. */
+static long draw_wait(Synthetic *synthetic, double rate) {
+  const double wait = floor(log1p(-draw(synthetic)) / log1p(-rate)) + 1;
+  return wait >= 1 && wait < (double)NEVER / 2 ? (long)wait : NEVER;
+}
+
 static void draw_next_fault(Synthetic *synthetic) {
-  const double wait = floor(log1p(-draw(synthetic)) / log1p(-synthetic->error_rate)) + 1;
-  synthetic->until_fault = wait >= 1 && wait < (double)NEVER ? (long)wait : NEVER;
+  synthetic->until_fault = draw_wait(synthetic, synthetic->error_rate);
+}
+
+static void draw_next_false_alarm(Synthetic *synthetic) {
+  const double rate = synthetic->simulation->model.profile.false_alarm_rate;
+  const long wait = rate > 0 ? draw_wait(synthetic, rate) : NEVER;
+  synthetic->strict_from = wait == NEVER ? NEVER : synthetic->state.position + wait;
+}
+
+/* As in the model, a fault in one of the N iterations of a fault-free run adds the share cost / N
+   to the length that the run has by then. */
+static void delay(Synthetic *synthetic, double cost) {
+  const long iterations = synthetic->simulation->iterations;
+  State *state = &synthetic->state;
+  if (state->position <= iterations) state->length *= 1 + cost / (double)iterations;
+}
+
+static long iterations_left(const State *state) {
+  return (long)fmin(state->length + 0.5, (double)NEVER / 2) - state->position;
 }
 
 static void strike(Synthetic *synthetic) {
   const Profile *profile = &synthetic->simulation->model.profile;
   State *state = &synthetic->state;
   const double severity = draw(synthetic);
+  const bool masked = severity >= 1 - profile->masked_share;
   synthetic->faults++;
-  if (severity < 1 - profile->masked_share) state->error = synthetic->draws;
+  if (!masked) state->error = synthetic->draws;
   if (severity < profile->detected_share) {
     const long shows_at = state->position - 1 + simulator_draw_latency(profile, draw(synthetic));
     if (shows_at < state->shows_at) state->shows_at = shows_at;
+    state->detected = synthetic->draws;
+  } else if (!masked) {
+    /* The profile's cost is a mean over the masked faults too, which cannot have any. */
+    const double missed = 1 - profile->detected_share;
+    delay(synthetic, profile->missed_cost * missed / (missed - profile->masked_share));
   }
 }
 
@@ -82,7 +114,7 @@ static int advance(void *context, long count, Progress *progress) {
   Synthetic *synthetic = context;
   const Simulation *simulation = synthetic->simulation;
   const long start = synthetic->state.position, middle = simulation->iterations / 2;
-  const long left = simulation->iterations - start, done = count < left ? count : left;
+  const long left = iterations_left(&synthetic->state), done = count < left ? count : left;
 
   if (simulation->later_error_rate >= 0 && !synthetic->past_middle && start + done > middle) {
     iterate_to(synthetic, middle);
@@ -93,9 +125,9 @@ static int advance(void *context, long count, Progress *progress) {
   iterate_to(synthetic, start + done);
   synthetic->time += (double)done;
   synthetic->verified = false;
-  *progress = (Progress){.done = done,
-                         .verdict = done == left ? VERDICT_FINISHED : VERDICT_NONE,
-                         .remaining = left - done};
+  const long remaining = iterations_left(&synthetic->state);
+  *progress = (Progress){
+      .done = done, .verdict = remaining ? VERDICT_NONE : VERDICT_FINISHED, .remaining = remaining};
   return 0;
 }
 
@@ -105,12 +137,15 @@ static int verify(void *context, bool *alarm) {
   const Simulation *simulation = synthetic->simulation;
   const double false_alarm = simulation->model.profile.false_alarm;
   State *state = &synthetic->state;
-  const bool last = state->position == simulation->iterations;
+  const bool last = iterations_left(state) == 0;
 
-  *alarm = state->shows_at <= (last ? NEVER - 1 : state->position) ||
-           (false_alarm > 0 && draw(synthetic) < false_alarm);
-  /* The model's false alarms are independent, so no replay may recognise one. */
-  if (*alarm) state->error = ++synthetic->draws;
+  synthetic->fault_shown = state->shows_at <= (last ? NEVER - 1 : state->position);
+  *alarm = synthetic->fault_shown || state->position >= synthetic->strict_from;
+  if (!*alarm && false_alarm > 0 && draw(synthetic) < false_alarm) {
+    /* These false alarms are independent, so no replay may recognise one. */
+    *alarm = true;
+    state->error = ++synthetic->draws;
+  }
   synthetic->verified = true;
   synthetic->time += simulation->model.costs.verification;
   return 0;
@@ -137,7 +172,9 @@ static int restore(void *context, int slot, bool *intact) {
 static int digest(void *context, Digest *result) {
   Synthetic *synthetic = context;
   const Costs *costs = &synthetic->simulation->model.costs;
-  *result = (Digest){synthetic->state.error, (uint64_t)synthetic->state.position};
+  *result =
+      (Digest){synthetic->state.error, synthetic->verified ? synthetic->state.detected
+                                                           : (uint64_t)synthetic->state.position};
   if (!synthetic->verified)
     synthetic->time += costs->digest < 0 ? costs->checkpoint : costs->digest;
   return 0;
@@ -151,8 +188,18 @@ static int confirm(void *context, Confirmation *confirmation) {
 
 static int restart(void *context, Origin origin, long *position) {
   Synthetic *synthetic = context;
-  *position = origin == RESTART_HERE ? synthetic->state.position : 0;
-  synthetic->state = (State){.position = *position, .shows_at = NEVER};
+  State *state = &synthetic->state;
+  *position = origin == RESTART_HERE ? state->position : 0;
+  if (state->shows_at != NEVER) delay(synthetic, synthetic->simulation->model.profile.late_cost);
+  *state = (State){.position = *position, .shows_at = NEVER, .length = state->length};
+  return 0;
+}
+
+static int relax(void *context, bool certain, Relaxation *relaxation) {
+  Synthetic *synthetic = context;
+  (void)certain; /* the simulator knows */
+  *relaxation = synthetic->fault_shown ? RELAXATION_REFUSED : RELAXATION_GRANTED;
+  if (!synthetic->fault_shown) draw_next_false_alarm(synthetic);
   return 0;
 }
 
@@ -167,12 +214,14 @@ static const Computation SYNTHETIC = {.advance = advance,
                                       .digest = digest,
                                       .confirm = confirm,
                                       .restart = restart,
+                                      .relax = relax,
                                       .clock = counted_clock};
 
 static bool run_once(Synthetic *synthetic, const ProtocolSettings *settings, Tally *tally,
                      Ending *ending) {
   Scheduler *scheduler = scheduler_create();
   draw_next_fault(synthetic);
+  draw_next_false_alarm(synthetic);
   const bool ran =
       scheduler && !protocol_run(&SYNTHETIC, synthetic, scheduler, settings, 0, tally, ending);
   scheduler_destroy(scheduler);
@@ -183,6 +232,7 @@ static void add_counts(SimulationResult *result, const Tally *tally, long faults
   result->executed_iterations += weight * (double)tally->executed;
   result->faults += weight * (double)faults;
   result->rollbacks += weight * (double)tally->rollbacks;
+  result->restarts += weight * (double)tally->restarts;
   result->attempts += weight * (double)tally->attempts;
   result->verifications += weight * (double)tally->verifications;
   result->checkpoints += weight * (double)tally->checkpoints;
@@ -192,13 +242,14 @@ static void add_counts(SimulationResult *result, const Tally *tally, long faults
 
 bool simulator_run(const Simulation *simulation, SimulationResult *result) {
   const Model *model = &simulation->model;
-  const int ample = model->profile.latency + 1;
+  const int ample = model_latencies(&model->profile, model->latencies).most + 1;
   const int cap = simulation->max_checkpoints;
   const ProtocolSettings settings = {
       .schedule = {.mode = simulation->mode,
                    .segment = simulation->segment,
                    .error_rate = simulation->segment ? model->error_rate : -1,
                    .profile = model->profile,
+                   .latencies = model->latencies,
                    .max_checkpoints = cap && cap < ample ? cap : ample},
       .persevere = simulation->segment > 0};
   State *slots = calloc((size_t)ample, sizeof *slots);
@@ -209,7 +260,7 @@ bool simulator_run(const Simulation *simulation, SimulationResult *result) {
   for (long run = 0; ran && run < simulation->runs; run++) {
     Synthetic synthetic = {.simulation = simulation,
                            .run = run,
-                           .state = {.shows_at = NEVER},
+                           .state = {.shows_at = NEVER, .length = (double)simulation->iterations},
                            .slots = slots,
                            .error_rate = model->error_rate};
     Ending ending = ENDING_CONFIRMED;

@@ -19,7 +19,7 @@ typedef struct {
   Mode mode;
   long segment;
   int max_checkpoints; /* 0: no cap */
-  long iterations;     /* to be kept, in each run */
+  long iterations;     /* that a run keeps, unless late or missed faults add to them */
   long runs;
   uint64_t seed;
 } Simulation;
@@ -29,7 +29,7 @@ typedef struct {
   double slowdown;
   double half_width; /* of its 95% interval; NaN for one run */
   double time;       /* in iterations */
-  double executed_iterations, faults, rollbacks, attempts, verifications, checkpoints;
+  double executed_iterations, faults, rollbacks, restarts, attempts, verifications, checkpoints;
   double partial_segments, replicated_segments;
   long given_up; /* runs in which the solver's bound on re-execution was reached */
 } SimulationResult;

@@ -7,9 +7,9 @@
 enum { MOST = 64 }; /* checkpoints, and iterations of latency, in the chain below */
 
 static Model geometric(double rate, double recall, int latency) {
-  return (Model){rate,
-                 {.recall = recall, .latency = latency, .detected_share = 1},
-                 {3, 2, 1, MODEL_STORED_ATTEMPTS}};
+  return (Model){.error_rate = rate,
+                 .profile = {.recall = recall, .latency = latency, .detected_share = 1},
+                 .costs = {3, 2, 1, MODEL_STORED_ATTEMPTS}};
 }
 
 static Prediction partial(const Model *model, long segment, int cap) {
@@ -172,6 +172,57 @@ static void a_ring_too_small_for_the_latency_gives_no_segment(void **state) {
   assert_int_equal(partial(&model, 23, 4).checkpoints, 4);
 }
 
+/* With D = 1 and no other cost, a segment of one iteration is as clean as an iteration. A late
+   fault takes two clean runs of it, and then delays the solve as a missed one does. */
+static void late_and_missed_faults_cost_what_a_hand_count_gives(void **state) {
+  (void)state;
+  const double rate = 0.01, late = rate * 0.5 * 0.75, early = rate * 0.5 * 0.25;
+  const Model model = {.error_rate = rate,
+                       .profile = {.recall = 0.25,
+                                   .latency = 50,
+                                   .detected_share = 0.5,
+                                   .late_cost = 40,
+                                   .missed_cost = 6},
+                       .latencies = {1, 1}};
+  const Prediction plan = partial(&model, 1, 0);
+  assert_close(plan.late_share, 0.75, 1e-12);
+  assert_close(plan.slowdown,
+               (1 / (1 - early) + late * 2 / (1 - rate)) * exp(late * 40 + rate * 0.5 * 6), 1e-12);
+}
+
+static void a_d_that_covers_every_latency_gives_the_papers_model(void **state) {
+  (void)state;
+  const Model papers = geometric(2e-3, 0.1, 70);
+  Model model = papers;
+  model.profile.late_cost = 500;
+  model.latencies = (LatencyRange){70, 70};
+  for (long segment = 0; segment < 100; segment += 7)
+    assert_true(partial(&model, segment, 0).slowdown == partial(&papers, segment, 0).slowdown);
+}
+
+/* The second detector sees most faults after just 40 iterations, so its cost has two minima. */
+static void no_d_and_segment_beat_the_chosen_ones(void **state) {
+  (void)state;
+  enum { LONGEST = 120 };
+  double step[LONGEST];
+  for (int d = 0; d < LONGEST; d++) step[d] = d < 40 ? 1 : 0.01;
+  const double rates[] = {1e-4, 2e-3, 0.02}, costs[] = {3, 100, 3000};
+  for (size_t i = 0; i < 2 * COUNT(rates) * COUNT(costs); i++) {
+    Model model = geometric(rates[i / 2 % COUNT(rates)], 0.1, LONGEST);
+    model.profile.survival = i % 2 ? step : NULL;
+    model.profile.late_cost = costs[i / 2 / COUNT(rates)];
+    const Prediction chosen = partial(&model, 0, 8);
+    assert_int_equal(chosen.checkpoints, model_checkpoints(chosen.latency, chosen.segment));
+    double least = INFINITY;
+    for (int latency = 1; latency <= LONGEST; latency++) {
+      model.latencies = (LatencyRange){latency, latency};
+      for (long segment = 1; segment < 400; segment++)
+        least = fmin(least, partial(&model, segment, 8).slowdown);
+    }
+    assert_close(chosen.slowdown, least, 1e-12);
+  }
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(partial_detection_agrees_with_a_markov_chain),
@@ -179,6 +230,9 @@ int main(void) {
       cmocka_unit_test(replication_agrees_with_a_sum_over_attempts),
       cmocka_unit_test(the_papers_table_of_latencies_is_reproduced),
       cmocka_unit_test(no_segment_beats_the_best),
+      cmocka_unit_test(late_and_missed_faults_cost_what_a_hand_count_gives),
+      cmocka_unit_test(a_d_that_covers_every_latency_gives_the_papers_model),
+      cmocka_unit_test(no_d_and_segment_beat_the_chosen_ones),
       cmocka_unit_test(rare_faults_give_youngs_square_root),
       cmocka_unit_test(a_hopeless_detector_gives_infinity_not_nan),
       cmocka_unit_test(a_ring_too_small_for_the_latency_gives_no_segment)};

@@ -17,12 +17,12 @@ static void check_row(char *line) {
     const char *cell = strsep(&rest, ",");
     cells[column] = cell ? strtod(cell, NULL) : NAN;
   }
-  const Model model = {cells[RATE],
-                       {.recall = cells[RECALL],
-                        .latency = (int)cells[LATENCY],
-                        .detected_share = 1,
-                        .false_alarm = cells[FALSE_ALARM]},
-                       {cells[C], cells[R], cells[V], MODEL_STORED_ATTEMPTS}};
+  const Model model = {.error_rate = cells[RATE],
+                       .profile = {.recall = cells[RECALL],
+                                   .latency = (int)cells[LATENCY],
+                                   .detected_share = 1,
+                                   .false_alarm = cells[FALSE_ALARM]},
+                       .costs = {cells[C], cells[R], cells[V], MODEL_STORED_ATTEMPTS}};
   Prediction prediction = model_replicate(&model, (long)cells[SEGMENT]);
   if (strcmp(line, "partial") == 0) {
     assert_true(model_partial(&model, (long)cells[SEGMENT], 0, &prediction));

@@ -9,6 +9,7 @@
 #include "store/profile.h"
 
 #define HEAD "{\"format\": \"rpcg-profile\", \"version\": 1, "
+#define HEAD_2 "{\"format\": \"rpcg-profile\", \"version\": 2, "
 #define SHARES "\"recall\": 0.5, \"detected_share\": 1, \"masked_share\": 0, \"false_alarm\": 0, "
 
 static void a_profile_is_read_back_bit_for_bit(void **state) {
@@ -16,7 +17,7 @@ static void a_profile_is_read_back_bit_for_bit(void **state) {
   char path[] = "profile-XXXXXX", error[128];
   close(mkstemp(path));
   double survival[] = {1, 1.0 / 3, 1e-7};
-  const Profile written = {2.0 / 3, 3, survival, 0.61, 0.07, 1e-4};
+  const Profile written = {2.0 / 3, 3, survival, 0.61, 0.07, 1e-4, 30.5, 2.25, 1e-3, ""};
   Profile read = {0};
   assert_int_equal(profile_write(path, "say \"hi\"", &written), 0);
   survival[0] = 0.5;
@@ -27,6 +28,8 @@ static void a_profile_is_read_back_bit_for_bit(void **state) {
   assert_memory_equal(read.survival, survival, sizeof survival);
   assert_true(read.recall == written.recall && read.detected_share == 0.61 &&
               read.masked_share == 0.07 && read.false_alarm == 1e-4);
+  assert_true(read.late_cost == 30.5 && read.missed_cost == 2.25 && read.false_alarm_rate == 1e-3);
+  assert_string_equal(read.detector, "say \"hi\"");
   profile_free(&read);
   unlink(path);
 }
@@ -39,6 +42,7 @@ static void an_editors_mark_and_line_ends_change_nothing(void **state) {
   assert_int_equal(profile_parse(text, strlen(text), &profile, error, sizeof error), 0);
   assert_int_equal(profile.latency, 70);
   assert_null(profile.survival);
+  assert_true(profile.late_cost == 0); /* version 1 is the paper's model */
 }
 
 static void each_mistake_is_named(void **state) {
@@ -47,7 +51,9 @@ static void each_mistake_is_named(void **state) {
       {"", "not JSON"},
       {HEAD "\n\n}", "line 3"},
       {"[1]", "not a detector's profile"},
-      {"{\"format\": \"rpcg-profile\", \"version\": 2}", "\"version\" 1"},
+      {"{\"format\": \"rpcg-profile\", \"version\": 3}", "\"version\" 1 and 2"},
+      {HEAD_2 SHARES "\"latency\": 2}", "\"late_cost\""},
+      {HEAD_2 SHARES "\"latency\": 2, \"late_cost\": 1, \"missed_cost\": -1}", "\"missed_cost\""},
       {HEAD SHARES "\"latency\": 0}", "\"latency\""},
       {HEAD SHARES "\"latency\": 2.5}", "\"latency\""},
       {HEAD SHARES "\"latency\": 1e300}", "\"latency\""},

@@ -26,12 +26,12 @@ static void partial_detection_agrees_within_one_percent_for_every_k(void **state
   for (int k = 1; k <= 14; k++)
     for (int variant = 0; variant < 3; variant++) {
       const long segment = 3 + 2 * variant;
-      const Model model = {(variant + 1) * 0.12 / (double)(k * segment),
-                           {.recall = variant == 2 ? 0.05 : 0.4,
-                            .latency = (k - 1) * (int)segment + 1,
-                            .detected_share = variant == 2 ? 0.5 : 1,
-                            .false_alarm = variant == 1 ? 0.1 / k : 0},
-                           {3, 2, 1, MODEL_STORED_ATTEMPTS}};
+      const Model model = {.error_rate = (variant + 1) * 0.12 / (double)(k * segment),
+                           .profile = {.recall = variant == 2 ? 0.05 : 0.4,
+                                       .latency = (k - 1) * (int)segment + 1,
+                                       .detected_share = variant == 2 ? 0.5 : 1,
+                                       .false_alarm = variant == 1 ? 0.1 / k : 0},
+                           .costs = {3, 2, 1, MODEL_STORED_ATTEMPTS}};
       Prediction prediction;
       assert_true(model_partial(&model, segment, 0, &prediction));
       assert_int_equal(prediction.checkpoints, k);
@@ -42,13 +42,42 @@ static void partial_detection_agrees_within_one_percent_for_every_k(void **state
   print_message("largest difference from the model: %.2f%%\n", 100 * worst);
 }
 
+/* Each variant adds a tenth or more to the slowdown of some k. */
+static void
+late_and_missed_faults_and_lasting_false_alarms_agree_within_three_percent(void **state) {
+  (void)state;
+  enum { SEGMENT = 8, LATE, MISSED, FALSE_ALARMS };
+  double worst = 0;
+  for (int k = 1; k <= 4; k++)
+    for (int variant = LATE; variant <= FALSE_ALARMS; variant++) {
+      const int latency = (k - 1) * SEGMENT + 1;
+      const Model model = {.error_rate = 0.01,
+                           .profile = {.recall = variant == LATE ? 0.1 : 0.8,
+                                       .latency = 200,
+                                       .detected_share = 0.5,
+                                       .masked_share = 0.1,
+                                       .late_cost = 80,
+                                       .missed_cost = variant == MISSED ? 40 : 0,
+                                       .false_alarm_rate = variant == FALSE_ALARMS ? 0.003 : 0},
+                           .costs = MODEL_TYPICAL_COSTS,
+                           .latencies = {latency, latency}};
+      Prediction prediction;
+      assert_true(model_partial(&model, SEGMENT, 0, &prediction));
+      const double slowdown = simulate(fixed(model, MODE_PARTIAL, SEGMENT)).slowdown;
+      assert_close(slowdown, prediction.slowdown, 0.03);
+      worst = fmax(worst, fabs(slowdown / prediction.slowdown - 1));
+    }
+  print_message("largest difference with late and missed faults: %.2f%%\n", 100 * worst);
+}
+
 static void replication_agrees_within_one_percent(void **state) {
   (void)state;
   const double rates[] = {1e-4, 0.01, 0.05}, digests[] = {MODEL_STORED_ATTEMPTS, 0.5};
   for (size_t i = 0; i < COUNT(rates); i++)
     for (size_t j = 0; j < COUNT(digests); j++) {
-      const Model model = {
-          rates[i], {.latency = 1, .masked_share = 0.2 * (double)j}, {3, 2, 1, digests[j]}};
+      const Model model = {.error_rate = rates[i],
+                           .profile = {.latency = 1, .masked_share = 0.2 * (double)j},
+                           .costs = {3, 2, 1, digests[j]}};
       assert_close(simulate(fixed(model, MODE_REPLICATE, 19)).slowdown,
                    model_replicate(&model, 19).slowdown, 0.01);
     }
@@ -56,7 +85,9 @@ static void replication_agrees_within_one_percent(void **state) {
 
 static void the_counts_add_up_to_the_time(void **state) {
   (void)state;
-  const Model model = {0.01, {.recall = 0.4, .latency = 9, .detected_share = 1}, {3, 2, 1, -1}};
+  const Model model = {.error_rate = 0.01,
+                       .profile = {.recall = 0.4, .latency = 9, .detected_share = 1},
+                       .costs = {3, 2, 1, -1}};
   const SimulationResult result = simulate(fixed(model, MODE_PARTIAL, 4));
   assert_close(result.time,
                result.executed_iterations + 3 * result.checkpoints + 2 * result.rollbacks +
@@ -77,11 +108,12 @@ static void the_interval_is_students(void **state) {
 
 /* A detector like `scaled`, on a solve that is told nothing. */
 static Simulation untold(double rate, double later_rate, long iterations) {
-  return (Simulation){
-      .model = {rate, {.recall = 0.99, .latency = 2, .detected_share = 0.6}, MODEL_TYPICAL_COSTS},
-      .later_error_rate = later_rate,
-      .iterations = iterations,
-      .runs = 200};
+  return (Simulation){.model = {.error_rate = rate,
+                                .profile = {.recall = 0.99, .latency = 2, .detected_share = 0.6},
+                                .costs = MODEL_TYPICAL_COSTS},
+                      .later_error_rate = later_rate,
+                      .iterations = iterations,
+                      .runs = 200};
 }
 
 static double loss_against_the_best_fixed_plan(Simulation simulation) {
@@ -120,6 +152,7 @@ static void without_faults_the_scheduler_costs_little(void **state) {
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(partial_detection_agrees_within_one_percent_for_every_k),
+      cmocka_unit_test(late_and_missed_faults_and_lasting_false_alarms_agree_within_three_percent),
       cmocka_unit_test(replication_agrees_within_one_percent),
       cmocka_unit_test(the_counts_add_up_to_the_time),
       cmocka_unit_test(the_interval_is_students),

@@ -1,3 +1,0 @@
-#include "pcg/recurrences.h"
-
-const Recurrence *const recurrences[] = {&recurrence_standard, NULL};
