@@ -14,7 +14,7 @@ from pathlib import Path
 from rpcg_plot.table import Row, column, group, read, select
 from tables import print_table
 
-VERSION = 1
+VERSION = 2
 
 
 def ratio(row: Row, name: str, base: str) -> float:

@@ -18,7 +18,7 @@ from rpcg_plot.figures import (
 )
 from rpcg_plot.table import Row, column, describe, group, read
 
-VERSION = 1
+VERSION = 2
 BAND = 5  # percent
 MARKERS = "osD^vP"
 

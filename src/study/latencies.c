@@ -6,6 +6,9 @@
 
 #include "model/model.h"
 
+/* A restart takes a product, even if it loses nothing else. */
+static const double LEAST_LATE_COST = 1;
+
 bool latencies_add(Latencies *latencies, long latency) {
   const long longest = latencies->longest;
   if (latency > longest) {
@@ -45,4 +48,30 @@ bool latencies_fit(const Latencies *latencies, double covered, int least, Profil
   profile->latency = d;
   profile->survival = survival;
   return true;
+}
+
+/* Late faults cost a restart, unless they are so small that the test is relaxed instead. The rest
+   of the delay is the missed faults'. */
+static bool fit_costs(const Delays *delays, Profile *profile) {
+  const Model measured = {.profile = *profile, .latencies = {DELAYS_LATENCY, DELAYS_LATENCY}};
+  Prediction plan;
+  if (!model_partial(&measured, DELAYS_SEGMENT, 0, &plan)) return false;
+
+  const double late = profile->detected_share * plan.late_share;
+  const double missed = 1 - profile->detected_share;
+  const double restarting = fmin((delays->late_restarts + 1) / (late * delays->flips + 1), 1);
+  profile->late_cost = fmax(restarting * delays->restart_delay / delays->flips, LEAST_LATE_COST);
+  const double rest = delays->delay / delays->flips - late * profile->late_cost;
+  profile->missed_cost = missed > 0 ? fmax(rest, 0) / missed : 0;
+  profile->false_alarm_rate = fmin(delays->false_alarms / delays->flips, 1);
+  return true;
+}
+
+bool evidence_fit(const Evidence *evidence, Profile *profile) {
+  const double flips = (double)evidence->flips;
+  *profile = (Profile){.detected_share = (double)evidence->latencies.total / flips,
+                       .masked_share = (double)evidence->masked / flips,
+                       .late_cost = MODEL_TYPICAL_LATE_COST};
+  return latencies_fit(&evidence->latencies, 1, 1, profile) &&
+         (!(evidence->delays.flips > 0) || fit_costs(&evidence->delays, profile));
 }

@@ -15,6 +15,7 @@ typedef struct {
 /* A detector's functions take no context. */
 static RpcgDetector inner;
 static Profile drawn;
+static double inner_threshold;
 static int tests;
 
 static PetscErrorCode begin(const RpcgState *state, void *memory) {
@@ -38,12 +39,12 @@ static PetscInt draw_due(const Memory *own, PetscInt iteration, const PetscReal 
   return struck - 1 + (PetscInt)simulator_draw_latency(&drawn, random_uniform(seed, LATENCY, 0));
 }
 
-static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal threshold,
+static PetscErrorCode verify(const RpcgState *state, void *memory, PETSC_UNUSED PetscReal threshold,
                              PetscReal values[], PetscReal thresholds[]) {
   Memory *own = memory;
   bool alarm = false;
   PetscFunctionBeginUser;
-  PetscCall(inner.verify(state, own->inner, threshold, values, thresholds));
+  PetscCall(inner.verify(state, own->inner, inner_threshold, values, thresholds));
   for (int test = 0; test < tests; test++) alarm = alarm || !(values[test] <= thresholds[test]);
   if (alarm && !own->due) own->due = draw_due(own, state->iteration, values);
   own->last_verification = state->iteration;
@@ -52,11 +53,12 @@ static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal thr
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode held_back_register(double recall, int latency) {
+PetscErrorCode held_back_register(double recall, int latency, double threshold) {
   const RpcgDetector *scaled;
   PetscFunctionBeginUser;
   PetscCall(RpcgDetectorFind("scaled", &scaled));
   inner = *scaled;
+  inner_threshold = threshold;
   drawn = (Profile){.recall = recall, .latency = latency};
   tests = detectors_test_count(scaled);
 

@@ -7,7 +7,8 @@
 
 #define HELD_BACK "held_back"
 
-/* Registers it under that name, in place of any earlier one. Not collective. */
-PetscErrorCode held_back_register(double recall, int latency);
+/* Registers it under that name, in place of any earlier one. `threshold` is that of `scaled`, or 0
+   for its own. Not collective. */
+PetscErrorCode held_back_register(double recall, int latency, double threshold);
 
 #endif

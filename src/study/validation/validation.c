@@ -2,138 +2,190 @@
 
 #include "problems/collective.h"
 #include "store/profile.h"
+#include "study/costs.h"
+#include "study/profiling.h"
 #include "study/validation/held_back.h"
-#include "study/validation/measure.h"
-#include "study/validation/point.h"
 
-enum {
-  JUMP = 100, /* the factor by which a rate jumps */
-  /* Costs are timed between the iterations of several segments. */
-  LEAST_ITERATIONS = 20,
-  /* Masking and the profile of `chen` rest on this many times fewer faults than that of `scaled`.
-   */
-  THRIFT = 3,
-  /* Each rate, and each of two jumps, has at most this many points in a series. */
-  POINTS_A_RATE = VALIDATION_MAX_VALUES + 1
-};
+enum { JUMP = 100 }; /* the factor by which a rate jumps */
 /* Points predicted to be slower are left out: the solver would shorten their segments. */
 static const double MAX_SLOWDOWN = 10;
 
-static PetscErrorCode measure_profiles(const Sweep *sweep) {
+typedef struct {
+  const ValidationSettings *settings;
+  const StudySystem *system;
+  const char *profile_prefix;
+  Validation *result;
+} Sweep;
+
+static DetectorSetting setting_of(const ValidationSettings *settings, const char *detector) {
+  const bool given = strcmp(detector, settings->detector.name) == 0;
+  return given ? settings->detector : (DetectorSetting){detector, 0};
+}
+
+static const ValidationProfile *find_profile(const Validation *result, const char *detector) {
+  for (int i = 0; i < result->profile_count; i++)
+    if (strcmp(result->profiles[i].detector, detector) == 0) return &result->profiles[i];
+  return NULL;
+}
+
+/* The held-back detector is the paper's case, with the shares of `scaled` and no late faults. */
+static PetscErrorCode make_profile(const Sweep *sweep, ValidationProfile *made) {
   const ValidationSettings *settings = sweep->settings;
-  const MPI_Comm comm = PetscObjectComm((PetscObject)sweep->system->matrix);
-  const long fewer_trials = settings->trials / THRIFT + 1;
-  Profile *profiles = sweep->result->profiles;
-  double masked_share = 0;
+  Evidence evidence = {0};
   PetscFunctionBeginUser;
-  PetscCall(validation_measure_masking(sweep->system, fewer_trials, &masked_share));
-  PetscCall(validation_measure_profile(sweep->system, "scaled", settings->trials,
-                                       &profiles[SERIES_SCALED]));
-  if (settings->series[SERIES_CHEN])
-    PetscCall(
-        validation_measure_profile(sweep->system, "chen", fewer_trials, &profiles[SERIES_CHEN]));
-  if (settings->series[SERIES_HELD_BACK]) {
-    PetscCall(held_back_register(settings->recall, settings->latency));
-    profiles[SERIES_HELD_BACK] = profiles[SERIES_SCALED];
-    profiles[SERIES_HELD_BACK].recall = settings->recall;
-    profiles[SERIES_HELD_BACK].latency = settings->latency;
-    profiles[SERIES_HELD_BACK].survival = NULL;
-  }
-  for (Series detector = SERIES_SCALED; detector <= SERIES_CHEN; detector++) {
-    char path[PETSC_MAX_PATH_LEN];
-    if (!profiles[detector].latency) continue;
-    profiles[detector].masked_share = masked_share;
-    PetscCall(sweep_profile_path(sweep, detector, path));
-    const int error =
-        collective_is_root(comm)
-            ? profile_write(path, validation_series_names[detector], &profiles[detector])
-            : 0;
-    PetscCall(collective_check_written(comm, path, error));
+  made->borrowed = settings->profile && strcmp(made->detector, settings->detector.name) == 0;
+  if (made->borrowed) {
+    made->profile = *settings->profile;
+  } else if (strcmp(made->detector, HELD_BACK) == 0) {
+    made->profile = find_profile(sweep->result, "scaled")->profile;
+    made->profile.recall = settings->recall;
+    made->profile.latency = settings->latency;
+    made->profile.survival = NULL;
+    made->profile.late_cost = 0;
+  } else {
+    PetscCall(profiling_measure(sweep->system, setting_of(settings, made->detector),
+                                settings->effort.flips, &evidence));
+    PetscCall(profiling_finish(&evidence, &made->profile));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode require_profile(const Sweep *sweep, const char *detector) {
+  const MPI_Comm comm = PetscObjectComm((PetscObject)sweep->system->matrix);
+  Validation *result = sweep->result;
+  PetscFunctionBeginUser;
+  if (find_profile(result, detector)) PetscFunctionReturn(PETSC_SUCCESS);
+  ValidationProfile *made = &result->profiles[result->profile_count++];
+  made->detector = detector;
+  PetscCall(make_profile(sweep, made));
+  PetscCall(
+      PetscSNPrintf(made->path, sizeof made->path, "%s%s.json", sweep->profile_prefix, detector));
+  const int error =
+      collective_is_root(comm) ? profile_write(made->path, detector, &made->profile) : 0;
+  PetscCall(collective_check_written(comm, made->path, error));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static bool same_plan(const ValidationPoint *one, const ValidationPoint *other) {
+  const Protection *a = &one->protection, *b = &other->protection;
+  return one->series.name == other->series.name && a->model.error_rate == b->model.error_rate &&
+         a->plan.segment == b->plan.segment && a->plan.checkpoints == b->plan.checkpoints;
 }
 
 /* Each half of the solve has its own rate. */
 static PetscErrorCode add_point(const Sweep *sweep, ValidationPoint point, long segment) {
   Validation *result = sweep->result;
-  Prediction later = {0};
+  Protection *protection = &point.protection;
+  Prediction *plan = &protection->plan, later;
+  Model model = protection->model;
+
   PetscFunctionBeginUser;
-  PetscCall(point_predict(sweep, &point, point.error_rate, segment, &point.prediction));
-  PetscCall(point_predict(sweep, &point, point.later_error_rate, segment, &later));
-  point.prediction.slowdown = (point.prediction.slowdown + later.slowdown) / 2;
-  if (point.mode == MODE_AUTO) point.prediction.segment = point.prediction.checkpoints = 0;
-  if (point.prediction.slowdown <= MAX_SLOWDOWN) result->points[result->point_count++] = point;
+  PetscCall(slowdown_predict(&model, protection->mode, segment, plan));
+  model.error_rate = protection->later_error_rate;
+  PetscCall(slowdown_predict(&model, protection->mode, segment, &later));
+  plan->slowdown = (plan->slowdown + later.slowdown) / 2;
+  if (protection->mode == MODE_AUTO) *plan = (Prediction){.slowdown = plan->slowdown};
+  if (!(plan->slowdown <= MAX_SLOWDOWN)) PetscFunctionReturn(PETSC_SUCCESS);
+  for (int i = 0; i < result->point_count; i++)
+    if (same_plan(&result->points[i], &point)) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(PetscRealloc((size_t)(result->point_count + 1) * sizeof point, &result->points));
+  result->points[result->point_count++] = point;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode add_fixed_plans(const Sweep *sweep, ValidationPoint point, int latency) {
+  const ValidationSettings *settings = sweep->settings;
+  Model model = point.protection.model;
+  Prediction best;
+
+  PetscFunctionBeginUser;
+  model.error_rate = (model.error_rate + point.protection.later_error_rate) / 2;
+  model.latencies = (LatencyRange){latency, latency};
+  PetscCall(slowdown_predict(&model, point.protection.mode, 0, &best));
+  /* Under a jump, one D has to serve both rates. */
+  if (point.series.kind == SERIES_JUMP) latency = best.latency;
+  point.protection.model.latencies = (LatencyRange){latency, latency};
+  for (int i = 0; i < settings->scale_count; i++) {
+    const double scaled = fmax(round(settings->scales[i] * (double)best.segment), 1);
+    PetscCall(add_point(sweep, point, (long)fmin(scaled, sweep->system->iterations)));
+  }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode add_points(const Sweep *sweep, Series series, double rate, double later) {
   const ValidationSettings *settings = sweep->settings;
-  ValidationPoint point = {.series = series,
-                           .mode = series == SERIES_REPLICATE ? MODE_REPLICATE : MODE_PARTIAL,
-                           .error_rate = rate,
-                           .later_error_rate = later};
-  Prediction best = {0};
-  long last = 0;
+  const char *detector = series.kind == SERIES_PARTIAL ? series.name : settings->detector.name;
+
   PetscFunctionBeginUser;
-  PetscCall(point_predict(sweep, &point, (rate + later) / 2, 0, &best));
-  for (int i = 0; series != SERIES_AUTO && i < settings->scale_count; i++) {
-    const double scaled = fmax(round(settings->scales[i] * (double)best.segment), 1);
-    const long segment = (long)fmin(scaled, sweep->system->iterations);
-    if (segment != last) PetscCall(add_point(sweep, point, segment));
-    last = segment;
-  }
-  point.mode = MODE_AUTO;
-  if (series == SERIES_AUTO || series == SERIES_JUMP) PetscCall(add_point(sweep, point, 0));
+  if (strcmp(detector, HELD_BACK) == 0) PetscCall(require_profile(sweep, "scaled"));
+  PetscCall(require_profile(sweep, detector));
+  const ValidationProfile *known = find_profile(sweep->result, detector);
+  ValidationPoint point = {
+      .series = series,
+      .protection = {
+          .model = {.error_rate = rate, .profile = known->profile, .costs = sweep->result->costs},
+          .later_error_rate = later,
+          .detector = setting_of(settings, detector),
+          .mode = series.kind == SERIES_REPLICATE ? MODE_REPLICATE : MODE_PARTIAL}};
+  for (int i = 0; series.kind != SERIES_AUTO && i < settings->latency_count; i++)
+    PetscCall(add_fixed_plans(sweep, point, (int)settings->latencies[i]));
+
+  point.protection.mode = MODE_AUTO;
+  point.protection.profile_path = settings->profile ? known->path : NULL;
+  if (series.kind == SERIES_AUTO || series.kind == SERIES_JUMP)
+    PetscCall(add_point(sweep, point, 0));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode list_points(const Sweep *sweep) {
+static PetscErrorCode add_series(const Sweep *sweep, Series series) {
   const ValidationSettings *settings = sweep->settings;
   double highest = 0;
   PetscFunctionBeginUser;
-  PetscCall(PetscMalloc1(SERIES_COUNT * (settings->rate_count + 1) * POINTS_A_RATE,
-                         &sweep->result->points));
-  for (Series series = SERIES_SCALED; series < SERIES_JUMP; series++)
-    for (int i = 0; i < settings->rate_count; i++) {
-      const double rate = settings->rates[i];
-      if (settings->series[series]) PetscCall(add_points(sweep, series, rate, rate));
-      highest = fmax(highest, rate);
-    }
-  if (settings->series[SERIES_JUMP]) {
-    PetscCall(add_points(sweep, SERIES_JUMP, highest / JUMP, highest));
-    PetscCall(add_points(sweep, SERIES_JUMP, highest, highest / JUMP));
+  for (int i = 0; i < settings->rate_count; i++) {
+    const double rate = settings->rates[i];
+    if (series.kind != SERIES_JUMP) PetscCall(add_points(sweep, series, rate, rate));
+    highest = fmax(highest, rate);
   }
+  if (series.kind != SERIES_JUMP) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(add_points(sweep, series, highest / JUMP, highest));
+  PetscCall(add_points(sweep, series, highest, highest / JUMP));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode validation_run(const ValidationSettings *settings, ValidationSystem *system,
+PetscErrorCode validation_run(const ValidationSettings *settings, StudySystem *system,
                               const char *label, const char *profile_prefix, Validation *result) {
   const Sweep sweep = {settings, system, profile_prefix, result};
   const MPI_Comm comm = PetscObjectComm((PetscObject)system->matrix);
+
   PetscFunctionBeginUser;
-  *result = (Validation){.label = label, .costs = settings->costs};
-  PetscCall(validation_measure_baseline(system, label));
-  PetscCheck(system->iterations >= LEAST_ITERATIONS, comm, PETSC_ERR_USER_INPUT,
-             "%s converges at iteration %" PetscInt_FMT
-             ", and a test of the model needs %d or more",
-             label, system->iterations, LEAST_ITERATIONS);
+  *result = (Validation){.label = label, .costs = settings->effort.costs};
+  PetscCall(study_measure_baseline(system, label));
   result->iterations = system->iterations;
   PetscCall(PetscFPrintf(comm, stderr, "%s: measuring costs and profiles\n", label));
-  if (!settings->costs_given) PetscCall(validation_measure_costs(system, &result->costs));
-  PetscCall(measure_profiles(&sweep));
-  PetscCall(list_points(&sweep));
+  if (!settings->effort.costs_given)
+    PetscCall(study_measure_costs(system, settings->detector, &result->costs));
+  PetscCall(held_back_register(settings->recall, settings->latency,
+                               setting_of(settings, "scaled").threshold));
+  /* One for each series, and that of `scaled` for the held-back detector. */
+  PetscCall(PetscCalloc1(settings->series_count + 1, &result->profiles));
+  for (int i = 0; i < settings->series_count; i++)
+    PetscCall(add_series(&sweep, settings->series[i]));
+
   for (int i = 0; i < result->point_count; i++) {
     ValidationPoint *point = &result->points[i];
-    if (i == 0 || point->series != point[-1].series)
+    if (i == 0 || point->series.name != point[-1].series.name)
       PetscCall(PetscFPrintf(comm, stderr, "%s: %s, from point %d of %d\n", label,
-                             validation_series_names[point->series], i + 1, result->point_count));
-    PetscCall(point_measure(&sweep, point));
+                             point->series.name, i + 1, result->point_count));
+    PetscCall(slowdown_measure(system, &point->protection, &settings->effort, &point->slowdown));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode validation_destroy(Validation *validation) {
-  for (Series detector = SERIES_SCALED; detector <= SERIES_CHEN; detector++)
-    profile_free(&validation->profiles[detector]);
-  return PetscFree(validation->points);
+  PetscFunctionBeginUser;
+  for (int i = 0; i < validation->profile_count; i++)
+    if (!validation->profiles[i].borrowed) profile_free(&validation->profiles[i].profile);
+  PetscCall(PetscFree(validation->profiles));
+  PetscCall(PetscFree(validation->points));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }

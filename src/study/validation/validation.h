@@ -1,67 +1,64 @@
-/* The model's predictions beside real solves under injected faults, over a sweep of f and M.
+/* The model's predictions beside real solves under injected faults, over a sweep of f, M and D.
    docs/validation.md describes the method. Functions are collective unless they say otherwise. */
 #ifndef RPCG_STUDY_VALIDATION_H
 #define RPCG_STUDY_VALIDATION_H
 
-#include "model/model.h"
-#include "protect/scheduler.h"
-#include "study/sample_mean.h"
-#include "study/validation/system.h"
+#include "study/slowdown.h"
 
 typedef enum {
-  SERIES_SCALED, /* partial detection with each of three detectors */
-  SERIES_HELD_BACK,
-  SERIES_CHEN,
+  SERIES_PARTIAL, /* with the detector of the series' name */
   SERIES_REPLICATE,
-  SERIES_AUTO, /* the scheduler, told nothing */
-  SERIES_JUMP, /* the scheduler and fixed segments, under a rate that jumps midway */
-  SERIES_COUNT
-} Series;
+  SERIES_AUTO, /* the scheduler */
+  SERIES_JUMP  /* the scheduler and fixed segments, under a rate that jumps midway */
+} SeriesKind;
 
-extern const char *const validation_series_names[SERIES_COUNT];
+typedef struct {
+  const char *name; /* borrowed */
+  SeriesKind kind;
+} Series;
 
 enum { VALIDATION_MAX_VALUES = 16 };
 
 typedef struct {
-  bool series[SERIES_COUNT];
+  DetectorSetting
+      detector; /* of the scheduler's series; other detectors keep their own thresholds */
+  const Profile
+      *profile; /* of that detector, or NULL to measure it and tell the scheduler nothing */
+  Series series[VALIDATION_MAX_VALUES];
   double rates[VALIDATION_MAX_VALUES];
-  double scales[VALIDATION_MAX_VALUES]; /* the segments, as multiples of the model's best */
-  int rate_count, scale_count;
+  double scales[VALIDATION_MAX_VALUES];    /* the segments, as multiples of the model's best */
+  double latencies[VALIDATION_MAX_VALUES]; /* values of D; 0 is the model's choice */
+  int series_count, rate_count, scale_count, latency_count;
   double recall; /* of the held-back detector */
-  int latency;
-  bool costs_given; /* else they are measured */
-  Costs costs;
-  long trials;      /* faults behind a measured profile */
-  long seeds;       /* for each point; 0: enough for `precision`, within `budget` */
-  double precision; /* the wanted half width, as a share of the slowdown */
-  double budget;    /* iterations that one point may be expected to execute */
+  int latency;   /* likewise */
+  Effort effort;
 } ValidationSettings;
 
-/* One point of the sweep. Slowdowns are in units of the unprotected solve without faults. */
 typedef struct {
   Series series;
-  Mode mode;
-  double error_rate, later_error_rate; /* before and after the middle of the solve */
-  Prediction prediction;               /* for MODE_AUTO: the best fixed plan, with no segment */
-  SampleMean counted;                  /* slowdown in counted costs, one sample a seed */
-  SampleMean wall;                     /* slowdown in seconds */
-  SampleMean per_kept;                 /* counted costs over the iterations this solve kept */
-  SampleMean faults, rollbacks, restarts;
-  long failures; /* solves that did not converge */
+  Protection protection;
+  Slowdown slowdown;
 } ValidationPoint;
+
+typedef struct {
+  const char *detector; /* borrowed */
+  Profile profile;
+  bool borrowed; /* its latencies are the settings' */
+  char path[PETSC_MAX_PATH_LEN];
+} ValidationProfile;
 
 typedef struct {
   const char *label; /* borrowed */
   PetscInt iterations;
   Costs costs;
-  Profile profiles[SERIES_CHEN + 1]; /* by detector; a latency of 0 where none was needed */
+  ValidationProfile *profiles;
   ValidationPoint *points;
-  int point_count;
+  int profile_count, point_count;
 } Validation;
 
-/* Measures the system, then sweeps. The solver reads each profile from the file that this writes,
-   `profile_prefix` followed by the detector's name and ".json". Progress goes to standard error. */
-PetscErrorCode validation_run(const ValidationSettings *settings, ValidationSystem *system,
+/* Measures the system, then sweeps. Each profile is written to `profile_prefix` followed by the
+   detector's name and ".json". Progress goes to standard error. */
+PetscErrorCode validation_run(const ValidationSettings *settings, StudySystem *system,
                               const char *label, const char *profile_prefix, Validation *result);
 /* Not collective. */
 PetscErrorCode validation_destroy(Validation *validation);

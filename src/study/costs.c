@@ -1,7 +1,12 @@
-#include "study/validation/measure.h"
+#include "study/costs.h"
 
-/* Of each kind, for a median that the machine's noise does not move. */
-enum { TIMINGS = 101 };
+enum {
+  TIMINGS = 101, /* of each kind, for a median that the machine's noise does not move */
+  SHORT_SEGMENT = 8,
+  MAX_SOLVES = 200 /* so that the measurement ends even if no alarm comes */
+};
+/* Most attempts of such a segment are clean at this rate. */
+#define MEASURING_RATE 0.04
 
 /* What lies between two events. */
 typedef enum {
@@ -42,26 +47,28 @@ static PetscErrorCode time_event(PETSC_UNUSED KSP ksp, const RpcgEvent *event, v
   return PETSC_SUCCESS;
 }
 
-static PetscErrorCode time_protocol(const ValidationSystem *system, RpcgMode mode, Gap wanted,
-                                    Stopwatch *watch) {
+static PetscErrorCode time_protocol(const StudySystem *system, DetectorSetting detector,
+                                    RpcgMode mode, Gap wanted, Stopwatch *watch) {
   PetscFunctionBeginUser;
   for (long solve = 0; solve < MAX_SOLVES && watch->counts[wanted] < TIMINGS; solve++) {
     KSP ksp;
     watch->last.kind = RPCG_EVENT_PLAN;
-    PetscCall(validation_create_solver(system, mode, SHORT_SEGMENT, MEASURING_RATE, solve, &ksp));
+    PetscCall(study_create_solver(system, detector, mode, SHORT_SEGMENT, &ksp));
+    PetscCall(study_inject(system, ksp, MEASURING_RATE, solve));
     PetscCall(KSPRpcgAddObserver(ksp, time_event, watch));
-    PetscCall(validation_solve(system, ksp, NULL));
+    PetscCall(study_solve(system, ksp, NULL));
     PetscCall(KSPDestroy(&ksp));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode validation_measure_costs(const ValidationSystem *system, Costs *costs) {
+PetscErrorCode study_measure_costs(const StudySystem *system, DetectorSetting detector,
+                                   Costs *costs) {
   Stopwatch watch = {0};
   double medians[GAPS] = {0};
   PetscFunctionBeginUser;
-  PetscCall(time_protocol(system, RPCG_MODE_PARTIAL, GAP_RECOVERY, &watch));
-  PetscCall(time_protocol(system, RPCG_MODE_REPLICATE, GAP_AFTER_ATTEMPTS, &watch));
+  PetscCall(time_protocol(system, detector, RPCG_MODE_PARTIAL, GAP_RECOVERY, &watch));
+  PetscCall(time_protocol(system, detector, RPCG_MODE_REPLICATE, GAP_AFTER_ATTEMPTS, &watch));
   for (int gap = 0; gap < GAPS; gap++) {
     const PetscInt count = PetscMin(watch.counts[gap], TIMINGS);
     PetscCall(PetscSortReal(count, watch.seconds[gap]));

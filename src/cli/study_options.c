@@ -1,0 +1,100 @@
+#include "cli/study_options.h"
+
+#include "cli/options.h"
+#include "cli/solver.h"
+#include "problems/problem.h"
+#include "study/detectors.h"
+
+static const Effort DEFAULT_EFFORT = {.flips = 2000, .precision = 0.02, .budget = 2e5};
+
+/* What a sweep sets for each solve. */
+static const char *const SWEPT[] = {"-ksp_rpcg_mode",
+                                    "-ksp_rpcg_segment",
+                                    "-ksp_rpcg_recall",
+                                    "-ksp_rpcg_latency",
+                                    "-ksp_rpcg_mtbf",
+                                    "-ksp_rpcg_max_checkpoints",
+                                    "-ksp_rpcg_inject_rate",
+                                    "-ksp_rpcg_inject_at",
+                                    "-ksp_rpcg_inject_seed",
+                                    "-ksp_rpcg_error_rate",
+                                    "-ksp_type"};
+
+static PetscErrorCode read_costs(Effort *effort) {
+  double costs[3] = {-1}, digest = MODEL_TYPICAL_COSTS.digest;
+  PetscFunctionBeginUser;
+  PetscCall(option_reals("-ksp_rpcg_costs", 0, 1000, 3, costs, NULL));
+  PetscCall(option_reals("-costs", 0, 1000, 3, costs, NULL));
+  effort->costs_given = costs[0] >= 0;
+  if (effort->costs_given) PetscCall(option_real("-digest_cost", 0, 1000, &digest));
+  effort->costs = (Costs){costs[0], costs[1], costs[2], digest};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode study_options_read(const char *command, Effort *effort, PetscInt64 *seed) {
+  PetscInt64 flips = DEFAULT_EFFORT.flips, seeds = 0;
+  char objection[64];
+
+  PetscFunctionBeginUser;
+  *effort = DEFAULT_EFFORT;
+  *seed = 1;
+  PetscCall(read_costs(effort));
+  PetscCall(option_integer("-trials", 10, 1000000, &flips));
+  PetscCall(option_integer("-seeds", 2, 1000000, &seeds));
+  if (!seeds) PetscCall(option_real("-precision", 1e-4, 1, &effort->precision));
+  if (!seeds) PetscCall(option_real("-budget", 1, 1e10, &effort->budget));
+  PetscCall(option_integer("-seed", 0, INT32_MAX, seed));
+  effort->flips = (long)flips;
+  effort->seeds = (long)seeds;
+  (void)snprintf(objection, sizeof objection, "is set by the sweep; see rpcg %s --help", command);
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(SWEPT); i++)
+    PetscCall(option_refuse(SWEPT[i], objection));
+  PetscCall(solver_refuse_files());
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode study_option_text(const char *name, const char **value) {
+  const char *own = NULL, *solvers = NULL;
+  char long_name[64];
+  PetscFunctionBeginUser;
+  (void)snprintf(long_name, sizeof long_name, "-ksp_rpcg_%s", name + 1);
+  PetscCall(option_text(name, &own));
+  PetscCall(option_text(long_name, &solvers));
+  REFUSE_UNLESS(!own || !solvers, "give %s or %s, not both", name, long_name);
+  if (own || solvers) *value = own ? own : solvers;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode study_find_detector(const char *name, const char **kept) {
+  const RpcgDetector *detector;
+  PetscFunctionBeginUser;
+  PetscCall(RpcgDetectorFind(name, &detector));
+  REFUSE_UNLESS(detectors_test_count(detector) > 0,
+                "the detector %s has no test, so there is no threshold, M or D to plan for", name);
+  *kept = detector->name;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode study_load_system(const char *matrix, PetscInt64 seed, bool first,
+                                 StudySystem *system) {
+  PetscFunctionBeginUser;
+  *system = (StudySystem){.create_solver = solver_create_for, .seed = seed};
+  PetscCall(problem_load_matrix(PETSC_COMM_WORLD, matrix, &system->matrix));
+  if (first) {
+    KSP ksp;
+    PetscCall(solver_create_for(system->matrix, &ksp));
+    PetscCall(options_check_all_used_by(ksp));
+    PetscCall(KSPDestroy(&ksp));
+  }
+  PetscCall(MatCreateVecs(system->matrix, &system->solution, &system->rhs));
+  PetscCall(problem_default_rhs(system->matrix, system->rhs));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode study_destroy_system(StudySystem *system) {
+  PetscFunctionBeginUser;
+  PetscCall(VecDestroy(&system->solution));
+  PetscCall(VecDestroy(&system->rhs));
+  PetscCall(MatDestroy(&system->matrix));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

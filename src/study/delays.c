@@ -1,0 +1,121 @@
+#include "study/delays.h"
+
+enum {
+  RESTART_PLACES = 8, /* spread evenly over a solve */
+  /* A solve is cut off at this multiple of the fault-free iterations. */
+  LIMIT_FACTOR = 10,
+  /* Each solve sets its preconditioner up anew, so short ones get no more solves than this share of
+     the flips. Faults cannot delay them by much. */
+  FLIPS_A_SOLVE = 4
+};
+
+/* The mean of the iterations that a fault-free solve loses by restarting once. */
+static PetscErrorCode measure_restart(const StudySystem *system, DetectorSetting detector,
+                                      double *lost) {
+  const PetscInt64 needed = system->iterations;
+  PetscFunctionBeginUser;
+  *lost = 0;
+  for (int place = 0; place < RESTART_PLACES; place++) {
+    const PetscInt64 limits[] = {(2 * place + 1) * needed / (2 * (PetscInt64)RESTART_PLACES) + 1,
+                                 LIMIT_FACTOR * needed};
+    PetscCall(VecSet(system->solution, 0));
+    for (int part = 0; part < 2; part++) {
+      KSP ksp;
+      PetscInt iterations;
+      PetscCall(study_create_solver(system, detector, RPCG_MODE_NONE, 0, &ksp));
+      PetscCall(study_limit(ksp, limits[part]));
+      PetscCall(KSPSetInitialGuessNonzero(ksp, PETSC_TRUE));
+      PetscCall(KSPSolve(ksp, system->rhs, system->solution));
+      PetscCall(KSPGetIterationNumber(ksp, &iterations));
+      PetscCall(KSPDestroy(&ksp));
+      *lost += (double)iterations / RESTART_PLACES;
+    }
+  }
+  *lost = fmax(*lost - (double)needed, 0);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+typedef struct {
+  RpcgEventKind last_kind;
+  PetscInt last_iteration;
+  double kept; /* iterations, with those that a restart from the guess took back */
+  double late_restarts, false_alarms;
+} Counts;
+
+/* An alarm that returns is answered by a rollback and a restart, and a breakdown by a restart from
+   the guess. Other restarts are the missed faults'. */
+static PetscErrorCode count_event(PETSC_UNUSED KSP ksp, const RpcgEvent *event, void *context) {
+  Counts *counts = context;
+  if (event->kind == RPCG_EVENT_RESTART) {
+    counts->late_restarts += counts->last_kind == RPCG_EVENT_ROLLBACK || event->iteration == 0;
+    if (event->iteration == 0) counts->kept += counts->last_iteration;
+  }
+  counts->false_alarms += event->kind == RPCG_EVENT_FALSE_ALARM;
+  counts->last_kind = event->kind;
+  counts->last_iteration = event->iteration;
+  return PETSC_SUCCESS;
+}
+
+static PetscErrorCode solve_protected(const StudySystem *system, DetectorSetting detector,
+                                      double rate, long solve, Counts *counts) {
+  KSP ksp;
+  PetscInt iterations;
+  PetscFunctionBeginUser;
+  PetscCall(study_create_solver(system, detector, RPCG_MODE_PARTIAL, DELAYS_SEGMENT, &ksp));
+  PetscCall(KSPRpcgSetLatency(ksp, DELAYS_LATENCY));
+  PetscCall(study_inject(system, ksp, rate, solve));
+  PetscCall(study_limit(ksp, LIMIT_FACTOR * (PetscInt64)system->iterations));
+  PetscCall(KSPRpcgAddObserver(ksp, count_event, counts));
+  PetscCall(study_solve(system, ksp, NULL));
+  PetscCall(KSPGetIterationNumber(ksp, &iterations));
+  PetscCall(KSPDestroy(&ksp));
+  counts->kept += iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode delays_measure(const StudySystem *system, const char *detector, double threshold,
+                              long flips, Delays *delays) {
+  const DetectorSetting setting = {detector, threshold};
+  const double needed = system->iterations;
+  const long solves = (long)ceil((double)flips / fmax(DELAYS_RATE * needed, FLIPS_A_SOLVE));
+  Counts fault_free = {0}, struck = {0};
+  double restart = 0;
+
+  PetscFunctionBeginUser;
+  PetscCall(measure_restart(system, setting, &restart));
+  PetscCall(solve_protected(system, setting, 0, 0, &fault_free));
+  for (long solve = 0; solve < solves; solve++)
+    PetscCall(solve_protected(system, setting, DELAYS_RATE, solve, &struck));
+
+  /* At a delay of L for each flip, solves keep e^(fL) times their iterations. */
+  const double iterations = needed * (double)solves, expected = DELAYS_RATE * iterations;
+  *delays = (Delays){.flips = expected,
+                     .delay = iterations * log(fmax(struck.kept, 1) / iterations),
+                     .restart_delay = expected * restart,
+                     .late_restarts = struck.late_restarts,
+                     .false_alarms = expected * fault_free.false_alarms / needed};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void delays_add(Delays *sum, const Delays *more) {
+  sum->flips += more->flips;
+  sum->delay += more->delay;
+  sum->restart_delay += more->restart_delay;
+  sum->late_restarts += more->late_restarts;
+  sum->false_alarms += more->false_alarms;
+}
+
+json_t *delays_json(const Delays *delays) {
+  return json_pack("{sf sf sf sf sf}", "flips", delays->flips, "delay", delays->delay,
+                   "restart_delay", delays->restart_delay, "late_restarts", delays->late_restarts,
+                   "false_alarms", delays->false_alarms);
+}
+
+void delays_add_json(Delays *sum, const json_t *object) {
+  const Delays more = {json_number_value(json_object_get(object, "flips")),
+                       json_number_value(json_object_get(object, "delay")),
+                       json_number_value(json_object_get(object, "restart_delay")),
+                       json_number_value(json_object_get(object, "late_restarts")),
+                       json_number_value(json_object_get(object, "false_alarms"))};
+  delays_add(sum, &more);
+}

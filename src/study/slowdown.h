@@ -1,0 +1,46 @@
+/* The slowdown of one way to protect a solve: what the model predicts, and what real solves under
+   injected faults take. Slowdowns are in units of the unprotected solve without faults. */
+#ifndef RPCG_STUDY_SLOWDOWN_H
+#define RPCG_STUDY_SLOWDOWN_H
+
+#include "model/model.h"
+#include "protect/scheduler.h"
+#include "study/sample_mean.h"
+#include "study/system.h"
+
+/* How much a study measures. */
+typedef struct {
+  bool costs_given; /* else they are timed */
+  Costs costs;
+  long flips;       /* behind a measured profile */
+  long seeds;       /* for each point; 0: enough for `precision`, within `budget` */
+  double precision; /* the wanted half width, as a share of the slowdown */
+  double budget;    /* iterations that one point may be expected to execute */
+} Effort;
+
+typedef struct {
+  Model model; /* with the rate of the faults, and the costs to count; its profile is borrowed */
+  double later_error_rate; /* from the middle of the solve on */
+  DetectorSetting detector;
+  Mode mode;
+  const char *profile_path; /* for the scheduler of MODE_AUTO, or NULL */
+  Prediction plan; /* for MODE_AUTO: the slowdown of the best fixed plan, with no segment */
+} Protection;
+
+/* One sample a seed. Starts as {0}. */
+typedef struct {
+  SampleMean counted;  /* slowdown in counted costs */
+  SampleMean wall;     /* slowdown in seconds */
+  SampleMean per_kept; /* counted costs over the iterations this solve kept */
+  SampleMean faults, rollbacks, restarts;
+  long failures; /* solves that did not converge */
+} Slowdown;
+
+/* The model's plan in `mode`, within the solver's cap on checkpoints, for `segment` or, if that is
+   0, the best one. Not collective. */
+PetscErrorCode slowdown_predict(const Model *model, Mode mode, long segment, Prediction *plan);
+/* Solves under that protection, once for each seed. Collective. */
+PetscErrorCode slowdown_measure(const StudySystem *system, const Protection *protection,
+                                const Effort *effort, Slowdown *slowdown);
+
+#endif
