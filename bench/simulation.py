@@ -16,6 +16,7 @@ from pathlib import Path
 from launch import BUILD, positive
 from race import SOLVERS, run_program
 from race_tables import Heat, typical
+from simulation_picture import draw
 from simulation_tables import SCENARIOS, print_tables
 from tables import load_saved
 
@@ -62,6 +63,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--brief", action="store_true", help="leave out the table of each problem")
     add("--save", type=Path, metavar="FILE", help="write every turn's figures as JSON")
     add("--show", nargs="+", type=Path, metavar="FILE", help="print saved races instead")
+    add("--picture", type=Path, metavar="FILE", help="draw the ratios too, as PNG, SVG or PDF")
     add("petsc_options", nargs="*", help=argparse.SUPPRESS)
     return parser.parse_args()
 
@@ -143,7 +145,10 @@ def main() -> int:
             heats = load_saved(arguments.show, "simulation", "simulation", RESULTS_VERSION)
         else:
             heats = run_race(arguments)
-        return 0 if print_tables(heats, arguments.brief) else 1
+        sound = print_tables(heats, arguments.brief)
+        if arguments.picture:
+            draw(heats, arguments.picture)
+        return 0 if sound else 1
     except (OSError, ValueError, subprocess.CalledProcessError) as error:
         print(f"simulation.py: {error}", file=sys.stderr)
         return 2

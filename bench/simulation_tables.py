@@ -33,6 +33,11 @@ def cut(heat: Heat, scenario: str) -> Heat:
     return heat | parts | {"scenario": scenario}
 
 
+def cells_of(heats: list[Heat]) -> list[Heat]:
+    every = (cut(heat, name) for name in SCENARIOS for heat in heats)
+    return [cell for cell in every if cell["solves"]]
+
+
 def select(cells: list[Heat], **wanted: str) -> list[Heat]:
     return [cell for cell in cells if all(cell[key] == value for key, value in wanted.items())]
 
@@ -155,9 +160,8 @@ def print_tables(heats: list[Heat], brief: bool) -> bool:
     sound = True
     for ranks in distinct(heats, "ranks"):
         print(f"## {ranks} {'rank' if ranks == 1 else 'ranks'}\n")
-        every = [cut(heat, name) for name in SCENARIOS for heat in heats if heat["ranks"] == ranks]
         cells = []
-        for cell in (cell for cell in every if cell["solves"]):
+        for cell in cells_of([heat for heat in heats if heat["ranks"] == ranks]):
             failed = [solver for solver in ("cg", "rpcg") if not is_right(cell, solver)]
             sound &= failed != ["rpcg"]
             if failed:  # a solve that stops early looks fast

@@ -24,10 +24,10 @@ class Simulation(support.CommandTest):
             sys.executable, "-B", support.ROOT / "bench/simulation.py", *arguments
         )
 
-    def show(self, *heats):
+    def show(self, *heats, options=()):
         file = self.folder / "saved.json"
         file.write_text(json.dumps({"version": 1, "simulation": heats}))
-        run = self.race("--show", file)
+        run = self.race("--show", file, *options)
         return run.returncode, " ".join(run.stdout.split())
 
     def test_both_solvers_run_every_scenario(self):
@@ -64,6 +64,13 @@ class Simulation(support.CommandTest):
         self.assertEqual(status, 1)
         self.assertIn("Left out: b, icc, steps, where rpcg missed the tolerance", text)
         self.assertIn("| icc | 1.00 > 0.95 |", text)
+
+    def test_the_picture_has_the_right_answers_alone(self):
+        file = self.folder / "ratios.svg"
+        heats = heat("a", "icc", [1], [0.5]), heat("b", "gamg", [1], [0.01], 1e-5)
+        self.show(*heats, options=["--picture", file])
+        self.assertIn("<!-- ICC -->", file.read_text())
+        self.assertNotIn("<!-- GAMG -->", file.read_text())
 
 
 if __name__ == "__main__":
