@@ -13,6 +13,7 @@ from rpcg_plot.figures import (
     SEGMENT_LABEL,
     legend_beside,
     panels,
+    plain_log_labels,
     plain_log_scale,
     rate_text,
 )
@@ -69,16 +70,17 @@ def by_rate(rows: list[Row]) -> dict[str, list[Row]]:
     return {f"f = {rate_text(rate)}": some for rate, some in group(rows, "error_rate").items()}
 
 
-def rate_curves(axes: Axes, rows: list[Row], across: str, label: str, symbol: str) -> None:
-    """A curve for each rate, with a star at its least slowdown, which the legend names."""
+def rate_curves(axes: Axes, rows: list[Row], across: str, label: str, plan: str) -> None:
+    """A curve for each rate, with a star at its least slowdown. `plan` names that row's cells."""
     curves = {}
     for index, (name, some) in enumerate(by_rate(rows).items()):
         best = least(some, "predicted")
-        curves[name + "".join(f"; ★ {symbol} = {row[across]}" for row in best)] = some
+        curves[name + "".join(f"; ★ {plan.format_map(row)}" for row in best)] = some
         axes.plot(
             column(best, across), column(best, "predicted"), f"C{index}*", ms=13, mec="k", zorder=3
         )
     slowdown_panel(axes, curves, across, label)
+    plain_log_labels(axes.xaxis, (1, 3))
 
 
 def model_against_simulation(rows: list[Row]) -> Figure:
@@ -110,12 +112,13 @@ def model_against_simulation(rows: list[Row]) -> Figure:
 def time_and_faults(rows: list[Row]) -> Figure:
     title = f"Partial detection with D = {rows[0]['latency']}, against the segment"
     figure, (time, faults) = panels(title, 2, parameters=parameters(rows))
-    rate_curves(time, rows, "segment", SEGMENT_LABEL, "M")
+    rate_curves(time, rows, "segment", SEGMENT_LABEL, "M = {segment}, k = {checkpoints}")
     legend_beside(faults, time, STARS)
     for some in by_rate(rows).values():
         faults.plot(column(some, "segment"), column(some, "faults"), "o")
     time.set_title("Slowdown")
     faults.set(title="Faults met", xscale="log", xlim=time.get_xlim())
+    plain_log_labels(faults.xaxis, (1, 3))
     faults.set_yscale("symlog", linthresh=1)
     faults.set(xlabel=SEGMENT_LABEL, ylabel="faults in a run", ylim=(0, 2 * faults.get_ylim()[1]))
     return figure
@@ -124,14 +127,14 @@ def time_and_faults(rows: list[Row]) -> Figure:
 def effect_of_latency(rows: list[Row]) -> Figure:
     title = "Slowdown of partial detection at its best segment, against the latency bound"
     figure, (axes,) = panels(title, parameters=parameters(rows))
-    rate_curves(axes, rows, "latency", LATENCY_LABEL, "D")
+    rate_curves(axes, rows, "latency", LATENCY_LABEL, "D = {latency}, M = {segment}")
     legend_beside(axes, axes, STARS)
     return figure
 
 
 def replication(rows: list[Row]) -> Figure:
     figure, (time, best) = panels("Replication", 2, parameters=parameters(rows))
-    rate_curves(time, rows, "segment", SEGMENT_LABEL, "M")
+    rate_curves(time, rows, "segment", SEGMENT_LABEL, "M = {segment}")
     legend_beside(best, time, STARS)
     time.set_title("Slowdown against the segment")
     curves = sorted(by_rate(rows).values(), key=lambda some: float(some[0]["error_rate"]))

@@ -94,10 +94,16 @@ static void over_rates(Sweep *sweep, Mode mode, int latency, double lowest, int 
     add_point(sweep, mode, lowest * pow(10, (double)step / a_decade), latency, BEST_SEGMENT);
 }
 
+/* The slowdown jumps wherever k does, so the segments on both sides of each jump are drawn too. */
 static void over_segments(Sweep *sweep, Mode mode, double rate, int latency, long limit) {
   const int last = limit < LONGEST_SEGMENT ? (int)limit : LONGEST_SEGMENT;
-  for (int segment = 1; segment <= last; segment = next_whole(segment, last))
+  for (int segment = 1, due = 1; segment <= last; segment++) {
+    if (segment == due)
+      due = next_whole(due, last);
+    else if (model_checkpoints(latency, segment - 1) == model_checkpoints(latency, segment + 1))
+      continue;
     add_point(sweep, mode, rate, latency, segment);
+  }
 }
 
 static void model_figure(Sweep *sweep) {

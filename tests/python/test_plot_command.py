@@ -3,7 +3,7 @@
 import os
 import sys
 
-from rpcg_plot import campaign, history, mlmc, validation
+from rpcg_plot import campaign, history, mlmc, paper, validation
 from rpcg_plot.figures import rate_text
 from support import BUILD, ROOT, CommandTest, launch, main
 
@@ -65,6 +65,14 @@ class Plot(CommandTest):
         self.assertEqual(len(points), 6)
         for x, excess in points:
             self.assertEqual(labels[round(x)], f"{excess:.0f}e-4")
+
+    def test_the_star_of_the_segment_figure_is_the_best_of_all_segments(self):
+        options = "-figure segment -rates 0.01 -iterations 1000 -runs 2"
+        self.report("paper", "-out", self.folder, *options.split())
+        ((_, figure),) = paper.draw(self.folder / "paper.csv")
+        (entry,) = figure.axes[1].get_legend().get_texts()
+        # Three segments of 23 just span D − 1 = 69. The curve jumps there, between 22 and 23.
+        self.assertEqual(entry.get_text(), "f = 1e-2; ★ M = 23, k = 4")
 
     def test_thresholds_are_labelled(self):
         figure = dict(campaign.draw(STORED / "campaign/trials.csv"))["campaign_thresholds"]
