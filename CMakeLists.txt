@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(rpcg VERSION 0.1.0 LANGUAGES C
+project(rpcg VERSION 0.2.0 LANGUAGES C
         DESCRIPTION "A conjugate gradient solver for PETSc that survives bit flips")
 string(COMPARE EQUAL ${PROJECT_SOURCE_DIR} ${CMAKE_SOURCE_DIR} RPCG_TOP_LEVEL)
 
@@ -23,6 +23,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 include(cmake/petsc.cmake)
 pkg_check_modules(RPCG_SLEPC REQUIRED IMPORTED_TARGET SLEPc)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+find_package(Threads REQUIRED)
 pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET libxxhash)
 
 # Replay compares bits, so the compiler may not fuse a product into a sum in one loop and not in
@@ -51,13 +52,15 @@ target_link_libraries(rpcg_plain PUBLIC rpcg_options)
 # The library's objects, which unit tests link to reach what librpcg hides.
 rpcg_sources(solver kernels linear pcg detect inject solve ksp survive)
 add_library(rpcg_solver OBJECT ${solver})
-target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc rt ${CMAKE_DL_LIBS})
+target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_petsc rt Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(rpcg SHARED)
 target_link_libraries(rpcg PRIVATE rpcg_solver PUBLIC PkgConfig::RPCG_PETSC MPI::MPI_C)
 target_include_directories(rpcg PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(rpcg PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_link_options(rpcg PRIVATE -Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
+# PETSc unloads what -dll_append loaded, and the heartbeat's threads run until the process exits.
+target_link_options(rpcg PRIVATE -Wl,-z,nodelete)
 add_library(rpcg::rpcg ALIAS rpcg)
 
 option(RPCG_COMMAND "Build the command (it needs libarchive and zlib)" ON)
@@ -70,8 +73,12 @@ if(RPCG_COMMAND)
   rpcg_sources(cli cli)
   add_executable(rpcg_command ${cli})
   set_target_properties(rpcg_command PROPERTIES OUTPUT_NAME rpcg)
-  target_link_libraries(rpcg_command PRIVATE rpcg_tools ${CMAKE_DL_LIBS})
+  target_link_libraries(rpcg_command PRIVATE rpcg_tools)
 endif()
+
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/launcher/rpcg-run ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/rpcg-run
+     SYMBOLIC)
 
 add_subdirectory(python)
 

@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 set_target_properties(rpcg PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS rpcg EXPORT rpcgTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY include/ TYPE INCLUDE)
+install(PROGRAMS launcher/rpcg-run TYPE BIN)
 
 if(RPCG_COMMAND)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})

@@ -6,6 +6,8 @@
 #include <string.h>
 
 #include "cli/options.h"
+#include "compat/claims.h"
+#include "store/launcher.h"
 
 /* Schroeder and Gibson's fit to the failures of large machines, as Pauli et al. use it. */
 static const double DEFAULT_SHAPE = 0.5;
@@ -93,6 +95,21 @@ static void interrupt(PETSC_UNUSED int signal) {
   RpcgInterrupt();
 }
 
+/* The command's own function. */
+static RpcgBuild build_problem;
+
+/* The claims come last, so that a job with bad input takes no file from one that is running. */
+static PetscErrorCode build_and_claim(MPI_Comm comm, RpcgProblem *problem, void *context) {
+  const char *solution = NULL, *report = NULL;
+  PetscFunctionBeginUser;
+  PetscCall(build_problem(comm, problem, context));
+  PetscCall(option_text("-solution", &solution));
+  PetscCall(option_text("-report", &report));
+  PetscCall(claims_share(comm, solution, false));
+  PetscCall(claims_share(comm, report, false));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish, void *context) {
   const struct sigaction action = {.sa_handler = interrupt, .sa_flags = SA_RESTART};
   const char *restart_file = NULL, *type = KSPRPCG;
@@ -111,7 +128,8 @@ PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish,
              "-ksp_rpcg_restart_file has no effect with -ksp_type %s", type);
   if (restart_file) sigaction(SIGTERM, &action, NULL);
   PetscCall(survival_begin(restart_file ? PETSC_TRUE : PETSC_FALSE));
-  PetscCall(RpcgSurviveSolve(comm, (PetscInt)spares, mtbf, build, finish, context));
+  build_problem = build;
+  PetscCall(RpcgSurviveSolve(comm, (PetscInt)spares, mtbf, build_and_claim, finish, context));
   /* A spare that was never called has read few options, and the workers have checked them all. */
   if (spares) PetscCall(PetscOptionsSetValue(NULL, "-options_left", "false"));
   if (!RpcgSurviveMissing()) PetscCall(PetscOptionsClearValue(NULL, "-log_view"));
@@ -119,7 +137,6 @@ PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish,
 }
 
 PetscErrorCode survival_release_files(KSP ksp) {
-  enum { DEFAULT_RESTART_SECONDS = 600 }; /* the solver refuses any other without a file */
   const struct sigaction action = {.sa_handler = SIG_DFL};
   struct sigaction old;
   PetscFunctionBeginUser;
@@ -142,6 +159,7 @@ PetscErrorCode survival_keep_solution(const RpcgProblem *problem) {
   if (!restart_file) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(survival_release_files(ksp));
   PetscCall(KSPRpcgSetRestartFile(ksp, restart_file));
+  PetscCall(KSPRpcgSetResume(ksp, PETSC_FALSE));
   PetscCall(KSPMonitorCancel(ksp));
   PetscCall(KSPSetInitialGuessNonzero(ksp, PETSC_TRUE));
   PetscCall(KSPSetTolerances(ksp, 0, 0, PETSC_DEFAULT, 0));
@@ -152,6 +170,7 @@ PetscErrorCode survival_keep_solution(const RpcgProblem *problem) {
 void survival_leave_status(ExitStatus status) {
   const char *path = getenv("RPCG_STATUS_FILE");
   FILE *file = path ? fopen(path, "a") : NULL;
+  launcher_tell_end((int)status);
   if (file) fprintf(file, "%d\n", (int)status);
   if (path && (!file || fclose(file) != 0)) perror(path);
 }

@@ -8,6 +8,9 @@
 
 #include "cli/command.h"
 
+/* The solver's own, which refuses any other without a file. */
+enum { DEFAULT_RESTART_SECONDS = 600 };
+
 /* Reads -recovery_timeout, -kill_at, -kill_mtbf, -kill_shape and -kill_seed, and starts the timer
    of random kills. Kills are refused in a job that cannot survive, unless it is `restartable`.
    Does not communicate. */
@@ -24,8 +27,8 @@ PetscErrorCode survival_solve(MPI_Comm comm, RpcgBuild build, RpcgFinish finish,
 PetscErrorCode survival_release_files(KSP ksp);
 /* Collective. If there is a restart file, saves the problem's x there, for a job to resume from. */
 PetscErrorCode survival_keep_solution(const RpcgProblem *problem);
-/* Adds a line with this process's status to the file that RPCG_STATUS_FILE names, if any. With
-   ULFM, mpirun reports success even if no process got this far. */
+/* Gives this process's status to rpcg-run, and to the file that RPCG_STATUS_FILE names, if any.
+   With ULFM, mpirun reports success even if no process got this far. */
 void survival_leave_status(ExitStatus status);
 /* With ULFM, prints -log_view now and for `comm`, where PetscFinalize() would for each rank alone.
    Collective. */

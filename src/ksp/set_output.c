@@ -1,5 +1,6 @@
 /* What a solve prints and writes: the setters and their options. */
 #include "ksp/setting.h"
+#include "store/launcher.h"
 
 PetscErrorCode KSPRpcgSetMonitor(KSP ksp, PetscBool on) {
   BEGIN_SETTER(ksp);
@@ -48,9 +49,13 @@ PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, path != NULL, 2);
   REQUIRE("restart_file", !path || path[0], "the restart file needs a name, not '%s'", path);
-  if (!same_text(settings->restart_path, path)) solver->run.series.file = (RestartFile){0};
+  if (!same_text(settings->restart_path, path)) {
+    restart_file_close(&solver->run.series.file);
+    if (path && launcher_resumes(path)) settings->resume = true;
+  }
   PetscCall(replace_text(&settings->restart_path, path));
   settings->restart_path_chosen = true;
+  if (path) PetscCall(ending_expect(ksp));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

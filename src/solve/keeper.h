@@ -46,6 +46,9 @@ typedef struct {
   bool for_loop;   /* it keeps the steps of the program's loop, and no single solve */
   bool recovering; /* this try takes over from one that lost a process */
   Totals earlier;  /* of the tries before it, if so */
+  /* Ends the process of this rank, for a spare to take its place, and fails on the others as a
+     death does. Collective, with the buddies' context. NULL unless a spare is waiting. */
+  PetscErrorCode (*retire)(void *context, MPI_Comm comm, int rank);
 } Survival;
 
 #endif

@@ -141,9 +141,9 @@ static PetscErrorCode begin_step(Step *step, const Settings *settings, Mat A, Pe
   if (!survival->recovering) step->keepers[KEEPER_BUDDY].fetch = NULL;
   /* An earlier job may have begun alike and gone on otherwise, so a recovery leaves its file alone.
    */
-  const bool own_file = survival->recovering && series->totals.counts[COUNT_FILE_SAVES] > 0;
-  PetscCall(restart_file_for_loop(&series->file, settings, comm, &loop->identity, own_file,
-                                  &step->keepers[KEEPER_FILE]));
+  const bool own_file = series->totals.counts[COUNT_FILE_SAVES] > 0;
+  PetscCall(restart_file_for_loop(&series->file, settings, comm, &loop->identity,
+                                  survival->recovering, own_file, &step->keepers[KEEPER_FILE]));
   if (!loop->begun) {
     loop->copied_at = MPI_Wtime();
     PetscCall(resume(step, number));

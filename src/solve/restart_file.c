@@ -3,9 +3,12 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "compat/claims.h"
 #include "pcg/ordering.h"
 #include "solve/first_rank.h"
+#include "solve/heartbeat.h"
 #include "solve/transfer.h"
+#include "store/launcher.h"
 
 enum { STREAM_V, STREAM_W };
 
@@ -59,13 +62,19 @@ static PetscErrorCode write_state(const RestartFile *file, Transfer *transfer, c
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* A full disk is no reason to throw a sound solve away, so a failure is only told. */
+/* A full disk is no reason to throw a sound solve away, so a failure is only told. But a job that
+   another has replaced must stop, before it writes anything else. */
 static PetscErrorCode keep(void *context, MPI_Comm comm, const State *state) {
   RestartFile *file = context;
   Transfer transfer = {.comm = comm, .writing = true};
 
   PetscFunctionBegin;
   PetscCall(transfer_end(&transfer, write_state(file, &transfer, state)));
+  PetscCheck(transfer.error != CLAIM_LOST, comm, PETSC_ERR_FILE_WRITE,
+             "stopping, since another job has the restart file %s", file->settings->restart_path);
+  if (!transfer.error && !file->saved && first_rank_is_here(comm))
+    launcher_tell_save(file->settings->restart_path);
+  file->saved = file->saved || !transfer.error;
   if (transfer.error && transfer.error != file->error)
     first_rank_says(comm, "warning: cannot write the restart file %s: %s",
                     file->settings->restart_path, restart_explain(transfer.error));
@@ -92,6 +101,7 @@ static PetscErrorCode read_state(const RestartFile *file, Transfer *transfer, St
   PetscFunctionBegin;
   PetscCall(open_to_read(file, transfer, &contents));
   state->header = contents.header;
+  if (!*error && contents.kind == STATE_OF_SAMPLES) *error = RESTART_OF_SAMPLES;
   if (!*error && contents.kind != file->kind) *error = RESTART_OTHER_KIND;
   if (!*error) *error = restart_check_system(file->kind, &contents.header, &file->wanted);
   if (!*error && contents.entries != state->share.vectors * state->share.rows)
@@ -133,8 +143,33 @@ static double interval(void *context, PETSC_UNUSED Pace pace) {
   return ((const RestartFile *)context)->settings->restart_seconds;
 }
 
+/* A job with a restart file expects to be started again, perhaps while a part of it still runs. */
+static PetscErrorCode take_over(RestartFile *file, MPI_Comm comm, bool after_death) {
+  const Settings *settings = file->settings;
+  const char *path = settings->restart_path;
+  int error = first_rank_is_here(comm) ? restart_check_writable(path) : 0;
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Bcast(&error, 1, MPI_INT, 0, comm));
+  PetscCheck(!error, comm, PETSC_ERR_FILE_OPEN, "cannot use %s as the restart file: %s", path,
+             restart_explain(error));
+  PetscCall(claims_share(comm, path, !after_death));
+  PetscCall(claims_share(comm, settings->report_path, !after_death));
+  PetscCall(claims_share(comm, settings->trace_path, !after_death));
+  PetscCallMPI(heartbeat_start(comm));
+  claims_hold();
+  file->checked = true;
+  file->kept_at = MPI_Wtime();
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void restart_file_close(RestartFile *file) {
+  if (file->checked) claims_release();
+  *file = (RestartFile){0};
+}
+
 static PetscErrorCode make_keeper(RestartFile *file, const Settings *settings, MPI_Comm comm,
-                                  bool recovering, Keeper *keeper) {
+                                  bool after_death, bool recovering, Keeper *keeper) {
   const char *path = settings->restart_path;
 
   PetscFunctionBegin;
@@ -148,14 +183,7 @@ static PetscErrorCode make_keeper(RestartFile *file, const Settings *settings, M
                  settings->restart_seconds == DEFAULT_RESTART_SECONDS,
              comm, PETSC_ERR_USER_INPUT, "-ksp_rpcg_restart_seconds needs -ksp_rpcg_restart_file");
   if (!path) PetscFunctionReturn(PETSC_SUCCESS);
-  if (!file->checked) {
-    int error = first_rank_is_here(comm) ? restart_check_writable(path) : 0;
-    PetscCallMPI(MPI_Bcast(&error, 1, MPI_INT, 0, comm));
-    PetscCheck(!error, comm, PETSC_ERR_FILE_OPEN, "cannot use %s as the restart file: %s", path,
-               restart_explain(error));
-    file->checked = true;
-    file->kept_at = MPI_Wtime();
-  }
+  if (!file->checked) PetscCall(take_over(file, comm, after_death));
   *keeper = (Keeper){.interval = interval,
                      .keep = keep,
                      .fetch = settings->resume || recovering ? fetch : NULL,
@@ -194,7 +222,7 @@ PetscErrorCode restart_file_for_solve(RestartFile *file, const Settings *setting
   RowRange share;
 
   PetscFunctionBegin;
-  PetscCall(make_keeper(file, settings, comm, recovering, keeper));
+  PetscCall(make_keeper(file, settings, comm, recovering, recovering, keeper));
   if (!keeper->keep) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCheck(!settings_watch(settings), comm, PETSC_ERR_SUP,
              "a solve with watchers cannot have a restart file");
@@ -208,8 +236,9 @@ PetscErrorCode restart_file_for_solve(RestartFile *file, const Settings *setting
 }
 
 PetscErrorCode restart_file_for_loop(RestartFile *file, const Settings *settings, MPI_Comm comm,
-                                     const StateHeader *wanted, bool recovering, Keeper *keeper) {
+                                     const StateHeader *wanted, bool recovering, bool is_own,
+                                     Keeper *keeper) {
   file->kind = STATE_OF_STEP;
   file->wanted = *wanted;
-  return make_keeper(file, settings, comm, recovering, keeper);
+  return make_keeper(file, settings, comm, recovering, recovering && is_own, keeper);
 }

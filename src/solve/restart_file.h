@@ -9,7 +9,8 @@
 /* Starts as {0}, and lasts from solve to solve until another file is named. */
 typedef struct {
   const Settings *settings;
-  bool checked;   /* it could be written */
+  bool checked;   /* it could be written, and is claimed */
+  bool saved;     /* at least once */
   double kept_at; /* by MPI_Wtime(): the last save, or the first use */
   int error;      /* of the last save */
   bool postponed; /* it holds a later state than that of the latest solve, which left it alone */
@@ -22,11 +23,15 @@ typedef struct {
 } RestartFile;
 
 /* Each checks the file, if the settings name one, and makes its keeper. `number` counts the KSP's
-   solves from 1, and the first function uses the work vectors. Collective. */
+   solves from 1, and the first function uses the work vectors. A loop recovers only from a file
+   that `is_own`: one that this job wrote. Collective. */
 PetscErrorCode restart_file_for_solve(RestartFile *file, const Settings *settings, const Pcg *pcg,
                                       int64_t number, bool recovering, Keeper *keeper);
 PetscErrorCode restart_file_for_loop(RestartFile *file, const Settings *settings, MPI_Comm comm,
-                                     const StateHeader *wanted, bool recovering, Keeper *keeper);
+                                     const StateHeader *wanted, bool recovering, bool is_own,
+                                     Keeper *keeper);
+/* Leaves the file to other jobs, and `file` as it started. Not collective. */
+void restart_file_close(RestartFile *file);
 
 /* Whether RpcgInterrupt() has been called on this rank, and not been answered. */
 bool interrupt_is_pending(void);

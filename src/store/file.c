@@ -7,7 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+#include <xxhash.h>
+
+#include "store/claim.h"
 
 static bool is_device_or_pipe(const char *path) {
   struct stat status;
@@ -28,7 +32,7 @@ static int standard_descriptor(const char *path) {
   return -1;
 }
 
-static bool is_written_directly(const char *path) {
+bool output_is_direct(const char *path) {
   return is_device_or_pipe(path) || standard_descriptor(path) >= 0;
 }
 
@@ -45,6 +49,16 @@ void output_follow_links(const char *path, char target[PATH_MAX]) {
   }
 }
 
+/* Jobs on different hosts may have the same process id. */
+uint64_t output_unique_number(void) {
+  char host[256] = "";
+  struct timespec now = {0};
+  (void)gethostname(host, sizeof host);
+  (void)clock_gettime(CLOCK_REALTIME, &now);
+  return XXH3_64bits_withSeed(host, sizeof host, (uint64_t)getpid()) ^
+         XXH3_64bits(&now, sizeof now);
+}
+
 /* The rename must replace what a symbolic link points to, and keep that file's permissions. */
 static int open_beside(OutputFile *file, const char *path) {
   struct stat status;
@@ -58,10 +72,10 @@ static int open_beside(OutputFile *file, const char *path) {
   file->path = strdup(target);
   if (!file->path) return errno;
 
-  const size_t size = strlen(file->path) + sizeof ".-2147483648.part";
+  const size_t size = strlen(file->path) + sizeof ".12345678.part";
   file->temporary = malloc(size);
   if (!file->temporary) return ENOMEM;
-  snprintf(file->temporary, size, "%s.%d.part", file->path, (int)getpid());
+  snprintf(file->temporary, size, "%s.%08x.part", file->path, (unsigned)output_unique_number());
   file->stream = fopen(file->temporary, "wb");
   if (!file->stream) return errno;
   if (exists) (void)fchmod(fileno(file->stream), status.st_mode & 0777);
@@ -70,7 +84,7 @@ static int open_beside(OutputFile *file, const char *path) {
 
 int output_open(OutputFile *file, const char *path) {
   *file = (OutputFile){0};
-  if (is_written_directly(path)) {
+  if (output_is_direct(path)) {
     const int descriptor = standard_descriptor(path);
     (void)fflush(stdout);
     file->stream = descriptor < 0 ? fopen(path, "wb") : fdopen(dup(descriptor), "wb");
@@ -86,7 +100,7 @@ int output_commit(OutputFile *file) {
   errno = 0;
   if (fflush(file->stream) != 0 || ferror(file->stream)) error = errno ? errno : EIO;
   if (!error && file->temporary && fsync(fileno(file->stream)) != 0) error = errno;
-  if (!error && file->temporary && rename(file->temporary, file->path) != 0) error = errno;
+  if (!error && file->temporary) error = claim_replace(file->temporary, file->path);
   output_discard(file);
   return error;
 }
@@ -101,7 +115,7 @@ void output_discard(OutputFile *file) {
 
 int output_check(const char *path) {
   /* Opening a pipe would wait for its reader, and closing it would send that reader away. */
-  if (is_written_directly(path)) return access(path, W_OK) == 0 ? 0 : errno;
+  if (output_is_direct(path)) return access(path, W_OK) == 0 ? 0 : errno;
   OutputFile file;
   const int error = output_open(&file, path);
   output_discard(&file);
@@ -121,7 +135,7 @@ bool output_replaces(const char *path, const char *other) {
   struct stat first, second;
   char name[PATH_MAX], other_name[PATH_MAX];
   if (stat(path, &first) == 0)
-    return !is_written_directly(path) && stat(other, &second) == 0 && same_file(&first, &second);
+    return !output_is_direct(path) && stat(other, &second) == 0 && same_file(&first, &second);
   if (!locate(path, &first, name) || !locate(other, &second, other_name))
     return strcmp(path, other) == 0;
   return same_file(&first, &second) && strcmp(name, other_name) == 0;

@@ -11,10 +11,10 @@
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "store/claim.h"
 #include "store/file.h"
 
 #define MAGIC "rpcg-rst"
@@ -42,7 +42,7 @@ typedef struct {
   uint64_t vectors_digest, own_digest;
 } Preamble;
 
-_Static_assert(sizeof(Preamble) == 288, "versions 1 and 2 have a preamble of 36 words");
+_Static_assert(sizeof(Preamble) == 288, "versions 1 to 3 have a preamble of 36 words");
 
 const char *restart_explain(int error) {
   switch (error) {
@@ -63,6 +63,10 @@ const char *restart_explain(int error) {
            "initial values";
   case RESTART_OTHER_KIND:
     return "it holds a single solve, not a step of a loop";
+  case RESTART_OF_SAMPLES:
+    return "it holds the samples of rpcg mlmc";
+  case RESTART_OTHER_SAMPLES:
+    return "it holds no samples of this problem, with these levels and this seed";
   case RESTART_READS_BACK_WRONG:
     return "it does not read back as it was written";
   default:
@@ -119,7 +123,8 @@ static int read_preamble(int file, RestartContents *contents) {
   if (memcmp(preamble.magic, MAGIC, sizeof preamble.magic) != 0) return RESTART_FOREIGN;
   if (error) return error;
   if (preamble.own_digest != digest_preamble(&preamble)) return RESTART_DAMAGED;
-  if (preamble.version != STATE_OF_SOLVE && preamble.version != STATE_OF_STEP) return RESTART_NEWER;
+  if (preamble.version < STATE_OF_SOLVE || preamble.version > STATE_OF_SAMPLES)
+    return RESTART_NEWER;
   *contents = (RestartContents){(StateKind)preamble.version, preamble.header,
                                 (status.st_size - offset_of(0)) / (off_t)sizeof(double),
                                 preamble.vectors_digest};
@@ -137,16 +142,6 @@ int restart_open(RestartStream *stream, const char *path, RestartContents *conte
   return stream->descriptor < 0 ? errno : read_preamble(stream->descriptor, contents);
 }
 
-/* Jobs on different hosts may have the same process id. */
-static uint64_t unique_number(void) {
-  char host[256] = "";
-  struct timespec now = {0};
-  (void)gethostname(host, sizeof host);
-  (void)clock_gettime(CLOCK_REALTIME, &now);
-  return XXH3_64bits_withSeed(host, sizeof host, (uint64_t)getpid()) ^
-         XXH3_64bits(&now, sizeof now);
-}
-
 /* The draft stands beside what a symbolic link points to, which is what gets replaced. Its lock
    tells other jobs that its writer is alive. */
 int restart_create(RestartStream *stream, const char *path) {
@@ -154,7 +149,7 @@ int restart_create(RestartStream *stream, const char *path) {
 
   output_follow_links(path, stream->final);
   snprintf(stream->draft, sizeof stream->draft, "%s" DRAFT_MARK "%0*" PRIx64, stream->final,
-           DRAFT_DIGITS, unique_number());
+           DRAFT_DIGITS, output_unique_number());
   stream->descriptor = open(stream->draft, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   if (stream->descriptor < 0) {
     stream->draft[0] = '\0';
@@ -210,7 +205,7 @@ int restart_commit(RestartStream *stream, const RestartContents *contents) {
   int error = transfer(stream->descriptor, true, &preamble, sizeof preamble, 0);
   if (!error && fsync(stream->descriptor) != 0) error = errno;
   if (!error) error = read_back(stream, contents);
-  if (!error && rename(stream->draft, stream->final) != 0) error = errno;
+  if (!error) error = claim_replace(stream->draft, stream->final);
   if (error) return error;
   stream->draft[0] = '\0';
   return sync_folder_of(stream->final);

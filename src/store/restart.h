@@ -13,8 +13,9 @@ enum { STATE_COUNTS = 16, STEP_COUNTS = 6 };
 
 /* What a state is of. The number is the version of its file. */
 typedef enum {
-  STATE_OF_SOLVE = 1, /* the vectors of a recurrence */
-  STATE_OF_STEP = 2   /* a program's own vectors as a step of its loop begins, end to end as one */
+  STATE_OF_SOLVE = 1,  /* the vectors of a recurrence */
+  STATE_OF_STEP = 2,   /* a program's own vectors as a step of its loop begins, end to end as one */
+  STATE_OF_SAMPLES = 3 /* the sums of multi-level Monte Carlo: see study/mlmc/saved.c */
 } StateKind;
 
 /* Tells systems apart, up to the rounding that another number of processes brings. v and w are
@@ -63,7 +64,9 @@ typedef enum {
   RESTART_OTHER_RHS = -6,
   RESTART_OTHER_START = -7,
   RESTART_OTHER_KIND = -8,
-  RESTART_READS_BACK_WRONG = -9
+  RESTART_READS_BACK_WRONG = -9,
+  RESTART_OF_SAMPLES = -10,
+  RESTART_OTHER_SAMPLES = -11
 } RestartFault;
 
 const char *restart_explain(int error);

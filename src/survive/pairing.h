@@ -12,6 +12,8 @@ typedef struct {
 typedef struct {
   int buddy; /* keeps this rank's copy */
   int ward;  /* whose copy this rank keeps */
+  int nodes;
+  int exposed; /* ranks whose buddy is on their own node */
 } Pairing;
 
 /* Every rank gets one buddy and one ward, and as many buddies as can be are on another node. It

@@ -1,9 +1,11 @@
 /* A solve, or a loop of them, that outlives its ranks: build, resume from the buddies' copies,
    solve and finish, as often as it takes. */
 #include <rpcg_survive.h>
+#include <signal.h>
 
 #include "ksp/hand_over.h"
 #include "solve/first_rank.h"
+#include "store/claim.h"
 #include "survive/copies.h"
 #include "survive/try.h"
 #include "survive/watchdog.h"
@@ -20,9 +22,11 @@ typedef struct {
   bool loops;          /* `finish` does the solving */
   double process_mtbf; /* 0: not given */
   double begun;
-  int ranks, deaths; /* the first is of the try in progress */
+  int ranks, spares; /* of the try in progress */
+  int deaths;
   Totals totals;
   Copies copies;
+  bool spread;         /* it has been on several hosts */
   double copy_seconds; /* of the last; 0 before the first */
   double safe_at;      /* by MPI_Wtime(): a death loses the work since; 0 before any work */
   RpcgProblem problem; /* of the try in progress */
@@ -65,6 +69,37 @@ static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *fo
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* A plain exit would leave the others waiting. They stay in the barrier until the death is known.
+ */
+static PetscErrorCode retire(PETSC_UNUSED void *context, MPI_Comm comm, int suspect) {
+  char host[MPI_MAX_PROCESSOR_NAME];
+  int rank, length;
+
+  PetscFunctionBegin;
+  PetscCallMPI(MPI_Comm_rank(comm, &rank));
+  if (rank == suspect) {
+    PetscCallMPI(MPI_Get_processor_name(host, &length));
+    (void)fprintf(stderr, "rpcg: retiring rank %d on %s, for a spare to take its place\n", rank,
+                  host);
+    (void)fflush(NULL);
+    (void)raise(SIGKILL);
+  }
+  PetscCallMPI(MPI_Barrier(comm));
+  SETERRQ(comm, PETSC_ERR_PLIB, "there is no rank %d to retire", suspect);
+}
+
+/* A job that has always been on one host has no other to lose. */
+static void warn_of_shared_hosts(Job *job, MPI_Comm comm) {
+  const Pairing *pairing = &job->copies.pairing;
+  job->spread = job->spread || pairing->nodes > 1;
+  if (job->spread && job->ranks > 1 && pairing->exposed)
+    first_rank_says(
+        comm,
+        "warning: %d of %d ranks share a host with their buddy, since one host has over "
+        "half the ranks; only a restart file outlives the loss of that host",
+        pairing->exposed, job->ranks);
+}
+
 /* A spare knows nothing of the work so far, and the others stopped at different moments. */
 static PetscErrorCode attach(Job *job, MPI_Comm comm) {
   Totals *totals = &job->totals;
@@ -72,6 +107,7 @@ static PetscErrorCode attach(Job *job, MPI_Comm comm) {
   PetscFunctionBegin;
   PetscCallMPI(MPI_Comm_size(comm, &job->ranks));
   PetscCall(copies_join(&job->copies, comm));
+  warn_of_shared_hosts(job, comm);
   if (job->safe_at > 0)
     totals->counts[COUNT_LOST_MICROSECONDS] += microseconds(MPI_Wtime() - job->safe_at);
   job->safe_at = MPI_Wtime();
@@ -85,8 +121,9 @@ static PetscErrorCode attach(Job *job, MPI_Comm comm) {
                           .context = job,
                           .name = "the copies in memory",
                           .at_doublings = job->ranks > 1 && job->process_mtbf == 0};
-  PetscCall(hand_over_attach(job->problem.ksp,
-                             &(Survival){buddies, job->loops, job->deaths > 0, *totals}));
+  PetscCall(
+      hand_over_attach(job->problem.ksp, &(Survival){buddies, job->loops, job->deaths > 0, *totals,
+                                                     job->spares > 0 ? retire : NULL}));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -173,6 +210,9 @@ static PetscErrorCode persist(Job *job, MPI_Comm *living, int workers) {
   PetscFunctionBegin;
   for (;;) {
     MPI_Comm survivors = MPI_COMM_NULL;
+    int alive;
+    PetscCallMPI(MPI_Comm_size(*living, &alive));
+    job->spares = PetscMax(alive - workers, 0);
     const PetscErrorCode error = try_with_spares(*living, workers, solve, job, &survivors);
     if (survivors != MPI_COMM_NULL) PetscCall(hand_over_detach(job->problem.ksp, &job->totals));
     PetscCall(discard_problem(&job->problem));
@@ -202,7 +242,9 @@ static PetscErrorCode survive(Job job, MPI_Comm comm, PetscInt spares) {
   if (alive < ranks)
     first_rank_says(living, "%d of %d processes died at the start", ranks - alive, ranks);
 
+  claims_hold(); /* from one try's KSP to the next */
   const PetscErrorCode error = persist(&job, &living, ranks - (int)spares);
+  claims_release();
   copies_destroy(&job.copies);
   PetscCallMPI(MPI_Comm_free(&living));
   PetscCall(error);

@@ -1,8 +1,9 @@
 #include "survive/ulfm.h"
 
-#include <stdlib.h>
 #include <time.h>
 
+#include "solve/heartbeat.h"
+#include "survive/open_mpi.h"
 #include "survive/watchdog.h"
 
 #ifdef OPEN_MPI
@@ -21,19 +22,6 @@ const char *RpcgSurviveMissing(void) {
    then wakes once in each of the second. */
 #define EAGER_SECONDS 2e-3
 #define NAP_NANOSECONDS 1000000
-
-/* The user's own settings win. */
-static void prepare_environment(void) {
-  if (!getenv("OMPI_MCA_mpi_ft_enable")) return;
-  /* Or MPI_Finalize() can wait for the dead. */
-  setenv("OMPI_MCA_async_mpi_finalize", "1", 0);
-  /* The other message layers do not notice them. */
-  setenv("OMPI_MCA_pml", "ob1", 0);
-  /* Microseconds between looks for news of a death, in place of 10,000. */
-  setenv("OMPI_MCA_mpi_event_tick_rate", "1000", 0);
-  /* A star. In the default tree, an agreement can hang when a rank dies and then its sibling. */
-  setenv("OMPI_MCA_coll_ftagree_era_topology", "2", 0);
-}
 
 static const char *find_missing(void) {
   int *enabled, found = 0;
@@ -71,9 +59,6 @@ static int shrink(MPI_Comm comm, MPI_Comm *survivors) {
 
 #else
 
-static void prepare_environment(void) {
-}
-
 static const char *find_missing(void) {
   return "an MPI with ULFM, such as Open MPI 5, and rpcg was built with another";
 }
@@ -95,14 +80,18 @@ static int shrink(MPI_Comm comm, MPI_Comm *survivors) {
 PetscErrorCode RpcgSurviveInitialize(int *argc, char ***argv) {
   int started;
   if (PetscInitializeCalled) return PETSC_ERR_ORDER;
-  prepare_environment();
   MPI_Initialized(&started);
+  if (!started) open_mpi_prepare();
   if (!started && MPI_Init(argc, argv) != MPI_SUCCESS) return PETSC_ERR_MPI;
   missing = find_missing();
-  if (missing) return PETSC_SUCCESS;
+  if (missing) return heartbeat_start(MPI_COMM_WORLD) ? PETSC_ERR_MPI : PETSC_SUCCESS;
   PETSC_COMM_WORLD = MPI_COMM_SELF;
   MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
   MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+  open_mpi_mend();
+  if (heartbeat_start(MPI_COMM_WORLD))
+    (void)fprintf(stderr, "rpcg: warning: a process died at the start, and the job may hang if "
+                          "another freezes\n");
   return PETSC_SUCCESS;
 }
 

@@ -46,6 +46,7 @@ class Delivery(ProgramTest):
         headers = "".join(path.read_text() for path in prefix.glob("include/*.h"))
         public = set(re.findall(r"^RPCG_EXTERN [^(;]*?(\w+)\(", headers, re.M))
         exported = set(run("nm", "--dynamic", "--defined-only", library).split()[2::3])
+        exported -= {"ompi_comm_activate", "ompi_comm_revoke_local"}  # see survive/open_mpi.c
         self.assertEqual(exported, public | {"PetscDLLibraryRegister_rpcg"})
         self.assertIn("[librpcg.so.0]", run("readelf", "--dynamic", library))
 
@@ -62,6 +63,12 @@ class Delivery(ProgramTest):
     def test_plot_command_finds_its_package(self):
         output = run(sys.executable, self.install() / "bin/rpcg-plot", "--help")
         self.assertIn("usage: rpcg-plot", output)
+
+    def test_launcher_runs_the_command(self):
+        prefix = self.install()
+        mpirun = ["--mpirun", os.environ["RPCG_MPIEXEC"], "-n", "2"]
+        words = [prefix / "bin/rpcg-run", *mpirun, prefix / "bin/rpcg", "solve", "poisson2d:5"]
+        self.assertIn("converged", run(sys.executable, *words))
 
     def test_examples_build_with_the_cmake_package(self):
         prefix = self.install()

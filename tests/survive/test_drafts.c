@@ -11,6 +11,8 @@
 
 #include <cmocka.h>
 
+#include "store/claim.h"
+#include "store/file.h"
 #include "store/restart.h"
 
 #define OK(call) assert_int_equal((call), 0)
@@ -91,11 +93,42 @@ static void the_draft_of_a_killed_job_is_removed_and_no_other_file(void **state)
   assert_int_equal(files(), 1);
 }
 
+/* The other job is in this process too, and joins no claim. */
+static void a_job_whose_file_was_claimed_by_a_later_one_cannot_replace_it(void **state) {
+  RestartStream draft;
+  OutputFile result;
+  int64_t own, later;
+  (void)state;
+  claims_hold();
+  OK(claim_take("state", &own));
+  OK(claim_join("state", own, true));
+  begin(&draft, first);
+  OK(commit(&draft, first));
+  begin(&draft, second); /* and here it freezes */
+  OK(claim_take("state", &later));
+  assert_int_equal(commit(&draft, second), CLAIM_LOST);
+  OK(output_open(&result, "./state"));
+  assert_int_equal(output_commit(&result), CLAIM_LOST);
+  assert_holds(first);
+  assert_int_equal(files(), 1);
+
+  claims_release();
+  assert_true(claim_exists("state"));
+  claims_hold();
+  OK(claim_join("state", later, true));
+  begin(&draft, second);
+  OK(commit(&draft, second));
+  assert_holds(second);
+  claims_release();
+  assert_false(claim_exists("state"));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(two_writers_at_once_each_leave_a_whole_file),
       cmocka_unit_test(a_draft_that_reads_back_wrong_does_not_replace_the_file),
-      cmocka_unit_test(the_draft_of_a_killed_job_is_removed_and_no_other_file)};
+      cmocka_unit_test(the_draft_of_a_killed_job_is_removed_and_no_other_file),
+      cmocka_unit_test(a_job_whose_file_was_claimed_by_a_later_one_cannot_replace_it)};
   char folder[] = "/tmp/rpcg-drafts-XXXXXX";
   if (!mkdtemp(folder) || chdir(folder) != 0) return 1;
   return cmocka_run_group_tests(tests, NULL, NULL) || unlink("state") || rmdir(folder);

@@ -275,7 +275,7 @@ static void a_damaged_or_foreign_file_is_refused_and_kept(void **state) {
     assert_refused(second_part, "damaged");
   }
   changed = sound;
-  changed.bytes[8] = 3;
+  changed.bytes[8] = 4;
   const uint64_t digest = XXH3_64bits(changed.bytes, PREAMBLE_BYTES - sizeof digest);
   memcpy(changed.bytes + PREAMBLE_BYTES - sizeof digest, &digest, sizeof digest);
   store(&changed);

@@ -27,6 +27,7 @@ static int buddies_at_home(const char *nodes) {
     assert_int_equal(pairings[pairings[rank].buddy].ward, rank);
     at_home += nodes[pairings[rank].buddy] == nodes[rank];
   }
+  assert_int_equal(pairings[0].exposed, at_home);
   return at_home;
 }
 

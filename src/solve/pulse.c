@@ -1,0 +1,97 @@
+#define _GNU_SOURCE /* accept4 */
+#include "solve/pulse.h"
+
+#include <errno.h>
+#include <math.h>
+#include <netdb.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { RETRY_MICROSECONDS = 10000 };
+
+static int listener = -1;
+static uint64_t own_number;
+
+bool pulse_start_thread(void *(*function)(void *)) {
+  sigset_t all, before;
+  pthread_t thread;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const bool started = pthread_create(&thread, NULL, function, NULL) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
+  if (started) pthread_detach(thread);
+  return started;
+}
+
+static void *answer(void *unused) {
+  for (;;) {
+    const int caller = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (caller < 0) {
+      usleep(RETRY_MICROSECONDS);
+      continue;
+    }
+    (void)send(caller, &own_number, sizeof own_number, MSG_NOSIGNAL | MSG_DONTWAIT);
+    (void)close(caller);
+  }
+  return unused;
+}
+
+void pulse_serve(Station *own, bool local) {
+  struct sockaddr_in address = {.sin_family = AF_INET,
+                                .sin_addr.s_addr = htonl(local ? INADDR_LOOPBACK : INADDR_ANY)};
+  socklen_t size = sizeof address;
+  struct timespec now = {0};
+
+  (void)clock_gettime(CLOCK_REALTIME, &now);
+  own->number = own_number = (uint64_t)getpid() << 32 | (uint64_t)now.tv_nsec;
+  listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+  if (listener < 0) return;
+  if (bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, SOMAXCONN) == 0 &&
+      getsockname(listener, (struct sockaddr *)&address, &size) == 0 && pulse_start_thread(answer))
+    own->port = address.sin_port;
+  else
+    (void)close(listener);
+}
+
+bool pulse_locate(const Station *own, const Station *other, struct sockaddr_in *address) {
+  const struct addrinfo wanted = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
+  struct addrinfo *found;
+
+  *address = (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+  if (strcmp(own->host, other->host) != 0) {
+    if (getaddrinfo(other->host, NULL, &wanted, &found) != 0) return false;
+    memcpy(address, found->ai_addr, sizeof *address);
+    freeaddrinfo(found);
+  }
+  address->sin_port = other->port;
+  return true;
+}
+
+static bool is_ready(int line, short event, double seconds) {
+  return poll(&(struct pollfd){line, event, 0}, 1, (int)ceil(1e3 * seconds)) > 0;
+}
+
+static Pulse ask(int line, const struct sockaddr_in *address, uint64_t number, double seconds) {
+  int error = connect(line, (const struct sockaddr *)address, sizeof *address) == 0 ? 0 : errno;
+  uint64_t heard = 0;
+
+  if (error == EINPROGRESS && is_ready(line, POLLOUT, seconds))
+    (void)getsockopt(line, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+  if (error) return error == ECONNREFUSED || error == ECONNRESET ? PULSE_GONE : PULSE_UNREACHED;
+  if (!is_ready(line, POLLIN, seconds)) return PULSE_FROZEN;
+  (void)recv(line, &heard, sizeof heard, 0);
+  return heard == number ? PULSE_ANSWERS : PULSE_GONE;
+}
+
+Pulse pulse_take(const struct sockaddr_in *address, uint64_t number, double seconds) {
+  const int line = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (line < 0) return PULSE_NOT_ASKED;
+  const Pulse pulse = ask(line, address, number, seconds);
+  (void)close(line);
+  return pulse;
+}

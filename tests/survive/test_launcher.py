@@ -1,0 +1,120 @@
+"""rpcg-run on one machine: with the real mpirun, and with a script in its place for lost hosts."""
+
+import json
+import os
+import sys
+
+from support import BUILD, COMMAND, CommandTest, launch, main
+
+LAUNCHER = BUILD / "bin" / "rpcg-run"
+
+# Logs each launch, and then does as the next line of the file `script` says. A probe of the host
+# `dead` fails.
+STAND_IN = r"""#!/bin/bash
+if [[ $* == *"echo answered" ]]; then [[ $* != *"--host dead "* ]] && echo answered; exit; fi
+tell() { printf '\036rpcg-run %s %s\n' "$1" "$2" >&2; }
+echo "$*" >>launches
+for word; do [[ $word != */hosts ]] || cp "$word" hostfile; done
+eval "$(sed -n "$(wc -l <launches)p" script)"
+"""
+
+
+class RealJobs(CommandTest):
+    def job(self, *words):
+        mpirun = ["--mpirun", os.environ.get("RPCG_MPIEXEC", "mpiexec"), "-n", 2]
+        return launch(sys.executable, LAUNCHER, *mpirun, *words, cwd=self.folder)
+
+    def test_a_killed_job_resumes_although_it_was_not_told_to(self):
+        # The wrapper leaves the kill out of the second launch.
+        wrapper = ["sh", "-c", 'test -e state || set -- "$@" -kill_at 1:30; exec "$@"', "sh"]
+        saving = "-ksp_rpcg_restart_file state -ksp_rpcg_restart_seconds 0 -report report.json"
+        result = self.job(*wrapper, COMMAND, "solve", "poisson2d:30", *saving.split())
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertNotIn("\x1e", result.stdout + result.stderr)
+        report = json.loads((self.folder / "report.json").read_text())
+        self.assertTrue(report["converged"] and report["resumed_from_iteration"] > 0, report)
+        self.assertEqual(sorted(os.listdir(self.folder)), ["report.json", "state"])
+
+    def test_bad_input_keeps_its_status_and_is_not_relaunched(self):
+        self.assert_refused(self.job(COMMAND, "solve", "absent.mtx"), "absent.mtx")
+
+
+class Decisions(CommandTest):
+    def job(self, options, *script):
+        """Returns the result, and mpirun's arguments at each launch."""
+        mpirun, launches = self.folder / "mpirun", self.folder / "launches"
+        mpirun.write_text(STAND_IN)
+        mpirun.chmod(0o755)
+        launches.write_text("")
+        (self.folder / "script").write_text("\n".join(script) + "\n")
+        words = [sys.executable, LAUNCHER, "--mpirun", mpirun, *options.split()]
+        return launch(*words, cwd=self.folder), launches.read_text().splitlines()
+
+    def test_only_an_accident_is_relaunched_and_the_status_is_the_jobs(self):
+        cases = [
+            ("", "exit 0", 0, 1),
+            ("", "exit 86", 86, 1),
+            ("", "exit 137", 137, 3),
+            ("", "tell failed; exit 3", 3, 3),
+            ("--with-ft ulfm", "exit 0", 2, 3),
+            ("--with-ft=ulfm", "exit 0", 2, 3),
+            ("--with-ft ulfm", "tell ended 0; exit 0", 0, 1),
+            ("--with-ft ulfm", "tell ended 0; tell ended 1; exit 0", 1, 1),
+            ("--with-ft ulfm", "tell ended 0; tell failed; exit 0", 2, 3),
+            ("--host dead", "exit 137", 137, 1),
+        ]
+        for options, line, status, count in cases:
+            with self.subTest(options=options, line=line):
+                result, launches = self.job(f"--relaunches 2 {options} true", *[line] * 4)
+                self.assertEqual((result.returncode, len(launches)), (status, count), result.stderr)
+
+    def test_a_dead_host_is_left_out_with_its_ranks(self):
+        for ranks, left in (8, 4), (3, 3), (16, 8):
+            options = f"--map-by node -H a:2,dead:4,b:2 -np {ranks} true -n 5"
+            result, launches = self.job(options, "exit 1", "exit 0")
+            self.assertIn("leaving out dead", result.stderr)
+            self.assertRegex(launches[1], f"--map-by node --host a:2,b:2 -n {left} true -n 5$")
+
+    def test_a_host_file_keeps_its_other_lines(self):
+        (self.folder / "nodes").write_bytes(b"# ours\r\na slots=2 # fast\r\n\r\ndead\tslots=2\r\nb")
+        _, launches = self.job("--hostfile nodes -n 5 true", "exit 137", "exit 0")
+        self.assertEqual((self.folder / "hostfile").read_text(), "a slots=2\nb\n")
+        self.assertIn("-n 3 true", launches[1])
+
+    def test_a_host_that_answers_is_left_out_when_it_has_been_silent_twice(self):
+        _, launches = self.job("--host a,b true", *["tell failed b.site; exit 3"] * 2, "exit 0")
+        self.assertEqual([line.split()[-2] for line in launches], ["a,b", "a,b", "a"])
+
+    def test_a_job_of_which_no_rank_is_heard_is_ended(self):
+        result, launches = self.job("--silence .01 true", "tell alive; exec sleep 99", "exit 0")
+        self.assertIn("no rank has been heard from", result.stderr)
+        self.assertEqual((result.returncode, len(launches)), (0, 2))
+
+    def test_a_signal_ends_the_job_for_good(self):
+        result, launches = self.job("true", "kill $PPID; exec sleep 99")
+        self.assertEqual((result.returncode, len(launches)), (143, 1))
+
+    def test_output_passes_unchanged_even_round_a_message_in_two_parts(self):
+        line = r"printf 'a\036b\nc\036rpcg-run en'; sleep .2; printf 'ded 1\nd\036'"
+        result, _ = self.job("true", line)
+        self.assertEqual((result.returncode, result.stdout), (1, "a\x1eb\ncd\x1e"))
+
+    def test_mistakes_are_refused(self):
+        cases = {
+            "-n 2": "no program",
+            "-n": "needs a value",
+            "-n two true": "not 'two'",
+            "--silence -1 true": "not '-1'",
+            "-n 2 ./absent true": "./absent: no such program",
+            "--oversubscribe ./absent -ksp_rtol 1": "./absent: no such program",
+            "--hostfile absent true": "absent: No such file",
+            "true : true": "several programs",
+        }
+        for options, phrase in cases.items():
+            result, launches = self.job(options)
+            self.assertEqual((result.returncode, launches), (2, []), options)
+            self.assertIn(phrase, result.stderr)
+
+
+if __name__ == "__main__":
+    main()
