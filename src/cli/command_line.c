@@ -105,7 +105,8 @@ static PetscErrorCode check_values_present(const Unread *unread) {
 
 /* The options, of any command, that name a file to write, and those that name one to read. */
 static const char *const outputs[] = {
-    "solution", "report", "ksp_rpcg_report", "ksp_rpcg_trace", "ksp_rpcg_restart_file", NULL};
+    "solution",     "report", "ksp_rpcg_report", "ksp_rpcg_trace", "ksp_rpcg_restart_file",
+    "restart_file", NULL};
 static const char *const inputs[] = {
     "rhs", "guess", "pmat", "null_space", "near_null_space", "profile", "ksp_rpcg_profile", NULL};
 

@@ -1,10 +1,14 @@
 /* rpcg mlmc: fault-tolerant multi-level Monte Carlo for Darcy flow. */
 
+#include <xxhash.h>
+
 #include "cli/mlmc_output.h"
 #include "cli/options.h"
 #include "cli/output_folder.h"
 #include "cli/solver.h"
 #include "cli/survival.h"
+#include "store/file.h"
+#include "store/launcher.h"
 
 enum { FIELD_KL, FIELD_CONSTANT };
 static const char *const FIELDS[] = {"kl", "constant", NULL};
@@ -70,6 +74,31 @@ static PetscErrorCode read_problem(MlmcJob *job, int levels) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* After the problem, the seed and the results' files. */
+static PetscErrorCode read_restart(MlmcJob *job) {
+  MlmcSettings *settings = &job->settings;
+  const Darcy *darcy = &job->darcy;
+  const double problem[] = {darcy->cells, darcy->sigma, darcy->modes.count, job->sampler.levels};
+  PetscBool resume = PETSC_FALSE;
+  PetscFunctionBeginUser;
+  PetscCall(option_text("-restart_file", &settings->restart_path));
+  const char *path = settings->restart_path;
+  if (!path) {
+    PetscCall(option_refuse("-restart_seconds", "needs -restart_file"));
+    PetscCall(option_refuse("-resume", "needs -restart_file"));
+    PetscFunctionReturn(PETSC_SUCCESS);
+  }
+  for (int i = 0; i < MLMC_RESULT_FILES; i++)
+    REFUSE_UNLESS(!settings->result_paths[i] || !output_replaces(path, settings->result_paths[i]),
+                  "-restart_file %s: a result is written to the same file", path);
+  settings->restart_seconds = DEFAULT_RESTART_SECONDS;
+  PetscCall(option_real("-restart_seconds", 0, 1e12, &settings->restart_seconds));
+  PetscCall(PetscOptionsGetBool(NULL, NULL, "-resume", &resume, NULL));
+  settings->resume = resume || launcher_resumes(path);
+  settings->problem_digest = XXH3_64bits_withSeed(problem, sizeof problem, settings->seed);
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* Sets up a solver of the coarsest mesh, so that a mistake shows before any sample is taken. */
 static PetscErrorCode check_solver_options(const Darcy *darcy) {
   KSP ksp;
@@ -101,9 +130,12 @@ static PetscErrorCode run(Invocation *invocation) {
   PetscCall(output_folder_read((const char *const[]){"mlmc_field.csv", NULL}, &folder));
   PetscCall(PetscStrncpy(job.field_path, folder.table, sizeof job.field_path));
   job.report_path = folder.report;
-  PetscCall(survival_begin(PETSC_FALSE));
-  PetscCall(check_solver_options(&job.darcy));
+  job.settings.result_paths[0] = job.report_path;
+  job.settings.result_paths[1] = job.field_path[0] ? job.field_path : NULL;
   job.settings.seed = (uint64_t)seed;
+  PetscCall(read_restart(&job));
+  PetscCall(survival_begin(job.settings.restart_path ? PETSC_TRUE : PETSC_FALSE));
+  PetscCall(check_solver_options(&job.darcy));
   job.settings.saves = save == SAVE_LATE ? 1 : INTERMEDIATE_SAVES;
   job.save_name = SAVES[save];
 
@@ -130,7 +162,9 @@ const Command mlmc_command = {
             "  -seed N                 of the samples (1)\n"
             "  -split N                split a solve above N unknowns a rank (10000)\n"
             "  -out DIR                write the mean field there, for rpcg-plot\n"
-            "  -report FILE            write the results as JSON\n\n"
+            "  -report FILE            write the results as JSON\n"
+            "  -restart_file FILE      save the samples there, every -restart_seconds S (600)\n"
+            "  -resume                 go on from that file, if there is one\n\n"
             "Under mpirun --with-ft ulfm, it goes on with the samples that survive a death.\n"
             "  -save intermediate|late share samples four times, or at the end (intermediate)\n"
             "  -kill_at RANK:N,...     kill a rank when it has finished N samples\n"

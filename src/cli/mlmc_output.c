@@ -12,6 +12,10 @@ static const MlmcTeam *team_of(const MlmcResult *result, int level) {
   return team;
 }
 
+static int deaths(const MlmcResult *result) {
+  return result->earlier_deaths + result->ranks - result->survivors;
+}
+
 static bool misses_tolerance(const MlmcJob *job, MlmcEstimate estimate) {
   return job->settings.tolerance > 0 && !(estimate.standard_error <= job->settings.tolerance);
 }
@@ -39,8 +43,8 @@ static json_t *list_warnings(const MlmcJob *job, const MlmcResult *result, MlmcE
   if (survived < planned)
     json_array_append_new(warnings,
                           json_sprintf("%ld of %ld samples were lost, with %d of %d processes",
-                                       planned - survived, planned,
-                                       result->ranks - result->survivors, result->ranks));
+                                       planned - survived, planned, deaths(result),
+                                       deaths(result) + result->survivors));
   for (int level = 0; level < job->sampler.levels; level++) {
     const long count = scalars->levels[level].correction.count;
     const char *what = !count  ? "was lost whole: the estimate lacks its correction, whose likely "
@@ -102,8 +106,8 @@ static void print_summary(const MlmcJob *job, const MlmcResult *result, MlmcEsti
   if (!isnan(estimate.mesh_bias))
     printf("mesh bias       the exact mean is about %+.2g from the finest mesh's\n",
            estimate.mesh_bias);
-  printf("processes       %d, of which %d died\n", result->ranks,
-         result->ranks - result->survivors);
+  printf("processes       %d, of which %d died\n", deaths(result) + result->survivors,
+         deaths(result));
   if (totals.faults || totals.rollbacks)
     printf("faults          %lld injected, %lld rollbacks\n", (long long)totals.faults,
            (long long)totals.rollbacks);
@@ -130,18 +134,19 @@ static json_t *report_json(const MlmcJob *job, const MlmcResult *result, MlmcEst
   json_t *levels = json_array();
   for (int level = 0; level < job->sampler.levels; level++)
     json_array_append_new(levels, level_json(job, result, level));
-  return json_pack(
-      "{si ss sf si so sI so ss so so so so sO si sI sI sf so}", "ranks", result->ranks, "field",
-      job->field_name, "sigma", job->darcy.sigma, "modes", modes->count, "modes_variance_share",
-      modes->count ? json_real(darcy_modes_share(modes)) : json_null(), "seed",
-      (json_int_t)job->settings.seed, "tolerance",
-      job->settings.tolerance > 0 ? json_real(job->settings.tolerance) : json_null(), "save",
-      job->save_name, "estimate", json_number_or_null(estimate.value), "standard_error",
-      json_number_or_null(estimate.standard_error), "half_width",
-      json_number_or_null(estimate.half_width), "mesh_bias",
-      json_number_or_null(estimate.mesh_bias), "warnings", warnings, "process_failures",
-      result->ranks - result->survivors, "faults_injected", (json_int_t)totals.faults, "rollbacks",
-      (json_int_t)totals.rollbacks, "seconds", result->seconds, "levels", levels);
+  return json_pack("{si ss sf si so sI so ss so so so so sO si sI sI sf sI so}", "ranks",
+                   result->ranks, "field", job->field_name, "sigma", job->darcy.sigma, "modes",
+                   modes->count, "modes_variance_share",
+                   modes->count ? json_real(darcy_modes_share(modes)) : json_null(), "seed",
+                   (json_int_t)job->settings.seed, "tolerance",
+                   job->settings.tolerance > 0 ? json_real(job->settings.tolerance) : json_null(),
+                   "save", job->save_name, "estimate", json_number_or_null(estimate.value),
+                   "standard_error", json_number_or_null(estimate.standard_error), "half_width",
+                   json_number_or_null(estimate.half_width), "mesh_bias",
+                   json_number_or_null(estimate.mesh_bias), "warnings", warnings,
+                   "process_failures", deaths(result), "faults_injected", (json_int_t)totals.faults,
+                   "rollbacks", (json_int_t)totals.rollbacks, "seconds", result->seconds,
+                   "resumed_samples", (json_int_t)result->resumed_samples, "levels", levels);
 }
 
 static PetscErrorCode write_field(const MlmcJob *job, const MlmcResult *result) {
@@ -152,11 +157,12 @@ static PetscErrorCode write_field(const MlmcJob *job, const MlmcResult *result) 
   PetscCall(mlmc_estimate_field(&job->sampler, &result->tally, &field));
   int error = output_open(&file, job->field_path);
   if (!error) {
-    fprintf(file.stream, "version,x,y,u\n");
+    fprintf(file.stream, "version,x,y,u,sigma,field,levels,seed\n");
     for (int j = 0; j <= cells; j++)
       for (int i = 0; i <= cells; i++)
-        fprintf(file.stream, "%d,%.12g,%.12g,%.12g\n", FIELD_FILE_VERSION, (double)i / cells,
-                (double)j / cells, field[j * (cells + 1) + i]);
+        fprintf(file.stream, "%d,%.12g,%.12g,%.12g,%.12g,%s,%d,%llu\n", FIELD_FILE_VERSION,
+                (double)i / cells, (double)j / cells, field[j * (cells + 1) + i], job->darcy.sigma,
+                job->field_name, job->sampler.levels, (unsigned long long)job->settings.seed);
     error = output_commit(&file);
   }
   PetscCall(PetscFree(field));

@@ -108,11 +108,41 @@ class Estimates(CommandTest):
             ("-field constant -modes 4", "-modes"),
             ("-ksp_rpcg_trace trace.csv", "each would overwrite it"),
             ("-kill_mtbf 1", "ULFM"),
+            ("-resume", "needs -restart_file"),
         ]
         results = rpcg_each([["mlmc", *options.split()] for options, _ in cases])
         for (options, phrase), result in zip(cases, results, strict=True):
             with self.subTest(options):
                 self.assert_refused(result, phrase)
+
+
+class Restart(CommandTest):
+    def test_a_killed_job_resumes_on_other_ranks_with_the_samples_of_an_undisturbed_one(self):
+        job = ["mlmc", "-cells", 4, "-levels", 2, "-tolerance", 7e-4]
+        saving = ["-restart_file", self.folder / "state", "-resume"]
+        calm = self.report(*job, "-out", self.folder / "calm")
+        rpcg(*job, *saving, "-restart_seconds", 0, "-kill_at", "0:110")
+        resumed = self.report(*job, *saving, "-out", self.folder / "resumed", ranks=2)
+        self.assertTrue(100 < resumed["resumed_samples"] <= 110, resumed)
+        counts = [[level["survived"] for level in run["levels"]] for run in (calm, resumed)]
+        self.assertEqual(counts[1], counts[0])
+        for key in "estimate", "standard_error":
+            self.assertAlmostEqual(resumed[key], calm[key], delta=1e-12)
+        fields = [
+            np.loadtxt(self.folder / name / "mlmc_field.csv", delimiter=",", skiprows=1, usecols=3)
+            for name in ("calm", "resumed")
+        ]
+        np.testing.assert_allclose(*fields, rtol=1e-9)
+
+        self.assertEqual(self.report(*job, *saving)["resumed_samples"], sum(counts[0]))
+        other_seed, solve = rpcg_each(
+            [
+                [*job, *saving, "-seed", 2],
+                ["solve", "poisson2d:3", "-ksp_rpcg_restart_file", saving[1], "-ksp_rpcg_resume"],
+            ]
+        )
+        self.assert_refused(other_seed, "no samples of this problem")
+        self.assert_refused(solve, "samples of rpcg mlmc")
 
 
 main()

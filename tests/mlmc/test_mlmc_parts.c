@@ -2,7 +2,7 @@
 #include "model/check.h"
 #include "study/darcy/darcy.h"
 #include "study/mlmc/estimate.h"
-#include "study/mlmc/layout.h"
+#include "study/mlmc/seating.h"
 
 static const Darcy DARCY = {.cells = 16, .split = 10000};
 
@@ -108,14 +108,61 @@ static void a_tolerance_is_met_with_the_least_work(PETSC_UNUSED void **state) {
   assert_close(samples[1], 48, 0);
 }
 
+/* Whether a group of the team has no rank on that host. */
+static bool outlives(const MlmcTeam *team, const uint64_t hosts[], const int seated[],
+                     uint64_t lost) {
+  uint64_t struck = 0;
+  for (int place = team->first_rank; place < team->first_rank + team->ranks; place++)
+    if (hosts[seated[place]] == lost) struck |= UINT64_C(1) << mlmc_layout_group(team, place);
+  return struck != (UINT64_C(1) << team->groups) - 1;
+}
+
+static void
+level_0_outlives_any_of_several_equal_hosts_and_no_team_is_on_one(PETSC_UNUSED void **state) {
+  enum { MOST = 48 };
+  const MlmcSampler sampler = darcy_sampler(&DARCY, 5);
+  uint64_t hosts[MOST];
+  int seated[MOST];
+  for (int count = 1; count <= 6; count++)
+    for (int ranks = 2 * count; ranks <= 8 * count; ranks += count) {
+      const MlmcLayout layout = mlmc_layout_choose(&sampler, (long[]){9000, 900, 90, 20, 8}, ranks);
+      uint64_t taken = 0;
+      for (int rank = 0; rank < ranks; rank++) hosts[rank] = (uint64_t)(rank / (ranks / count));
+      assert_int_equal(mlmc_seating_choose(&layout, ranks, hosts, seated), 0);
+      for (int place = 0; place < ranks; place++) {
+        taken |= UINT64_C(1) << seated[place];
+        if (count == 1) assert_int_equal(seated[place], place);
+      }
+      assert_int_equal(taken, (UINT64_C(1) << ranks) - 1);
+      for (int lost = 0; lost < count && count > 1; lost++)
+        assert_true(outlives(layout.teams, hosts, seated, (uint64_t)lost));
+      for (int i = 0; i < layout.team_count; i++)
+        assert_false(mlmc_seating_is_exposed(&layout.teams[i], ranks, hosts, seated));
+    }
+}
+
+static void a_team_that_has_to_stand_on_one_host_is_found(PETSC_UNUSED void **state) {
+  const MlmcLayout layout = {2, {{0, 1, 0, 2, 2}, {1, 2, 2, 2, 2}}};
+  const uint64_t hosts[] = {7, 7, 7, 9};
+  int seated[4];
+  assert_int_equal(mlmc_seating_choose(&layout, 4, hosts, seated), 0);
+  assert_false(mlmc_seating_is_exposed(&layout.teams[0], 4, hosts, seated));
+  assert_true(mlmc_seating_is_exposed(&layout.teams[1], 4, hosts, seated));
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(every_level_has_two_groups_and_every_rank_one),
       cmocka_unit_test(the_papers_job_gets_a_layout_like_the_papers),
+      cmocka_unit_test(level_0_outlives_any_of_several_equal_hosts_and_no_team_is_on_one),
+      cmocka_unit_test(a_team_that_has_to_stand_on_one_host_is_found),
       cmocka_unit_test(means_and_squared_errors_add),
       cmocka_unit_test(a_single_sample_takes_its_neighbours_variance),
       cmocka_unit_test(a_lost_level_adds_its_likely_size_to_the_error),
       cmocka_unit_test(merged_samples_have_the_variance_of_the_whole),
       cmocka_unit_test(a_tolerance_is_met_with_the_least_work)};
-  return cmocka_run_group_tests(tests, NULL, NULL);
+  PetscCall(PetscInitializeNoArguments());
+  const int failed = cmocka_run_group_tests(tests, NULL, NULL);
+  PetscCall(PetscFinalize());
+  return failed;
 }

@@ -7,14 +7,19 @@
 #include "study/mlmc/tally.h"
 
 enum { MLMC_MAX_SAMPLES = 1000000000 }; /* of one level */
+enum { MLMC_RESULT_FILES = 2 };
 
 /* The same on every survivor, apart from the time. */
 typedef struct {
-  long planned[MLMC_MAX_LEVELS];
-  MlmcTally tally;   /* of the samples that survived */
-  MlmcLayout layout; /* of the last pass */
+  long planned[MLMC_MAX_LEVELS]; /* in the passes so far */
+  long goal[MLMC_MAX_LEVELS];    /* what that is to reach, before the samples are judged again */
+  MlmcTally tally;               /* of the samples that survived */
+  MlmcLayout layout;             /* of the last pass; a team's first rank is its lowest */
   int ranks, survivors;
   double seconds;
+  long resumed_samples; /* from the restart file */
+  int earlier_deaths;   /* in the jobs that wrote it */
+  bool warned;          /* of a team on one host */
 } MlmcResult;
 
 typedef struct {
@@ -27,6 +32,12 @@ typedef struct {
   PetscErrorCode (*write)(const MlmcResult *result, void *context);
   void (*before_sample)(void *context); /* on each rank that shares it; or NULL */
   void *context;
+  const char *result_paths[MLMC_RESULT_FILES]; /* what `write` writes; each may be NULL */
+
+  const char *restart_path; /* or NULL */
+  double restart_seconds;   /* how long a pass should then take, since each ends with a save */
+  bool resume;
+  uint64_t problem_digest; /* of all that decides a sample's value */
 } MlmcSettings;
 
 /* Collective on the living ranks. The caller destroys the result's tally. A sample's input depends

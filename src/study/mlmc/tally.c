@@ -72,6 +72,13 @@ typedef struct {
   MlmcScalars scalars;
 } Offer;
 
+/* A team's ranks are spread over the hosts, so copies of a part need not be neighbours. */
+static bool repeats_an_owner(const Offer offers[], int rank) {
+  int other = rank - 1;
+  while (other >= 0 && offers[other].owner != offers[rank].owner) other--;
+  return other >= 0;
+}
+
 /* Every rank adds the scalars in the same order, so all take the same decisions from them. */
 static PetscErrorCode merge(MPI_Comm comm, const MlmcSampler *sampler, const MlmcTally *part,
                             int rank, int ranks, Offer offers[], MlmcTally *sum) {
@@ -80,7 +87,7 @@ static PetscErrorCode merge(MPI_Comm comm, const MlmcSampler *sampler, const Mlm
       MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, offers, sizeof *offers, MPI_BYTE, comm));
   mlmc_tally_clear(sum);
   for (int i = 0; i < ranks; i++) {
-    if (i > 0 && offers[i].owner == offers[i - 1].owner) continue;
+    if (repeats_an_owner(offers, i)) continue;
     add_scalars(&sum->scalars, &offers[i].scalars);
     if (i == rank) add_fields(sum, sampler, part);
   }

@@ -37,7 +37,7 @@ void mlmc_tally_add_sample(MlmcTally *tally, const MlmcSampler *sampler, int lev
                            const MlmcSolution *fine, const MlmcSolution *coarse, double seconds);
 /* `tally` holds every level that `part` does. */
 void mlmc_tally_add(MlmcTally *tally, const MlmcSampler *sampler, const MlmcTally *part);
-/* Collective. Ranks that name the same `owner` are neighbours and hold copies of one `part`; the
+/* Collective. Ranks that name the same `owner` hold copies of one `part`; the
    lowest of them speaks for it. Overwrites `sum` with the sum of the parts, each counted once.
    `part` is left as it was, so that the call can be repeated after a death. */
 PetscErrorCode mlmc_tally_merge(MPI_Comm comm, const MlmcSampler *sampler, int owner,
