@@ -4,15 +4,16 @@ import csv
 import json
 import os
 import re
+import sys
 import unittest
 
-import numpy as np
-from scipy import sparse
-from scipy.sparse.linalg import factorized
-from support import BUILD, CommandTest, launch, main, rpcg
+from support import BUILD, ROOT, CommandTest, launch, main, rpcg
+
+sys.path.append(str(ROOT / "bench"))
+from host_faults import NX, NY, heat_error
 
 HEAT = BUILD / "bin" / "heat"
-NX, NY, STEPS, DT, TOLERANCE = 14, 11, 500, 1e-3, 1e-10
+STEPS, TOLERANCE = 500, 1e-10
 GRID = f"-da_grid_x {NX} -da_grid_y {NY} -pc_type jacobi -ksp_norm_type unpreconditioned"
 FILES = "-ksp_rpcg_report report.json -ksp_rpcg_trace trace.csv -ksp_rpcg_trace_run"
 RUN = (
@@ -21,20 +22,6 @@ RUN = (
 )
 SAVING = "-ksp_rpcg_restart_file state -ksp_rpcg_resume -ksp_rpcg_restart_seconds"
 ENVIRONMENT = {"ASAN_OPTIONS": "detect_leaks=0", "OMPI_MCA_async_mpi_finalize": "1"}
-
-
-def undisturbed():
-    def laplacian(n):
-        return sparse.diags([-1.0, 2.0, -1.0], [-1, 0, 1], (n, n)) * (n + 1) ** 2
-
-    matrix = sparse.identity(NX * NY) + DT * sparse.kronsum(laplacian(NX), laplacian(NY))
-    solve = factorized(matrix.tocsc())
-    x, y = np.meshgrid(np.arange(1, NX + 1) / (NX + 1), np.arange(1, NY + 1) / (NY + 1))
-    u = np.ones(NX * NY)
-    for angle in 20 * DT * np.arange(1, STEPS + 1):
-        square = (x - 0.5 - np.cos(angle) / 4) ** 2 + (y - 0.5 - np.sin(angle) / 4) ** 2
-        u = solve(u + DT * 100 * np.exp(-100 * square).ravel())
-    return u
 
 
 class Heat(CommandTest):
@@ -48,11 +35,8 @@ class Heat(CommandTest):
     def assert_undisturbed(self, result):
         """Returns the totals, which the summary has to agree with."""
         self.assertIn("mean =", result.stdout, result.stderr)
-        u = np.frombuffer((self.folder / "u.petsc").read_bytes()[-8 * NX * NY :], ">f8")
-        expected = undisturbed()
         # No step magnifies an error, so at worst those of all steps add up.
-        error = np.linalg.norm(u - expected) / np.linalg.norm(expected)
-        self.assertLess(error, STEPS * TOLERANCE)
+        self.assertLess(heat_error(self.folder / "u.petsc", STEPS), STEPS * TOLERANCE)
 
         totals = json.loads((self.folder / "report.json").read_text())["totals"]
         (faults,) = re.findall(r"(\d+) faults: (\d+) undone, (\d+) harmless", result.stdout)
