@@ -94,6 +94,25 @@ static PetscErrorCode null_space_defect(const RpcgState *state, double *expected
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* A flip that inflates an entry of M⁻¹ for good shrinks α_min as much as it raises the defect. With
+   A's own diagonal the eigenvalues of M⁻¹A add up to n, so no sound α is below 1/n. For other
+   preconditioners no bound is known, and `least` is 0. */
+static PetscErrorCode least_sound_alpha(const RpcgState *state, PetscInt rows, double *least) {
+  PCJacobiType type;
+  PetscBool jacobi, stale;
+  Mat made_from;
+
+  PetscFunctionBegin;
+  *least = 0;
+  PetscCall(PetscObjectTypeCompare((PetscObject)state->pc, PCJACOBI, &jacobi));
+  if (!jacobi) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(PCJacobiGetType(state->pc, &type));
+  PetscCall(PCGetOperators(state->pc, NULL, &made_from));
+  PetscCall(PCGetReusePreconditioner(state->pc, &stale));
+  if (type == PC_JACOBI_DIAGONAL && made_from == state->A && !stale) *least = 1 / (double)rows;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* The residual reaches the convergence test through r and then through its norm, and the gap covers
    only the first. Two sums of n squares differ by under (n + 16)·u in their roots, in any order. */
 static double norm_gap(const RpcgState *state, PetscInt rows) {
@@ -107,7 +126,7 @@ static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal thr
   Memory *own = memory;
   PetscBool diagonal;
   PetscInt rows;
-  double allowance = 0;
+  double allowance = 0, least_alpha = 0;
 
   PetscFunctionBegin;
   PetscCall(VecGetSize(state->b, &rows));
@@ -121,10 +140,11 @@ static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal thr
 
   PetscCall(PetscObjectTypeCompareAny((PetscObject)state->pc, &diagonal, PCJACOBI, PCNONE, ""));
   PetscCall(null_space_defect(state, &allowance));
+  PetscCall(least_sound_alpha(state, rows, &least_alpha));
   const Bounds bounds = diagonal ? DIAGONAL_EXCESS : GENERAL_EXCESS;
   const double defects[WALKS] = {[CONJUGACY] = state->p_dot_q / state->rho_old,
                                  [PROJECTION] = (state->r_dot_p - state->rho) / state->rho};
-  const double units[WALKS] = {[CONJUGACY] = own->alpha_min, [PROJECTION] = 1};
+  const double units[WALKS] = {[CONJUGACY] = fmax(own->alpha_min, least_alpha), [PROJECTION] = 1};
   for (int walk = 0; walk < WALKS; walk++) {
     const double predicted = predicted_rounding(state, own->variance[walk], rows);
     values[walk] = units[walk] * fabs(defects[walk] - own->defects[walk]);

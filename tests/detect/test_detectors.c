@@ -251,6 +251,23 @@ TEST(a_flip_that_collapses_alpha_does_not_hide_behind_it) {
   }
 }
 
+/* Row 0 is cut loose and holds almost none of the residual. Bit 58 multiplies its entry of M⁻¹,
+   1024, by 2^64, and the solve then needs many more iterations. */
+TEST(a_flip_in_jacobis_diagonal_does_not_hide_behind_the_alpha_that_it_shrinks) {
+  const PetscInt row = 0;
+  Log log = {0};
+  Fixture f = fixture("-ksp_rpcg_mode none -ksp_rpcg_inject_at 3:pc:0:58");
+  OK(MatZeroRowsColumns(f.A, 1, &row, 0x1p-10, NULL, NULL));
+  OK(VecSetValue(f.b, row, 1e-7, INSERT_VALUES));
+  OK(VecAssemblyBegin(f.b));
+  OK(VecAssemblyEnd(f.b));
+  OK(KSPRpcgAddWatcher(f.ksp, "scaled"));
+  OK(KSPRpcgAddObserver(f.ksp, observe, &log));
+  solve(&f);
+  fixture_destroy(&f);
+  assert_int_equal(log.first_alarm, 20);
+}
+
 /* Flips in these bits straddle the thresholds. An alarm that returned would count as false. */
 TEST(flips_that_pass_do_not_pile_up_into_an_alarm_that_returns) {
   PetscInt64 faults = 0, alarms = 0, returned = 0;
@@ -295,20 +312,22 @@ TEST(a_peek_outside_a_solve_is_refused) {
   fixture_destroy(&f);
 }
 
-RUN_TESTS(cmocka_unit_test(watchers_change_no_bit_and_see_each_segment_and_the_end),
-          cmocka_unit_test(peeks_teach_a_detector_nothing),
-          cmocka_unit_test(a_watcher_sees_what_the_protected_solve_sees),
-          cmocka_unit_test(each_detector_sees_the_invariants_that_it_tests),
-          cmocka_unit_test(scaled_sees_a_flipped_norm_end_the_solve),
-          cmocka_unit_test(scaled_sees_the_scalars_that_leave_no_lasting_defect),
-          cmocka_unit_test(a_peek_leaves_a_flip_in_the_verification_to_the_verification),
-          cmocka_unit_test(chen_b_is_free_of_the_units_of_a_and_chen_is_not),
-          cmocka_unit_test(the_checksum_rolls_a_flipped_product_back),
-          cmocka_unit_test(final_checks_only_at_the_end_and_restarts_from_its_x),
-          cmocka_unit_test(a_detector_sees_the_z_of_jacobi_and_has_one_context_a_solve),
-          cmocka_unit_test(a_sweep_shares_the_steps_and_the_context_of_its_detector),
-          cmocka_unit_test(scaled_is_sharp_from_its_first_segment),
-          cmocka_unit_test(a_flip_that_collapses_alpha_does_not_hide_behind_it),
-          cmocka_unit_test(flips_that_pass_do_not_pile_up_into_an_alarm_that_returns),
-          cmocka_unit_test(a_detector_with_an_unfit_name_or_no_test_is_refused),
-          cmocka_unit_test(a_peek_outside_a_solve_is_refused))
+RUN_TESTS(
+    cmocka_unit_test(watchers_change_no_bit_and_see_each_segment_and_the_end),
+    cmocka_unit_test(peeks_teach_a_detector_nothing),
+    cmocka_unit_test(a_watcher_sees_what_the_protected_solve_sees),
+    cmocka_unit_test(each_detector_sees_the_invariants_that_it_tests),
+    cmocka_unit_test(scaled_sees_a_flipped_norm_end_the_solve),
+    cmocka_unit_test(scaled_sees_the_scalars_that_leave_no_lasting_defect),
+    cmocka_unit_test(a_peek_leaves_a_flip_in_the_verification_to_the_verification),
+    cmocka_unit_test(chen_b_is_free_of_the_units_of_a_and_chen_is_not),
+    cmocka_unit_test(the_checksum_rolls_a_flipped_product_back),
+    cmocka_unit_test(final_checks_only_at_the_end_and_restarts_from_its_x),
+    cmocka_unit_test(a_detector_sees_the_z_of_jacobi_and_has_one_context_a_solve),
+    cmocka_unit_test(a_sweep_shares_the_steps_and_the_context_of_its_detector),
+    cmocka_unit_test(scaled_is_sharp_from_its_first_segment),
+    cmocka_unit_test(a_flip_that_collapses_alpha_does_not_hide_behind_it),
+    cmocka_unit_test(a_flip_in_jacobis_diagonal_does_not_hide_behind_the_alpha_that_it_shrinks),
+    cmocka_unit_test(flips_that_pass_do_not_pile_up_into_an_alarm_that_returns),
+    cmocka_unit_test(a_detector_with_an_unfit_name_or_no_test_is_refused),
+    cmocka_unit_test(a_peek_outside_a_solve_is_refused))
