@@ -69,5 +69,16 @@ class Tutorials(CommandTest):
             self.assertGreater(undone, 5)
             self.assertEqual(faults, undone + harmless)
 
+    def test_evaluate_a_detector(self):
+        _, second, miss = self.follow("evaluate-a-detector.md")
+        harmful = re.search(r"^mine +\S+ \S+ +(\S+)", second, re.M)[1]
+        self.assertTrue(20 < float(harmful) < 50, second)
+        for target in "pz":  # all their harmful flips are missed
+            self.assertRegex(second, rf"(?m)^{target} +\d+ +([1-9]\d*) .* \1 \(0\)$")
+        events = re.findall(r"rollbacks (\d+), restarts (\d+)", miss)
+        self.assertEqual(events, [("1", "0"), ("0", "1")])
+        caught, missed = map(int, re.findall(r"iterations executed (\d+)", miss))
+        self.assertGreater(missed, caught)
+
 
 main()
