@@ -18,6 +18,8 @@ module rpcg
   public :: KSPRpcgSetRestartFile, KSPRpcgSetRestartSeconds, KSPRpcgSetResume
   public :: KSPRpcgSetInjectRate, KSPRpcgSetInjectTargets, KSPRpcgSetInjectBits
   public :: KSPRpcgSetInjectWidth, KSPRpcgSetInjectSeed, KSPRpcgSetInjectAt, KSPRpcgSetMonitor
+  public :: KSPRpcgSetInjectRank, KSPRpcgSetInjectStuck, KSPRpcgSetInjectBurst
+  public :: KSPRpcgSetInjectWeibull, KSPRpcgSetInjectReplay
   public :: KSPRpcgSetTrace, KSPRpcgSetReport, KSPRpcgGetCount, KSPRpcgGetCause, KSPRpcgGetReport
   public :: KSPRpcgSetTraceRun, KSPRpcgSetSummary, KSPRpcgGetTotal, KSPRpcgBeginStep
   public :: RPCG_MODE_AUTO, RPCG_MODE_PARTIAL, RPCG_MODE_REPLICATE, RPCG_MODE_NONE
@@ -270,6 +272,46 @@ contains
     PetscErrorCode, intent(out) :: ierr
     procedure(set_text), bind(C, name="KSPRpcgSetInjectAt") :: c_function
     ierr = c_function(ksp%v, trim(list) // c_null_char)
+  end subroutine
+
+  subroutine KSPRpcgSetInjectRank(ksp, rank, ierr)
+    KSP, intent(in) :: ksp
+    PetscInt, intent(in) :: rank
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_int), bind(C, name="KSPRpcgSetInjectRank") :: c_function
+    ierr = c_function(ksp%v, rank)
+  end subroutine
+
+  subroutine KSPRpcgSetInjectStuck(ksp, value, iterations, ierr)
+    KSP, intent(in) :: ksp
+    PetscInt, intent(in) :: value, iterations
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_two_ints), bind(C, name="KSPRpcgSetInjectStuck") :: c_function
+    ierr = c_function(ksp%v, value, iterations)
+  end subroutine
+
+  subroutine KSPRpcgSetInjectBurst(ksp, faults, iterations, ierr)
+    KSP, intent(in) :: ksp
+    PetscInt, intent(in) :: faults, iterations
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_two_ints), bind(C, name="KSPRpcgSetInjectBurst") :: c_function
+    ierr = c_function(ksp%v, faults, iterations)
+  end subroutine
+
+  subroutine KSPRpcgSetInjectWeibull(ksp, shape, ierr)
+    KSP, intent(in) :: ksp
+    PetscReal, intent(in) :: shape
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_real), bind(C, name="KSPRpcgSetInjectWeibull") :: c_function
+    ierr = c_function(ksp%v, shape)
+  end subroutine
+
+  subroutine KSPRpcgSetInjectReplay(ksp, path, ierr)
+    KSP, intent(in) :: ksp
+    character(*), intent(in) :: path
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_text), bind(C, name="KSPRpcgSetInjectReplay") :: c_function
+    ierr = set_file(c_function, ksp, path)
   end subroutine
 
   subroutine KSPRpcgSetMonitor(ksp, on, ierr)

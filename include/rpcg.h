@@ -70,9 +70,9 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep);
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRepairBetweenSolves(KSP ksp, PetscBool repair);
 
 /* Chooses whose sparse product and whose preconditioner the iterations apply.
-     path - RPCG_PATH_GENERAL for the caller's, RPCG_PATH_TUNED for rpcg's packed copies wherever it
-   can make them, or RPCG_PATH_AUTO for those that are expected to pay Logically collective. Option:
-   -ksp_rpcg_path. Default: RPCG_PATH_AUTO. */
+     path - RPCG_PATH_GENERAL for the caller's, RPCG_PATH_TUNED for rpcg's packed copies wherever
+            it can make them, or RPCG_PATH_AUTO for those that are expected to pay
+   Logically collective. Option: -ksp_rpcg_path. Default: RPCG_PATH_AUTO. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetPath(KSP ksp, RpcgPath path);
 
 /* Chooses the precision of the values in rpcg's packed copy of a multigrid cycle or of an
@@ -131,9 +131,10 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetRestartFile(KSP ksp, const char path[]);
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRestartSeconds(KSP ksp, PetscReal seconds);
 
 /* Lets the next solve, or the loop of KSPRpcgBeginStep(), go on from the restart file, once. If
-   there is no file yet, it starts afresh; a file that is damaged, or belongs to another system, is
-   an error. resume - whether to do so Logically collective. Option: -ksp_rpcg_resume. Default:
-   false. */
+   there is no file yet, it starts afresh; a file that is damaged, or belongs to another system,
+   is an error.
+     resume - whether to do so
+   Logically collective. Option: -ksp_rpcg_resume. Default: false. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetResume(KSP ksp, PetscBool resume);
 
 /* Asks the running solve with a restart file, or the next, to save its state and end with
@@ -153,9 +154,10 @@ RPCG_EXTERN void RpcgInterrupt(void);
    and the KSP's solves save no state of their own. On a KSP of another type it does nothing.
      step    - in and out: the number of the step that begins
      count   - of the vectors, at least 1
-     vectors - in and out: all that the step depends on, on the KSP's ranks, with the same lengths
-   at every call. Unless they are of a DMDA, their rows must be in the same order on any number of
-   ranks that is to resume them. Collective. */
+     vectors - in and out: all that the step depends on, on the KSP's ranks, with the same
+               lengths at every call. Unless they are of a DMDA, their rows must be in the same
+               order on any number of ranks that is to resume them.
+   Collective. */
 RPCG_EXTERN PetscErrorCode KSPRpcgBeginStep(KSP ksp, PetscInt *step, PetscInt count,
                                             const Vec vectors[]);
 
@@ -167,7 +169,8 @@ RPCG_EXTERN PetscErrorCode KSPRpcgBeginStep(KSP ksp, PetscInt *step, PetscInt co
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectRate(KSP ksp, PetscReal rate);
 
 /* Chooses what random faults strike. Each target is equally likely.
-     list - "all", or names from the manual's table of targets, separated by commas
+     list - names from the manual's table of targets, separated by commas; "all" stands for all
+            but the three in messages
    Logically collective. Option: -ksp_rpcg_inject_targets. Default: "x,r,p,z,spmv_out". */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectTargets(KSP ksp, const char list[]);
 
@@ -192,6 +195,51 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectSeed(KSP ksp, PetscInt64 seed);
      list - "ITER:TARGET:INDEX:BIT,...", or "" for none
    Logically collective. Option: -ksp_rpcg_inject_at. Default: "". */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectAt(KSP ksp, const char list[]);
+
+/* Confines random faults, and those of a model, to one process.
+     rank - its rank in MPI_COMM_WORLD, or -1 for any
+   Logically collective. Option: -ksp_rpcg_inject_rank. Default: -1. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectRank(KSP ksp, PetscInt rank);
+
+/* Makes each fault a stuck bit, which strikes the same number again in each iteration or check.
+     value      - 0 or 1, at which the bit sticks; or -1 for flips
+     iterations - executed ones for which it lasts, or 0 for the rest of the solve
+   Logically collective. Option: -ksp_rpcg_inject_stuck VALUE[,ITERATIONS]. Default: -1, 0. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectStuck(KSP ksp, PetscInt value, PetscInt iterations);
+
+/* Lets random faults come in bursts. The rate still counts single faults.
+     faults     - in each burst, from 1 to 1000
+     iterations - executed ones over which a burst is spread, at least 1
+   Logically collective. Option: -ksp_rpcg_inject_burst FAULTS[,ITERATIONS]. Default: 1, 1. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectBurst(KSP ksp, PetscInt faults, PetscInt iterations);
+
+/* Draws the gaps between random faults, or between bursts, from a Weibull law. The rate gives their
+   mean.
+     shape - from 0.1 to 10, where those below 1 cluster; or 0 for the same chance in each iteration
+   Logically collective. Option: -ksp_rpcg_inject_weibull. Default: 0. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectWeibull(KSP ksp, PetscReal shape);
+
+/* Reads a trace, now and on the first rank. Later solves get its faults in place of all others, and
+   its timings in place of their own. With the same other options and ranks, they take its course.
+     path - a file that KSPRpcgSetTrace() wrote, or NULL for none
+   Collective. Option: -ksp_rpcg_inject_replay. Default: NULL. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectReplay(KSP ksp, const char path[]);
+
+/* Names the faults of one iteration, as "TARGET:INDEX:BIT,...", or returns NULL for none. An INDEX
+   may be any number, and is taken modulo the target's size. It is called before each executed
+   iteration, must give the same on every rank, and must not communicate. Both counts begin at 1. */
+typedef const char *(*RpcgFaultDraw)(PetscInt iteration, PetscInt64 executed, void *context);
+/* Returns what a fault makes of a number. It is called only on the rank that holds the number. */
+typedef PetscReal (*RpcgFaultEffect)(const char target[], PetscInt bit, PetscReal value,
+                                     void *context);
+
+/* Sets a fault model of the caller's own.
+     draw    - adds its faults to the random and the exact ones; or NULL
+     effect  - takes the place of the flip, in all faults; or NULL
+     context - passed on to both
+   Logically collective. Default: none. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetInjectModel(KSP ksp, RpcgFaultDraw draw,
+                                                 RpcgFaultEffect effect, void *context);
 
 /* ---- Watching a solve ---- */
 

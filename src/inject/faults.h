@@ -2,73 +2,47 @@
 #ifndef RPCG_INJECT_FAULTS_H
 #define RPCG_INJECT_FAULTS_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <rpcg.h>
 
-#include "pcg/probe.h"
+#include "inject/recording.h"
 
-/* A seed's faults depend on this order, so new targets go at the end. */
-typedef enum {
-  TARGET_X,
-  TARGET_R,
-  TARGET_P,
-  TARGET_Z,
-  TARGET_SPMV_OUT,
-  TARGET_SPMV_IN,
-  TARGET_SCALAR,
-  TARGET_MATRIX,
-  TARGET_RHS,
-  TARGET_PC,
-  TARGET_CHECKPOINT,
-  TARGET_VERIFY,
-  TARGET_INDEX,
-  TARGETS
-} Target;
+enum { ANY_RANK = -1, NOT_STUCK = -1, MAX_BURST = 1000 };
 
-typedef struct {
-  const char *name;
-  bool lasting;  /* the flip stays in stored data; else it strikes a number as that is computed */
-  bool at_start; /* it can strike before the first iteration */
-  Site site;     /* of a flip that does not last */
-} TargetInfo;
-
-extern const TargetInfo target_table[TARGETS];
-
-typedef struct {
-  PetscInt64 iteration; /* kept; 0 is the start of the solve */
-  Target target;
-  uint64_t index; /* global */
-  int bit;
-} Fault;
-
+/* It owns its arrays. */
 typedef struct {
   double rate;
   unsigned targets; /* bit t stands for target t */
   int low_bit, high_bit, width;
   PetscInt64 seed;
-  Fault *exact; /* owned; freed with PetscFree() */
+  int rank;                  /* in MPI_COMM_WORLD, or ANY_RANK */
+  int stuck_at;              /* 0, 1 or NOT_STUCK */
+  PetscInt stuck_iterations; /* executed; 0: to the end of the solve */
+  int burst;                 /* faults that come together, */
+  PetscInt burst_span;       /* within this many executed iterations */
+  double weibull_shape;      /* 0: each iteration has the same chance */
+  RpcgFaultDraw draw;        /* these two may be NULL */
+  RpcgFaultEffect effect;
+  void *context;
+  Fault *exact;
   size_t exact_count;
+  Recording replay;
 } FaultSettings;
 
 FaultSettings faults_default(void);
 PetscErrorCode faults_destroy(FaultSettings *settings);
-/* Each fails, with the cause, before it changes anything. */
-PetscErrorCode faults_parse_targets(MPI_Comm comm, const char list[], FaultSettings *settings);
-PetscErrorCode faults_parse_exact(MPI_Comm comm, const char list[], FaultSettings *settings);
 
-typedef enum { DRAW_ITERATION, DRAW_CHECK } Draw;
+/* Each has its own random numbers. The further faults of a burst count on from DRAW_BURST. */
+enum { DRAW_ITERATION, DRAW_CHECK, DRAW_BURST };
 
-/* Whether a fault strikes the `counter`-th iteration or check, and which. Its index is a random
-   64-bit number, still to be reduced to the target's size. */
-bool faults_draw(const FaultSettings *settings, Draw draw, uint64_t counter, Fault *fault);
+/* Whether something with this chance befalls the `counter`-th iteration or check. */
+bool faults_chance(const FaultSettings *settings, int draw, uint64_t counter, double chance);
+/* The `counter`-th fault of that kind, unless no target suits it. Its index is a random 64-bit
+   number, still to be reduced to the target's size. */
+bool faults_pick(const FaultSettings *settings, int draw, uint64_t counter, Fault *fault);
 /* Whether a target can be struck at all. */
 bool faults_involve(const FaultSettings *settings, Target target);
-/* Flips `width` neighbouring bits of eight bytes from `bit` up, or the top ones if there is no
- * room. */
-void faults_flip(void *value, int bit, int width);
-/* As ITER:TARGET:INDEX:BIT. */
-void faults_format(const Fault *fault, char *text, size_t size);
-
-enum { FAULT_TEXT_SIZE = 64 };
+/* Does to eight bytes what the fault does. That is to `width` neighbouring bits from the fault's
+   up, or to the top ones if there is no room. */
+void faults_damage(const FaultSettings *settings, const Fault *fault, void *value);
 
 #endif

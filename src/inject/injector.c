@@ -3,16 +3,10 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { SCALARS = SITE_NORM - SITE_CURVATURE + 1 };
 /* A solve may have more checks than iterations, so each has a range of numbers for them. */
 enum { CHECK_BITS = 20 };
 
-static uint64_t target_size(const Injector *injector, Target target) {
-  const Stored *stored = &injector->stored;
-  if (target_table[target].lasting) return stored_size(stored, target);
-  if (target == TARGET_SCALAR) return SCALARS * (uint64_t)stored->system->ranks;
-  return stored->rows.total * (target == TARGET_VERIFY ? 2 : 1);
-}
+/* ---- Striking ---- */
 
 static PetscErrorCode append(Strikes *strikes, Strike strike) {
   PetscFunctionBegin;
@@ -24,36 +18,35 @@ static PetscErrorCode append(Strikes *strikes, Strike strike) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Lasting faults strike at once. Others wait for their site in the coming iteration or check. */
-static PetscErrorCode launch(Injector *injector, Fault fault) {
-  Strike strike = {.fault = fault};
+static PetscErrorCode damage_stored(Injector *injector, Strike strike) {
   void *value;
 
   PetscFunctionBegin;
-  if (fault.target == TARGET_CHECKPOINT && injector->stored.checkpoints->used == 0)
-    PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(append(&injector->news, strike));
-  if (!target_table[fault.target].lasting)
-    PetscFunctionReturn(append(&injector->transient, strike));
-
-  PetscCall(stored_locate(&injector->stored, &fault, &value));
+  PetscCall(stored_locate(&injector->places.stored, &strike.fault, &value));
   if (!value) PetscFunctionReturn(PETSC_SUCCESS);
   memcpy(&strike.before, value, sizeof strike.before);
-  faults_flip(value, fault.bit, injector->settings->width);
+  faults_damage(injector->settings, &strike.fault, value);
   memcpy(&strike.after, value, sizeof strike.after);
-  if (fault.target != TARGET_CHECKPOINT) PetscCall(append(&injector->lasting, strike));
+  if (strike.fault.target != TARGET_CHECKPOINT && strike.after != strike.before)
+    PetscCall(append(&injector->lasting, strike));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static bool draw(const Injector *injector, Draw kind, uint64_t counter, PetscInt kept,
-                 Fault *fault) {
-  counter += injector->first << (kind == DRAW_CHECK ? CHECK_BITS : 0);
-  if (!faults_draw(injector->settings, kind, counter, fault)) return false;
-  const uint64_t size = target_size(injector, fault->target);
-  if (size == 0) return false;
-  fault->index %= size;
-  fault->iteration = kept;
-  return true;
+/* Lasting faults strike at once. Others wait for their site in the coming iteration or check. */
+static PetscErrorCode launch(Injector *injector, Fault fault) {
+  const bool of_check = fault.target == TARGET_VERIFY;
+  const Strike strike = {
+      .fault = fault, .executed = injector->executed, .check = of_check ? injector->checks : 0};
+
+  PetscFunctionBegin;
+  if (fault.target == TARGET_CHECKPOINT && injector->places.stored.checkpoints->used == 0)
+    PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(append(&injector->news, strike));
+  if (!target_table[fault.target].lasting)
+    PetscFunctionReturn(append(of_check ? &injector->in_check : &injector->in_iteration, strike));
+  PetscCall(damage_stored(injector, strike));
+  if (injector->settings->stuck_at != NOT_STUCK) PetscCall(append(&injector->in_storage, strike));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode schedule(Injector *injector, Fault fault) {
@@ -61,27 +54,151 @@ static PetscErrorCode schedule(Injector *injector, Fault fault) {
   return append(&injector->waiting, (Strike){.fault = fault});
 }
 
-static PetscErrorCode before_iteration(void *context, PetscInt kept, PetscInt64 executed,
-                                       bool *visit) {
-  Injector *injector = context;
+/* Leaves only the bits that are still stuck. */
+static void expire(const Injector *injector, Strikes *strikes) {
   const FaultSettings *settings = injector->settings;
-  Fault fault;
+  size_t left = 0;
+  for (size_t i = 0; i < strikes->count && settings->stuck_at != NOT_STUCK; i++)
+    if (settings->stuck_iterations == 0 ||
+        injector->executed - strikes->items[i].executed < settings->stuck_iterations)
+      strikes->items[left++] = strikes->items[i];
+  strikes->count = left;
+}
+
+static PetscErrorCode stick_again(Injector *injector) {
+  PetscFunctionBegin;
+  expire(injector, &injector->in_storage);
+  for (size_t i = 0; i < injector->in_storage.count; i++)
+    PetscCall(damage_stored(injector, injector->in_storage.items[i]));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* A product's input gets its old bits back, the latest first in case two faults met. */
+static void restore_input(const Injector *injector, double *values, size_t count) {
+  for (size_t i = injector->in_iteration.count; i-- > 0;) {
+    const Strike *strike = &injector->in_iteration.items[i];
+    double *value =
+        places_aim(&injector->places, &strike->fault, SITE_PRODUCT_INPUT, values, count, 0);
+    if (value) memcpy(value, &strike->before, sizeof *value);
+  }
+}
+
+static void visit_site(void *context, Site site, double *values, size_t count) {
+  Injector *injector = context;
+  const bool of_check = site == SITE_CHECK_PRODUCT || site == SITE_CHECK_SUMS;
+  const Strikes *strikes = of_check ? &injector->in_check : &injector->in_iteration;
+  size_t *shown = site == SITE_CONTRIBUTION ? &injector->sums
+                  : site == SITE_REDUCTION  ? &injector->received
+                                            : NULL;
+
+  if (site == SITE_PRODUCT_INPUT_DONE) restore_input(injector, values, count);
+  for (size_t i = 0; i < strikes->count; i++) {
+    Strike *strike = &strikes->items[i];
+    double *value =
+        places_aim(&injector->places, &strike->fault, site, values, count, shown ? *shown : 0);
+    if (!value) continue;
+    memcpy(&strike->before, value, sizeof *value);
+    faults_damage(injector->settings, &strike->fault, value);
+  }
+  if (shown) *shown += count;
+}
+
+/* ---- Where faults come from ---- */
+
+static PetscErrorCode schedule_exact(Injector *injector, PetscInt kept) {
+  const FaultSettings *settings = injector->settings;
 
   PetscFunctionBegin;
-  injector->transient.count = 0;
   for (size_t i = 0; i < settings->exact_count; i++) {
     if (injector->spent[i] || settings->exact[i].iteration != kept) continue;
     injector->spent[i] = true;
     PetscCall(schedule(injector, settings->exact[i]));
   }
-  if (draw(injector, DRAW_ITERATION, (uint64_t)executed, kept, &fault)) {
-    /* Random faults do not queue up for the checks, or a long segment would doom the next few. */
-    const bool queues = fault.target == TARGET_VERIFY && injector->waiting.count > 0;
-    if (!queues && (kept > 0 || target_table[fault.target].lasting))
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* Random faults do not queue up for the checks, or a long segment would doom the next few. Nor do
+   two meet in one rank's results of reductions: if they won the vote, the ranks would part ways. */
+static bool piles_up(const Injector *injector, const Fault *fault) {
+  const uint64_t words = injector->places.received;
+  if (fault->target == TARGET_VERIFY) return injector->waiting.count > 0;
+  for (size_t i = 0; i < injector->in_iteration.count && fault->target == TARGET_REDUCTION; i++) {
+    const Fault *other = &injector->in_iteration.items[i].fault;
+    if (other->target == TARGET_REDUCTION && other->index / words == fault->index / words)
+      return true;
+  }
+  return false;
+}
+
+static PetscErrorCode schedule_random(Injector *injector, PetscInt kept) {
+  Arrivals *arrivals = injector->stream.arrivals;
+  const uint64_t now = (uint64_t)(injector->stream.earlier_draws + injector->executed);
+
+  PetscFunctionBegin;
+  PetscCall(arrivals_advance(arrivals, injector->settings, now));
+  for (size_t i = 0; i < arrivals->count; i++) {
+    const Due *due = &arrivals->due[i];
+    const int draw = due->member ? DRAW_BURST + due->member : DRAW_ITERATION;
+    Fault fault;
+    if (due->time != now || !faults_pick(injector->settings, draw, due->arrival, &fault) ||
+        !places_fit(&injector->places, &fault))
+      continue;
+    fault.iteration = kept;
+    if (!piles_up(injector, &fault) && (kept > 0 || target_table[fault.target].lasting))
       PetscCall(schedule(injector, fault));
   }
-  *visit = injector->transient.count > 0;
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode schedule_users(Injector *injector, PetscInt kept) {
+  const FaultSettings *settings = injector->settings;
+  const char *list = settings->draw(kept, injector->executed, settings->context);
+  Fault *faults;
+  size_t count;
+
+  PetscFunctionBegin;
+  if (!list) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(fault_parse_list(injector->places.stored.system->comm, list, kept, &faults, &count));
+  for (size_t i = 0; i < count; i++)
+    if (places_fit(&injector->places, &faults[i])) PetscCall(schedule(injector, faults[i]));
+  PetscCall(PetscFree(faults));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* An iteration that another rank's wish to stop has cut short begins again under the same number,
+   and keeps the faults that it had. */
+static PetscErrorCode before_iteration(void *context, PetscInt kept, PetscInt64 executed,
+                                       bool *visit) {
+  Injector *injector = context;
+  const bool first_time = executed > injector->executed;
+
+  PetscFunctionBegin;
+  injector->executed = executed;
+  injector->sums = injector->received = 0;
+  if (first_time) expire(injector, &injector->in_iteration);
+  PetscCall(stick_again(injector));
+  if (injector->settings->replay.path) {
+    for (const Fault *fault; (fault = playback_iteration(&injector->playback, executed));)
+      PetscCall(launch(injector, *fault));
+  } else {
+    PetscCall(schedule_exact(injector, kept));
+    if (first_time) PetscCall(schedule_random(injector, kept));
+    if (first_time && kept > 0 && injector->settings->draw)
+      PetscCall(schedule_users(injector, kept));
+  }
+  *visit = injector->in_iteration.count > 0;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static bool draw_for_check(Injector *injector, PetscInt kept, Fault *fault) {
+  const FaultSettings *settings = injector->settings;
+  const uint64_t counter =
+      injector->check_draws++ + ((uint64_t)injector->stream.earlier_draws << CHECK_BITS);
+  if (!faults_chance(settings, DRAW_CHECK, counter, settings->rate) ||
+      !faults_pick(settings, DRAW_CHECK, counter, fault))
+    return false;
+  fault->iteration = kept;
+  return places_fit(&injector->places, fault);
 }
 
 /* A check takes one waiting fault. A recomputed residual, which no iteration may precede, is also
@@ -92,80 +209,62 @@ static PetscErrorCode before_check(void *context, Check check, PetscInt kept) {
   Fault fault;
 
   PetscFunctionBegin;
-  injector->transient.count = 0;
-  if (waiting->count > 0) {
+  injector->checks++;
+  expire(injector, &injector->in_check);
+  PetscCall(stick_again(injector));
+  if (injector->settings->replay.path) {
+    const Fault *recorded =
+        playback_check(&injector->playback, injector->checks, injector->executed);
+    if (recorded) PetscCall(launch(injector, *recorded));
+  } else if (waiting->count > 0) {
     PetscCall(launch(injector, waiting->items[0].fault));
     waiting->count--;
     memmove(waiting->items, waiting->items + 1, waiting->count * sizeof(Strike));
-  } else if (check == CHECK_RESIDUAL &&
-             draw(injector, DRAW_CHECK, injector->checks++, kept, &fault)) {
+  } else if (check == CHECK_RESIDUAL && draw_for_check(injector, kept, &fault)) {
     PetscCall(launch(injector, fault));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* The number at this site that the fault names, or NULL. */
-static double *aim(const Injector *injector, const Fault *fault, Site site, double *values,
-                   size_t count) {
-  const Site wanted = target_table[fault->target].site;
-  const Share rows = injector->stored.rows;
-  const uint64_t index = fault->index;
-
-  if (fault->target == TARGET_SCALAR) {
-    const bool here = site == wanted + index % SCALARS;
-    return here && index / SCALARS == (uint64_t)injector->rank ? values : NULL;
-  }
-  if (!share_holds(rows, index % rows.total)) return NULL;
-  if (index >= rows.total)
-    return site == SITE_CHECK_SUMS ? values + (index - rows.total) % count : NULL;
-  if (site == SITE_PRODUCT_INPUT_DONE) site = SITE_PRODUCT_INPUT; /* flips it back */
-  return site == wanted ? values + (index - rows.first) : NULL;
-}
-
-static void visit_site(void *context, Site site, double *values, size_t count) {
-  const Injector *injector = context;
-  for (size_t i = 0; i < injector->transient.count; i++) {
-    const Fault *fault = &injector->transient.items[i].fault;
-    double *value = aim(injector, fault, site, values, count);
-    if (value) faults_flip(value, fault->bit, injector->settings->width);
-  }
-}
+/* ---- A solve ---- */
 
 Probe injector_probe(Injector *injector) {
   return (Probe){before_iteration, before_check, visit_site, injector};
 }
 
 static PetscErrorCode check_exact(const Injector *injector, const Fault *fault) {
-  const uint64_t size = target_size(injector, fault->target);
-  const MPI_Comm comm = injector->stored.system->comm;
+  const uint64_t size = places_size(&injector->places, fault->target);
+  const MPI_Comm comm = injector->places.stored.system->comm;
   char text[FAULT_TEXT_SIZE];
 
   PetscFunctionBegin;
-  faults_format(fault, text, sizeof text);
-  PetscCheck(
-      size > 0, comm, PETSC_ERR_USER_INPUT,
-      "the fault '%s' cannot strike: this type of matrix, vector or preconditioner has no data "
-      "within the injector's reach",
-      text);
+  fault_format(fault, text, sizeof text);
+  PetscCheck(size > 0, comm, PETSC_ERR_USER_INPUT,
+             "the fault '%s' cannot strike: %s within the injector's reach", text,
+             target_table[fault->target].lasting
+                 ? "this type of matrix, vector or preconditioner has no data"
+                 : "this solve has no such message");
   PetscCheck(fault->index < size, comm, PETSC_ERR_USER_INPUT,
              "the fault '%s' cannot strike: the indices of %s run from 0 to %" PRIu64, text,
              target_table[fault->target].name, size - 1);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings,
-                              int64_t earlier_draws, const System *system,
-                              const Checkpoints *checkpoints) {
+PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings, FaultStream stream,
+                              const Pcg *pcg, const Checkpoints *checkpoints) {
   bool visit;
 
   PetscFunctionBegin;
   PetscCall(injector_reset(injector));
   injector->settings = settings;
-  injector->first = (uint64_t)earlier_draws;
-  PetscCallMPI(MPI_Comm_rank(system->comm, &injector->rank));
-  PetscCall(stored_begin(&injector->stored, system, checkpoints, settings));
+  injector->stream = stream;
+  injector->executed = -1;
+  injector->playback = playback_of(&settings->replay, stream.solve);
+  PetscCall(places_begin(&injector->places, pcg, checkpoints, settings));
   for (size_t i = 0; i < settings->exact_count; i++)
     PetscCall(check_exact(injector, &settings->exact[i]));
+  for (size_t i = 0; i < injector->playback.fault_count; i++)
+    PetscCall(check_exact(injector, &injector->playback.faults[i].fault));
   PetscCall(PetscCalloc1(settings->exact_count, &injector->spent));
   PetscCall(before_iteration(injector, 0, 0, &visit));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -176,7 +275,7 @@ PetscErrorCode injector_end(Injector *injector) {
   while (injector->lasting.count > 0) {
     const Strike *strike = &injector->lasting.items[--injector->lasting.count];
     void *value;
-    PetscCall(stored_locate(&injector->stored, &strike->fault, &value));
+    PetscCall(stored_locate(&injector->places.stored, &strike->fault, &value));
     if (value && memcmp(value, &strike->after, sizeof strike->after) == 0)
       memcpy(value, &strike->before, sizeof strike->before);
   }
@@ -186,7 +285,9 @@ PetscErrorCode injector_end(Injector *injector) {
 PetscErrorCode injector_reset(Injector *injector) {
   PetscFunctionBegin;
   PetscCall(PetscFree(injector->spent));
-  PetscCall(PetscFree(injector->transient.items));
+  PetscCall(PetscFree(injector->in_iteration.items));
+  PetscCall(PetscFree(injector->in_check.items));
+  PetscCall(PetscFree(injector->in_storage.items));
   PetscCall(PetscFree(injector->waiting.items));
   PetscCall(PetscFree(injector->lasting.items));
   PetscCall(PetscFree(injector->news.items));

@@ -1,13 +1,16 @@
-/* The bit-flip injector: a probe that strikes the faults of its settings. Every rank draws the same
-   faults, and the one that holds the number flips it. */
+/* The injector: a probe that strikes the faults of its settings. Every rank draws the same faults,
+   and the one that holds the number damages it. */
 #ifndef RPCG_INJECT_INJECTOR_H
 #define RPCG_INJECT_INJECTOR_H
 
-#include "inject/stored.h"
+#include "inject/arrivals.h"
+#include "inject/places.h"
 
 typedef struct {
   Fault fault;
-  uint64_t before, after; /* of a lasting flip */
+  int64_t executed; /* the iteration in or after which it struck */
+  int64_t check;    /* which of the solve's it struck, from 1; or 0 */
+  uint64_t before, after;
 } Strike;
 
 typedef struct {
@@ -15,26 +18,35 @@ typedef struct {
   size_t count, capacity;
 } Strikes;
 
+/* Where a solve stands among those of its KSP. */
+typedef struct {
+  Arrivals *arrivals;
+  int64_t earlier_draws, solve;
+} FaultStream;
+
 /* Starts as {0}. */
 typedef struct {
   const FaultSettings *settings; /* borrowed; the rate may change during a solve */
-  Stored stored;
-  PetscMPIInt rank;
-  bool *spent;       /* for each exact fault */
-  uint64_t first;    /* the number of this solve's first draw */
-  uint64_t checks;   /* so far */
-  Strikes transient; /* of the iteration or check under way */
-  Strikes waiting;   /* for the next check */
-  Strikes lasting;   /* on this rank, to be undone */
-  Strikes news;      /* struck on any rank: the caller reads them and sets the count to 0 */
+  FaultStream stream;
+  Places places;
+  Playback playback;
+  bool *spent;           /* for each exact fault */
+  int64_t executed;      /* the latest iteration to begin */
+  int64_t checks;        /* so far */
+  uint64_t check_draws;  /* so far */
+  size_t sums, received; /* words of this iteration's reductions that have been shown */
+  Strikes in_iteration;  /* of the one under way, and stuck bits */
+  Strikes in_check;      /* likewise */
+  Strikes in_storage;    /* stuck bits, which no repair clears */
+  Strikes waiting;       /* for the next check */
+  Strikes lasting;       /* on this rank, to be undone */
+  Strikes news;          /* struck on any rank: the caller reads them and sets the count to 0 */
 } Injector;
 
-/* Starts a solve, and strikes the faults of iteration 0. Random faults go on after the
-   `earlier_draws` of the solves before it. Fails if an exact fault names a number that does not
-   exist. Collective. */
-PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings,
-                              int64_t earlier_draws, const System *system,
-                              const Checkpoints *checkpoints);
+/* Starts a solve, and strikes the faults of iteration 0. Fails if an exact or a recorded fault
+   names a number that does not exist. Collective. */
+PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings, FaultStream stream,
+                              const Pcg *pcg, const Checkpoints *checkpoints);
 Probe injector_probe(Injector *injector);
 /* Undoes the lasting flips that no repair has, so the caller gets back what it gave. */
 PetscErrorCode injector_end(Injector *injector);

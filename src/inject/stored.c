@@ -49,14 +49,22 @@ static Owners bounded_indices(const System *system) {
   return owners;
 }
 
+PetscErrorCode share_of(MPI_Comm comm, uint64_t count, Share *share) {
+  PetscFunctionBegin;
+  share->count = count;
+  PetscCallMPI(MPI_Scan(&count, &share->first, 1, MPI_UINT64_T, MPI_SUM, comm));
+  PetscCallMPI(MPI_Allreduce(&count, &share->total, 1, MPI_UINT64_T, MPI_SUM, comm));
+  share->first -= count;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode number_over_ranks(MPI_Comm comm, Owners owners, Share *share) {
+  uint64_t count;
   void *unused;
 
   PetscFunctionBegin;
-  PetscCall(find_word(owners, 0, &share->count, &unused));
-  PetscCallMPI(MPI_Scan(&share->count, &share->first, 1, MPI_UINT64_T, MPI_SUM, comm));
-  PetscCallMPI(MPI_Allreduce(&share->count, &share->total, 1, MPI_UINT64_T, MPI_SUM, comm));
-  share->first -= share->count;
+  PetscCall(find_word(owners, 0, &count, &unused));
+  PetscCall(share_of(comm, count, share));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -80,18 +88,18 @@ PetscErrorCode stored_begin(Stored *stored, const System *system, const Checkpoi
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-uint64_t stored_size(const Stored *stored, Target target) {
+Extent stored_extent(const Stored *stored, Target target) {
   switch (target) {
   case TARGET_MATRIX:
-    return stored->nonzeros.total * (stored->system->copy ? 2 : 1);
+    return (Extent){stored->nonzeros, stored->system->copy ? 2 : 1};
   case TARGET_PC:
-    return stored->preconditioner.total;
+    return (Extent){stored->preconditioner, 1};
   case TARGET_INDEX:
-    return stored->indices.total;
+    return (Extent){stored->indices, 1};
   case TARGET_CHECKPOINT:
-    return stored->checkpoints->vectors * stored->rows.total * CHECKPOINT_CHOICES;
+    return (Extent){stored->rows, stored->checkpoints->vectors * CHECKPOINT_CHOICES};
   default: /* b */
-    return stored->system->plain_vectors ? stored->rows.total : 0;
+    return (Extent){stored->rows, stored->system->plain_vectors};
   }
 }
 

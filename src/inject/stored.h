@@ -11,17 +11,24 @@ typedef struct {
   uint64_t first, count, total;
 } Share;
 
+/* A target's indices: `layers` such arrays, one after the other. */
+typedef struct {
+  Share share;
+  uint64_t layers;
+} Extent;
+
 typedef struct {
   const System *system;
   const Checkpoints *checkpoints;
   Share rows, nonzeros, preconditioner, indices; /* the last three only if faults involve them */
 } Stored;
 
-/* Collective. */
+/* Both are collective. */
+PetscErrorCode share_of(MPI_Comm comm, uint64_t count, Share *share);
 PetscErrorCode stored_begin(Stored *stored, const System *system, const Checkpoints *checkpoints,
                             const FaultSettings *settings);
-/* The number of indices that a lasting target has; 0 if its data is out of reach. */
-uint64_t stored_size(const Stored *stored, Target target);
+/* Of a lasting target; empty if its data is out of reach. */
+Extent stored_extent(const Stored *stored, Target target);
 /* The eight bytes that a lasting fault names, or NULL if another rank holds them. The pointer holds
    until the next repair. */
 PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, void **value);

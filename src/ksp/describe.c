@@ -14,6 +14,10 @@ static json_t *count_if(long value) {
   return value ? json_integer(value) : json_null();
 }
 
+static json_t *pair_if(bool given, json_int_t first, json_int_t second) {
+  return given ? json_pack("[II]", first, second) : json_null();
+}
+
 json_t *describe_costs(double checkpoint, double recovery, double verification) {
   return json_pack("[ooo]", json_number_or_null(checkpoint), json_number_or_null(recovery),
                    json_number_or_null(verification));
@@ -26,12 +30,22 @@ static json_t *describe_injection(const FaultSettings *faults) {
     if (faults->targets >> target & 1)
       json_array_append_new(targets, json_string(target_table[target].name));
   for (size_t i = 0; i < faults->exact_count; i++) {
-    faults_format(&faults->exact[i], text, sizeof text);
+    fault_format(&faults->exact[i], text, sizeof text);
     json_array_append_new(exact, json_string(text));
   }
-  return json_pack("{sf so s[ii] si so}", "inject_rate", faults->rate, "inject_targets", targets,
-                   "inject_bits", faults->low_bit, faults->high_bit, "inject_width", faults->width,
-                   "inject_at", exact);
+  return json_pack(
+      "{sf so s[ii] si so so so so so so}",                                               //
+      "inject_rate", faults->rate,                                                        //
+      "inject_targets", targets,                                                          //
+      "inject_bits", faults->low_bit, faults->high_bit,                                   //
+      "inject_width", faults->width,                                                      //
+      "inject_at", exact,                                                                 //
+      "inject_rank", faults->rank == ANY_RANK ? json_null() : json_integer(faults->rank), //
+      "inject_stuck",
+      pair_if(faults->stuck_at != NOT_STUCK, faults->stuck_at, faults->stuck_iterations), //
+      "inject_burst", pair_if(faults->burst > 1, faults->burst, faults->burst_span),      //
+      "inject_weibull", number_if(faults->weibull_shape > 0, faults->weibull_shape),      //
+      "inject_replay", text_if(faults->replay.path));
 }
 
 /* Null stands for what the solver was left to choose. */

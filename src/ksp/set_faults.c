@@ -16,7 +16,8 @@ PetscErrorCode KSPRpcgSetInjectRate(KSP ksp, PetscReal rate) {
 PetscErrorCode KSPRpcgSetInjectTargets(KSP ksp, const char list[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, hash_text(list), 2);
-  PetscCall(faults_parse_targets(PetscObjectComm((PetscObject)ksp), list, &settings->faults));
+  PetscCall(
+      fault_parse_targets(PetscObjectComm((PetscObject)ksp), list, &settings->faults.targets));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -46,14 +47,86 @@ PetscErrorCode KSPRpcgSetInjectSeed(KSP ksp, PetscInt64 seed) {
   PetscValidLogicalCollectiveMPIInt(ksp, hash(&seed, sizeof seed), 2);
   settings->faults.seed = seed;
   solver->run.series.totals.counts[COUNT_DRAWS] = 0;
+  PetscCall(arrivals_reset(&solver->run.series.arrivals));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetInjectAt(KSP ksp, const char list[]) {
+  Fault *exact;
+
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, hash_text(list), 2);
-  PetscCall(
-      faults_parse_exact(PetscObjectComm((PetscObject)ksp), list ? list : "", &settings->faults));
+  PetscCall(fault_parse_list(PetscObjectComm((PetscObject)ksp), list ? list : "", 0, &exact,
+                             &settings->faults.exact_count));
+  PetscCall(PetscFree(settings->faults.exact));
+  settings->faults.exact = exact;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectRank(KSP ksp, PetscInt rank) {
+  PetscMPIInt ranks;
+
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, rank, 2);
+  PetscCallMPI(MPI_Comm_size(MPI_COMM_WORLD, &ranks));
+  REQUIRE("inject_rank", rank >= ANY_RANK && rank < ranks,
+          "the rank must be from 0 to %d, or -1 for any, not %" PetscInt_FMT, ranks - 1, rank);
+  settings->faults.rank = (int)rank;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectStuck(KSP ksp, PetscInt value, PetscInt iterations) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, value, 2);
+  PetscValidLogicalCollectiveInt(ksp, iterations, 3);
+  REQUIRE("inject_stuck", value >= NOT_STUCK && value <= 1,
+          "a bit sticks at 0 or at 1, and -1 stands for flips; not at %" PetscInt_FMT, value);
+  REQUIRE("inject_stuck", iterations >= 0,
+          "the iterations must be positive, or 0 for the rest of the solve, not %" PetscInt_FMT,
+          iterations);
+  settings->faults.stuck_at = (int)value;
+  settings->faults.stuck_iterations = iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectBurst(KSP ksp, PetscInt faults, PetscInt iterations) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveInt(ksp, faults, 2);
+  PetscValidLogicalCollectiveInt(ksp, iterations, 3);
+  REQUIRE("inject_burst", faults >= 1 && faults <= MAX_BURST && iterations >= 1,
+          "a burst has 1 to %d faults in at least 1 iteration, not %" PetscInt_FMT
+          " in %" PetscInt_FMT,
+          MAX_BURST, faults, iterations);
+  settings->faults.burst = (int)faults;
+  settings->faults.burst_span = iterations;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectWeibull(KSP ksp, PetscReal shape) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveReal(ksp, shape, 2);
+  REQUIRE("inject_weibull", shape == 0 || (shape >= 0.1 && shape <= 10),
+          "the shape must be from 0.1 to 10, or 0 for none, not %g", shape);
+  settings->faults.weibull_shape = shape;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectReplay(KSP ksp, const char path[]) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, hash_text(path), 2);
+  Recording *replay = &settings->faults.replay;
+  PetscCall(path && path[0] ? recording_read(PetscObjectComm((PetscObject)ksp), path, replay)
+                            : recording_destroy(replay));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode KSPRpcgSetInjectModel(KSP ksp, RpcgFaultDraw draw, RpcgFaultEffect effect,
+                                     void *context) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveMPIInt(ksp, draw != NULL, 2);
+  settings->faults.draw = draw;
+  settings->faults.effect = effect;
+  settings->faults.context = context;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -63,14 +136,43 @@ static bool read_integer(const char *text, char **end, long long most, long long
   return *end != text && errno == 0 && *value >= -most && *value <= most;
 }
 
+/* Returns how many numbers the text has, 1 or 2; or 0 if it has another form. */
+static int read_pair(const char *text, char separator, PetscInt pair[2]) {
+  for (int count = 1; count <= 2; count++) {
+    long long value;
+    char *end;
+    if (!read_integer(text, &end, INT_MAX, &value)) break;
+    pair[count - 1] = (PetscInt)value;
+    if (*end != separator) return *end ? 0 : count;
+    text = end + 1;
+  }
+  return 0;
+}
+
 static PetscErrorCode read_bits(KSP ksp, const char *text, bool *valid) {
-  long long low, high;
-  char *end;
-  *valid = read_integer(text, &end, INT_MAX, &low);
-  high = low;
-  if (*valid && *end == '-') *valid = read_integer(end + 1, &end, INT_MAX, &high);
-  *valid = *valid && !*end;
-  return *valid ? KSPRpcgSetInjectBits(ksp, (PetscInt)low, (PetscInt)high) : PETSC_SUCCESS;
+  PetscInt bits[2];
+  const int count = read_pair(text, '-', bits);
+  *valid = count > 0;
+  return *valid ? KSPRpcgSetInjectBits(ksp, bits[0], bits[count - 1]) : PETSC_SUCCESS;
+}
+
+static PetscErrorCode read_stuck(KSP ksp, const char *text, bool *valid) {
+  PetscInt pair[2] = {[1] = 0};
+  *valid = read_pair(text, ',', pair) > 0;
+  return *valid ? KSPRpcgSetInjectStuck(ksp, pair[0], pair[1]) : PETSC_SUCCESS;
+}
+
+static PetscErrorCode read_burst(KSP ksp, const char *text, bool *valid) {
+  PetscInt pair[2] = {[1] = 1};
+  *valid = read_pair(text, ',', pair) > 0;
+  return *valid ? KSPRpcgSetInjectBurst(ksp, pair[0], pair[1]) : PETSC_SUCCESS;
+}
+
+/* The file is read once, however often the options are: the run may be writing its trace there. */
+static PetscErrorCode read_replay(KSP ksp, const char *text, PETSC_UNUSED bool *valid) {
+  const Solver *solver = ksp->data;
+  return same_text(text, solver->settings.faults.replay.path) ? PETSC_SUCCESS
+                                                              : KSPRpcgSetInjectReplay(ksp, text);
 }
 
 /* A program that reads its options again before each solve must not get the same faults in each. */
@@ -95,5 +197,16 @@ const Option faults_options[] = {
     {"inject_seed", WHOLE, "The seed of the random faults", WITH(read_seed, KSPRpcgSetInjectSeed)},
     {"inject_at", "a list of ITER:TARGET:INDEX:BIT",
      "ITER:TARGET:INDEX:BIT,...: exact faults, each once a solve", BY(text, KSPRpcgSetInjectAt)},
+    {"inject_rank", WHOLE, "The one rank that random faults strike",
+     BY(integer, KSPRpcgSetInjectRank), .unset = "any"},
+    {"inject_stuck", "0 or 1, and perhaps a comma and the iterations that it lasts",
+     "VALUE[,ITERATIONS]: bits stick at 0 or 1 instead of flipping",
+     WITH(read_stuck, KSPRpcgSetInjectStuck)},
+    {"inject_burst", "whole numbers FAULTS or FAULTS,ITERATIONS",
+     "FAULTS[,ITERATIONS]: random faults come in bursts", WITH(read_burst, KSPRpcgSetInjectBurst)},
+    {"inject_weibull", NUMBER, "The shape of a Weibull law for the gaps between random faults",
+     BY(real, KSPRpcgSetInjectWeibull)},
+    {"inject_replay", "a file name", "A trace whose faults strike, in place of all others",
+     WITH(read_replay, KSPRpcgSetInjectReplay)},
     {0},
 };

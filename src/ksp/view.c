@@ -17,6 +17,9 @@ static PetscErrorCode view_settings(const Settings *settings, PetscViewer viewer
     PetscCall(PetscViewerASCIIPrintf(
         viewer, "  injection: rate %g, seed %" PetscInt64_FMT ", bits %d-%d, %zu exact faults\n",
         faults->rate, faults->seed, faults->low_bit, faults->high_bit, faults->exact_count));
+  if (faults->replay.path)
+    PetscCall(PetscViewerASCIIPrintf(viewer, "  injection: replaying the %zu faults of %s\n",
+                                     faults->replay.fault_count, faults->replay.path));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

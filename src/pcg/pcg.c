@@ -66,15 +66,14 @@ PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode pcg_reduce(Pcg *pcg, PETSC_UNUSED const Operands *with, double *sums, int count,
-                          bool *go_on) {
-  enum { STOP, STOP_NORM, SUMS };
+PetscErrorCode pcg_reduce(Pcg *pcg, const Operands *with, double *sums, int count, bool *go_on) {
+  enum { STOP, STOP_NORM, SUMS = STEP_CONTROLS };
   double all[SUMS + MAX_STEP_SUMS] = {
       [STOP] = pcg->scalars.reason != 0, [STOP_NORM] = pcg->stop_norm / pcg->system->ranks};
 
   PetscFunctionBegin;
   memcpy(all + SUMS, sums, (size_t)count * sizeof *sums);
-  PetscCall(system_reduce(pcg->system, MPI_SUM, all, SUMS + count));
+  PetscCall(probed_reduce(pcg->system, with->probe, pcg->journal, all, SUMS, count));
   memcpy(sums, all + SUMS, (size_t)count * sizeof *sums);
   *go_on = all[STOP] == 0;
   if (*go_on && count >= RESIDUAL_SUMS) pcg->likely_to_stop = pcg_norm(pcg, sums) < all[STOP_NORM];
@@ -94,6 +93,7 @@ void pcg_take_residual(Scalars *scalars, const Pcg *pcg, const Operands *with,
   scalars->rho_old = scalars->rho;
   scalars->rho = probe_scalar(with->probe, SITE_RHO, sums[SUM_RZ]);
   scalars->beta = probe_scalar(with->probe, SITE_BETA, scalars->rho / scalars->rho_old);
+  scalars->z_square = sums[SUM_ZZ];
   scalars->norm = probe_scalar(with->probe, SITE_NORM, pcg_norm(pcg, sums));
   if (!scalars->reason) scalars->reason = pcg_judge_residual(scalars);
 }

@@ -3,6 +3,7 @@
 #define RPCG_PCG_PCG_H
 
 #include "linear/system.h"
+#include "pcg/journal.h"
 #include "pcg/probe.h"
 
 /* Each rank has its own copy. Every field has eight bytes, so there is no padding to digest. */
@@ -12,7 +13,8 @@ typedef struct {
   PetscInt64 reason; /* a KSPConvergedReason: this rank wants to stop unless it is 0 */
   double rho, rho_old, curvature, alpha, beta; /* ρ = rᵀz; curvature = pᵀAp */
   double norm;                                 /* of the residual, in the KSP's norm */
-  PetscInt64 derived;    /* whether the recurrence's own part of the state is in place */
+  double z_square;    /* zᵀz, from which a verification can take the preconditioned norm again */
+  PetscInt64 derived; /* whether the recurrence's own part of the state is in place */
   double next_curvature; /* of the p in hand, for a recurrence that knows it ahead */
 } Scalars;
 
@@ -27,6 +29,7 @@ typedef struct {
   const Recurrence *recurrence;
   System *system;
   const Probe *probe; /* optional */
+  Journal *journal;   /* optional */
   KSPNormType norm_type;
   bool stores_z; /* each iteration leaves M⁻¹r in z, even where that could be fused away */
 
@@ -58,7 +61,8 @@ typedef struct {
    vectors that it declares. */
 struct Recurrence {
   const char *name;
-  int vectors; /* of the state */
+  int vectors;          /* of the state */
+  int reductions, sums; /* calls of pcg_reduce() in a step, and all their counts together */
   /* Optional. Fills the rest of the state from x, r and p. It counts as part of the iteration that
      follows, so the protocols protect it. Collective. */
   PetscErrorCode (*derive)(Pcg *pcg, const Operands *with);
@@ -80,7 +84,8 @@ PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest);
 
 /* ---- The parts of a step ---- */
 
-enum { MAX_STEP_SUMS = 6 };
+/* Each reduction carries STEP_CONTROLS words that steer the ranks, besides its sums. */
+enum { STEP_CONTROLS = 2, MAX_STEP_SUMS = 6 };
 
 /* Adds up the sums over the ranks, and tells whether all ranks want to `go_on`. If there are
    RESIDUAL_SUMS or more, they begin with those of the new residual, and it notes whether the solve

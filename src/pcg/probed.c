@@ -1,6 +1,6 @@
 #include "pcg/probed.h"
 
-#include "linear/reduce.h"
+#include "linear/vote.h"
 
 PetscErrorCode probe_show(const Probe *probe, Site site, Vec vector) {
   double *values;
@@ -25,7 +25,7 @@ PetscErrorCode probed_reduce(const System *system, const Probe *probe, Journal *
   if (probe) probe->visit(probe->context, SITE_CONTRIBUTION, values + controls, (size_t)sums);
   if (system->ranks == 1) return PETSC_SUCCESS;
   journal_note(journal, values + controls, sums);
-  return reduce_by_vote(system->comm, MPI_DOUBLE, MPI_SUM, values, controls + sums,
+  return reduce_by_vote(system->reduction, system->comm, MPI_SUM, values, controls + sums,
                         probe ? &(Tap){see_reduction, probe} : NULL);
 }
 

@@ -62,5 +62,9 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-const Recurrence recurrence_single_reduction = {
-    .name = "single reduction", .vectors = 4, .derive = derive, .step = step};
+const Recurrence recurrence_single_reduction = {.name = "single reduction",
+                                                .vectors = 4,
+                                                .reductions = 1,
+                                                .sums = SUMS,
+                                                .derive = derive,
+                                                .step = step};

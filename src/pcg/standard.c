@@ -26,4 +26,5 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-const Recurrence recurrence_standard = {.name = "standard", .vectors = 3, .step = step};
+const Recurrence recurrence_standard = {
+    .name = "standard", .vectors = 3, .reductions = 2, .sums = 1 + RESIDUAL_SUMS, .step = step};

@@ -75,17 +75,34 @@ PetscErrorCode events_verification(Solve *solve, const Detector *detector, bool 
   return publish(solve, &event);
 }
 
+/* A row for a replay of the trace, which observers and the monitor do not see. */
+static void record(const Solve *solve, const char *kind, const char *detail) {
+  const RpcgEvent event = event_now(solve, RPCG_EVENT_FAULT, detail);
+  if (trace_of(solve)) trace_event(solve, kind, &event);
+}
+
+static void record_check(const Solve *solve, int64_t check) {
+  char text[32];
+  snprintf(text, sizeof text, "%lld", (long long)check);
+  record(solve, RECORDED_CHECK, text);
+}
+
 PetscErrorCode events_faults(Solve *solve) {
   Strikes *news = &solve->injector.news;
   char text[FAULT_TEXT_SIZE];
 
   PetscFunctionBegin;
   for (size_t i = 0; i < news->count; i++) {
-    const Fault *fault = &news->items[i].fault;
-    faults_format(fault, text, sizeof text);
+    const Strike *strike = &news->items[i];
+    const Fault *fault = &strike->fault;
+    fault_format(fault, text, sizeof text);
     outcome_note_fault(solve->outcome, fault->iteration,
                        target_table[fault->target].lasting && fault->target != TARGET_CHECKPOINT);
-    PetscCall(events_emit(solve, RPCG_EVENT_FAULT, text));
+    RpcgEvent event = event_now(solve, RPCG_EVENT_FAULT, text);
+    event.executed =
+        strike->executed; /* which is ahead if a wish to stop cut that iteration short */
+    if (strike->check) record_check(solve, strike->check);
+    PetscCall(publish(solve, &event));
   }
   news->count = 0;
   PetscFunctionReturn(PETSC_SUCCESS);

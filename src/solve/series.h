@@ -3,6 +3,7 @@
 #ifndef RPCG_SOLVE_SERIES_H
 #define RPCG_SOLVE_SERIES_H
 
+#include "inject/arrivals.h"
 #include "solve/outcome.h"
 #include "solve/restart_file.h"
 #include "store/file.h"
@@ -27,7 +28,8 @@ typedef struct {
 
 /* Starts as {0}. */
 typedef struct {
-  Totals totals; /* of the solves that have ended */
+  Totals totals;     /* of the solves that have ended */
+  Arrivals arrivals; /* of random faults */
   Loop loop;
   RestartFile file;
   OutputStatus trace, report;

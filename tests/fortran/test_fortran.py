@@ -9,7 +9,8 @@ from support import BUILD, ROOT, main
 
 HEADER = re.sub(r"/\*.*?\*/", "", (ROOT / "include/rpcg.h").read_text(), flags=re.S)
 MODULE = (ROOT / "fortran/rpcg.F90").read_text()
-FUNCTIONS = set(re.findall(r"^RPCG_EXTERN \w+ (\w+)\(", HEADER, re.M)) - {"KSPRpcgAddObserver"}
+WITH_CALLBACKS = {"KSPRpcgAddObserver", "KSPRpcgSetInjectModel"}
+FUNCTIONS = set(re.findall(r"^RPCG_EXTERN \w+ (\w+)\(", HEADER, re.M)) - WITH_CALLBACKS
 
 
 def names_after(keyword, text):
@@ -60,6 +61,11 @@ class Programs(ProgramTest):
             "inject_bits": [52, 60],
             "inject_width": 2,
             "inject_at": ["3:x:7:55"],
+            "inject_rank": 0,
+            "inject_stuck": [1, 2],
+            "inject_burst": [3, 4],
+            "inject_weibull": 0.5,
+            "inject_replay": None,
         }
         self.assertEqual({name: first["options"].get(name) for name in expected}, expected)
         self.assertEqual((first["converged"], first["seed"]), (True, 2**40))

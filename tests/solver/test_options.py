@@ -19,6 +19,13 @@ BAD_VALUES = [
     ("inject_targets", "x,q", "unknown fault target 'q'"),
     ("inject_at", "3:x:4", "ITER:TARGET:INDEX:BIT"),
     ("inject_at", "0:x:4:1", "iterations count from 1"),
+    ("inject_bits", "3-4-5", "needs a range LO-HI"),
+    ("inject_rank", "1", "the rank must be from 0 to 0"),
+    ("inject_stuck", "2", "a bit sticks at 0 or at 1"),
+    ("inject_stuck", "1,", "-ksp_rpcg_inject_stuck needs 0 or 1"),
+    ("inject_burst", "3,0", "in at least 1 iteration"),
+    ("inject_weibull", "nan", "the shape must be from 0.1 to 10"),
+    ("inject_replay", "absent.csv", "absent.csv: cannot replay"),
     ("profile", "absent.json", "absent.json"),
 ]
 
