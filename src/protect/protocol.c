@@ -6,7 +6,9 @@
 static int update_plan(Run *run) {
   const Plan old = run->plan;
   run->plan = scheduler_plan(run->scheduler, run->forced_mode, run->remaining);
-  /* A trial of the newest checkpoint keeps the D that it began with. */
+  /* A trial of the newest checkpoint ends with its mode, and else keeps the D that it began with.
+   */
+  if (run->plan.mode == MODE_REPLICATE) run->phase = PHASE_ADVANCING;
   if (run->plan.mode == MODE_PARTIAL && run->phase != PHASE_TRYING_NEWEST)
     backoff_plan_latency(&run->backoff, run->plan.latency);
   if (run->plan.mode == old.mode && run->plan.segment == old.segment &&
@@ -17,6 +19,7 @@ static int update_plan(Run *run) {
 
 static void inform_scheduler(Run *run) {
   run->observed.mode = run->plan.mode;
+  run->observed.position = run->position;
   scheduler_learn(run->scheduler, &run->observed);
   run->observed = (Observation){0};
 }

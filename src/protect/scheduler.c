@@ -18,6 +18,9 @@ static const double STALE_FACTOR = 1.2;
 static const double SWITCH_GAIN = 1.03;
 /* A segment grows by up to this factor to take in the rest of the solve. */
 static const double STRETCH = 1.5;
+/* A restart gives up the Krylov space that the solve has built. On real matrices it loses about
+   this share of the iterations before it. */
+static const double RESTART_LOSS = 0.5;
 /* Replication runs every segment at least twice, so its slowdown is never below this. */
 static const double TWO_ATTEMPTS = 2;
 
@@ -45,10 +48,12 @@ struct Scheduler {
   RateBelief belief;
   RateBelief belief_before_alarm; /* to go back to, if replay shows that no fault raised it */
 
-  bool planned; /* in this solve */
+  long position; /* in this solve */
+  bool planned;  /* likewise */
   Plan plan;
   Mode planned_mode; /* the mode that was asked for */
   Costs planned_costs;
+  double planned_late_cost;
 };
 
 Scheduler *scheduler_create(void) {
@@ -64,6 +69,7 @@ void scheduler_destroy(Scheduler *scheduler) {
 void scheduler_begin(Scheduler *scheduler, const SchedulerSettings *settings) {
   scheduler->settings = *settings;
   scheduler->belief_before_alarm = scheduler->belief;
+  scheduler->position = 0;
   scheduler->planned = false;
 }
 
@@ -100,6 +106,7 @@ static void learn_rate(Scheduler *scheduler, const Observation *observation) {
 
 void scheduler_learn(Scheduler *scheduler, const Observation *observation) {
   Timings *timings = &scheduler->timings;
+  scheduler->position = observation->position;
   if (scheduler->settings.error_rate < 0) learn_rate(scheduler, observation);
   timing_add(&timings->iteration, observation->iteration_seconds);
   if (scheduler->settings.segment || scheduler->settings.costs_given) return;
@@ -145,6 +152,13 @@ static double current_rate(const Scheduler *scheduler) {
   return rate_estimate(&scheduler->belief);
 }
 
+static Profile current_profile(const Scheduler *scheduler) {
+  Profile profile = scheduler->settings.profile;
+  if (scheduler->settings.late_cost_assumed)
+    profile.late_cost = fmax(profile.late_cost, RESTART_LOSS * (double)scheduler->position);
+  return profile;
+}
+
 /* ---- Planning ---- */
 
 static bool has_moved(double now, double then) {
@@ -155,6 +169,7 @@ static bool is_stale(const Scheduler *scheduler, Mode mode, const Model *model) 
   const Costs *now = &model->costs, *then = &scheduler->planned_costs;
   return !scheduler->planned || mode != scheduler->planned_mode ||
          has_moved(model->error_rate, scheduler->plan.error_rate) ||
+         has_moved(model->profile.late_cost, scheduler->planned_late_cost) ||
          has_moved(now->checkpoint + now->verification, then->checkpoint + then->verification) ||
          has_moved(now->recovery + now->digest, then->recovery + then->digest);
 }
@@ -209,13 +224,14 @@ static void replan(Scheduler *scheduler, Mode mode, const Model *model) {
   scheduler->planned = true;
   scheduler->planned_mode = mode;
   scheduler->planned_costs = model->costs;
+  scheduler->planned_late_cost = model->profile.late_cost;
 }
 
 Plan scheduler_plan(Scheduler *scheduler, Mode only, long remaining) {
   const SchedulerSettings *settings = &scheduler->settings;
   const Mode mode = only == MODE_AUTO ? settings->mode : only;
   const Model model = {.error_rate = fmin(current_rate(scheduler), MAX_RATE),
-                       .profile = settings->profile,
+                       .profile = current_profile(scheduler),
                        .costs = current_costs(scheduler),
                        .latencies = settings->latencies};
   if (is_stale(scheduler, mode, &model)) replan(scheduler, mode, &model);

@@ -17,6 +17,7 @@ typedef struct {
   double mtbf;                               /* seconds; 0: not given */
   Profile profile;                           /* borrowed for the solve */
   LatencyRange latencies;                    /* to choose D from, if the profile has a late cost */
+  bool late_cost_assumed;                    /* not measured: it then grows with the solve */
   bool costs_given;                          /* else they are timed */
   double checkpoint, recovery, verification; /* in iterations */
   int max_checkpoints;
@@ -37,6 +38,7 @@ typedef struct {
    the latest such operation, and 0 if there was none. */
 typedef struct {
   Mode mode;           /* that it happened in */
+  long position;       /* the iteration of the state in hand */
   long executed;       /* iterations */
   int faults;          /* under replication: attempts that were outvoted, and damaged checkpoints */
   int new_alarms;      /* alarms raised for the first time, and damaged checkpoints */

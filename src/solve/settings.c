@@ -13,9 +13,9 @@ const char *const path_names[] = {"auto", "general", "tuned", NULL};
 /* Of single flips in PCG's vectors, those that are rounded away at once: from the campaign
    with Jacobi in docs/detectors.md. */
 #define MASKED_SHARE 0.08
-/* With D = 1 a state counts as verified in the very iteration that a fault struck it. Only a late
-   cost that was measured can justify that. */
-enum { LEAST_UNMEASURED_LATENCY = 2 };
+/* Two checkpoints span this latency at any M. A detector that needs no more gets its whole latency
+   unless its late cost was measured, so that no fault it detects costs a restart. */
+enum { SHORT_LATENCY = 2 };
 
 PetscErrorCode settings_default(Settings *settings) {
   *settings = (Settings){.recurrence = &recurrence_standard,
@@ -69,9 +69,9 @@ SchedulerSettings settings_schedule(const Settings *settings) {
                          .detected_share = 1};
   } else if (measured) {
     schedule.latencies = (LatencyRange){settings->latency, settings->latency};
-  } else if (profile->latency > LEAST_UNMEASURED_LATENCY) {
+  } else if (profile->latency > SHORT_LATENCY) {
     profile->late_cost = MODEL_TYPICAL_LATE_COST;
-    schedule.latencies.least = LEAST_UNMEASURED_LATENCY;
+    schedule.late_cost_assumed = true;
   }
   return schedule;
 }

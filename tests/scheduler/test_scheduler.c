@@ -171,18 +171,34 @@ static void the_last_segment_takes_in_a_short_rest(void **state) {
   assert_int_equal(scheduler_plan(*state, MODE_AUTO, 2 * segment).segment, segment);
 }
 
+/* One fault in five shows an iteration late. Early in a solve a restart costs little. */
+static void d_grows_with_what_a_restart_would_lose_unless_that_was_measured(void **state) {
+  SchedulerSettings settings = papers(0.01);
+  settings.profile =
+      (Profile){.recall = 0.8, .latency = 200, .detected_share = 1, .late_cost = 100};
+  for (int assumed = 0; assumed < 2; assumed++) {
+    settings.late_cost_assumed = assumed;
+    const Plan early = begin(*state, settings);
+    assert_true(early.mode == MODE_PARTIAL && early.latency == 1 && early.checkpoints == 1);
+    observe(*state, 1, (Observation){.position = 20000, .executed = 10});
+    assert_int_equal(plan(*state).latency > 1, assumed);
+  }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, create, destroy)
 
 int main(void) {
-  const struct CMUnitTest tests[] = {TEST(told_everything_it_follows_the_model),
-                                     TEST(a_ring_too_small_replicates_unless_partial_is_demanded),
-                                     TEST(rates_of_zero_and_one_still_give_a_plan),
-                                     TEST(costs_are_timed_past_an_outlier_kept_and_forgotten),
-                                     TEST(verifications_timed_in_a_busy_moment_are_tried_again),
-                                     TEST(an_mtbf_becomes_a_rate_once_an_iteration_is_timed),
-                                     TEST(segments_lengthen_without_alarms_and_shrink_at_an_alarm),
-                                     TEST(the_estimate_follows_the_rate_up_and_down),
-                                     TEST(each_mode_sees_its_share_of_the_faults),
-                                     TEST(the_last_segment_takes_in_a_short_rest)};
+  const struct CMUnitTest tests[] = {
+      TEST(told_everything_it_follows_the_model),
+      TEST(a_ring_too_small_replicates_unless_partial_is_demanded),
+      TEST(rates_of_zero_and_one_still_give_a_plan),
+      TEST(costs_are_timed_past_an_outlier_kept_and_forgotten),
+      TEST(verifications_timed_in_a_busy_moment_are_tried_again),
+      TEST(an_mtbf_becomes_a_rate_once_an_iteration_is_timed),
+      TEST(segments_lengthen_without_alarms_and_shrink_at_an_alarm),
+      TEST(the_estimate_follows_the_rate_up_and_down),
+      TEST(each_mode_sees_its_share_of_the_faults),
+      TEST(the_last_segment_takes_in_a_short_rest),
+      TEST(d_grows_with_what_a_restart_would_lose_unless_that_was_measured)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }
