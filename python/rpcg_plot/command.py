@@ -8,7 +8,7 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from rpcg_plot import campaign, history, mlmc, paper, validation
+from rpcg_plot import campaign, history, mlmc, paper, tune, validation
 from rpcg_plot.figures import use_style
 
 # A result's file name, and what draws it: each picture's name without an ending, and the picture.
@@ -19,6 +19,7 @@ KINDS: dict[str, Callable[[Path], Iterator[tuple[str, Figure]]]] = {
     "mlmc_saving.csv": mlmc.draw_saving,
     "paper.csv": paper.draw,
     "trials.csv": campaign.draw,
+    "tune.csv": tune.draw,
     "validation.csv": validation.draw,
 }
 

@@ -18,6 +18,7 @@
   ROW(simulate) \
   ROW(paper) \
   ROW(campaign) \
+  ROW(tune) \
   ROW(validate) \
   ROW(mlmc) \
   /* end of the table */

@@ -23,6 +23,7 @@ static const ValidationSettings DEFAULTS = {.rates = {1e-4, 1e-3, 5e-3, 2e-2},
 static const Series OTHER_SERIES[] = {{HELD_BACK, SERIES_PARTIAL},
                                       {"replicate", SERIES_REPLICATE},
                                       {"auto", SERIES_AUTO},
+                                      {"profiled", SERIES_PROFILED},
                                       {"jump", SERIES_JUMP}};
 
 #define PARTIAL_TABLE "validation.partial.csv"
@@ -58,7 +59,7 @@ static PetscErrorCode read_series(ValidationSettings *settings, bool chosen) {
   PetscCall(option_text("-series", &list));
   if (!list) {
     PetscCall(add_series(settings, settings->detector.name));
-    list = chosen ? "replicate,auto,jump" : HELD_BACK ",chen,replicate,auto,jump";
+    list = chosen ? "replicate,auto,profiled,jump" : HELD_BACK ",chen,replicate,auto,jump";
   }
   for (list += strspn(list, ", "); *list; list += strspn(list, ", ")) {
     char name[256];
@@ -194,7 +195,9 @@ const Command validate_command = {
         "rpcg-plot DIR draws. Defaults are in brackets.\n\n"
         "  -detector NAME   any registered one (scaled), with -threshold T and -profile FILE\n"
         "  -series LIST     detectors' names and held_back: partial detection; replicate; auto:\n"
-        "                   the scheduler; jump: a rate that changes a hundredfold midway\n"
+        "                   the scheduler; profiled: the same, given the measured profile; jump: "
+        "a\n"
+        "                   rate that changes a hundredfold midway\n"
         "  -rates F,...     faults per iteration (1e-4,1e-3,5e-3,2e-2)\n"
         "  -scales S,...    segments, as multiples of the model's best (0.5,1,2)\n"
         "  -latencies D,... values of D, where 0 is the model's choice (0)\n"

@@ -8,6 +8,9 @@
 #include "study/sample_mean.h"
 #include "study/system.h"
 
+/* Plans that are predicted to be slower are not tried: the solver would shorten their segments. */
+#define SLOWDOWN_MOST_TRIED 10.0
+
 /* How much a study measures. */
 typedef struct {
   bool costs_given; /* else they are timed */

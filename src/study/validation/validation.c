@@ -7,8 +7,6 @@
 #include "study/validation/held_back.h"
 
 enum { JUMP = 100 }; /* the factor by which a rate jumps */
-/* Points predicted to be slower are left out: the solver would shorten their segments. */
-static const double MAX_SLOWDOWN = 10;
 
 typedef struct {
   const ValidationSettings *settings;
@@ -85,7 +83,7 @@ static PetscErrorCode add_point(const Sweep *sweep, ValidationPoint point, long 
   PetscCall(slowdown_predict(&model, protection->mode, segment, &later));
   plan->slowdown = (plan->slowdown + later.slowdown) / 2;
   if (protection->mode == MODE_AUTO) *plan = (Prediction){.slowdown = plan->slowdown};
-  if (!(plan->slowdown <= MAX_SLOWDOWN)) PetscFunctionReturn(PETSC_SUCCESS);
+  if (!(plan->slowdown <= SLOWDOWN_MOST_TRIED)) PetscFunctionReturn(PETSC_SUCCESS);
   for (int i = 0; i < result->point_count; i++)
     if (same_plan(&result->points[i], &point)) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscRealloc((size_t)(result->point_count + 1) * sizeof point, &result->points));
@@ -127,13 +125,14 @@ static PetscErrorCode add_points(const Sweep *sweep, Series series, double rate,
           .later_error_rate = later,
           .detector = setting_of(settings, detector),
           .mode = series.kind == SERIES_REPLICATE ? MODE_REPLICATE : MODE_PARTIAL}};
-  for (int i = 0; series.kind != SERIES_AUTO && i < settings->latency_count; i++)
+  const bool has_fixed_plans = series.kind != SERIES_AUTO && series.kind != SERIES_PROFILED;
+  for (int i = 0; has_fixed_plans && i < settings->latency_count; i++)
     PetscCall(add_fixed_plans(sweep, point, (int)settings->latencies[i]));
 
   point.protection.mode = MODE_AUTO;
-  point.protection.profile_path = settings->profile ? known->path : NULL;
-  if (series.kind == SERIES_AUTO || series.kind == SERIES_JUMP)
-    PetscCall(add_point(sweep, point, 0));
+  point.protection.profile_path =
+      settings->profile || series.kind == SERIES_PROFILED ? known->path : NULL;
+  if (!has_fixed_plans || series.kind == SERIES_JUMP) PetscCall(add_point(sweep, point, 0));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

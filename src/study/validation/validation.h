@@ -8,8 +8,9 @@
 typedef enum {
   SERIES_PARTIAL, /* with the detector of the series' name */
   SERIES_REPLICATE,
-  SERIES_AUTO, /* the scheduler */
-  SERIES_JUMP  /* the scheduler and fixed segments, under a rate that jumps midway */
+  SERIES_AUTO,     /* the scheduler */
+  SERIES_PROFILED, /* the scheduler, given the detector's measured profile */
+  SERIES_JUMP      /* the scheduler and fixed segments, under a rate that jumps midway */
 } SeriesKind;
 
 typedef struct {
@@ -20,10 +21,10 @@ typedef struct {
 enum { VALIDATION_MAX_VALUES = 16 };
 
 typedef struct {
-  DetectorSetting
-      detector; /* of the scheduler's series; other detectors keep their own thresholds */
-  const Profile
-      *profile; /* of that detector, or NULL to measure it and tell the scheduler nothing */
+  /* Of the scheduler's series. Other detectors keep their own thresholds. */
+  DetectorSetting detector;
+  /* Of that detector, or NULL to measure it. */
+  const Profile *profile;
   Series series[VALIDATION_MAX_VALUES];
   double rates[VALIDATION_MAX_VALUES];
   double scales[VALIDATION_MAX_VALUES];    /* the segments, as multiples of the model's best */

@@ -1,0 +1,113 @@
+#include "study/tuning/tuning.h"
+
+#include "store/profile.h"
+#include "study/costs.h"
+#include "study/profiling.h"
+
+typedef struct {
+  const TuningSettings *settings;
+  const StudySystem *systems;
+  int count;
+} Sweep;
+
+static PetscErrorCode measure_costs(const Sweep *sweep, Costs *mean) {
+  const DetectorSetting detector = {sweep->settings->detector, 0};
+  PetscFunctionBeginUser;
+  *mean = (Costs){0};
+  for (int i = 0; i < sweep->count; i++) {
+    Costs costs;
+    PetscCall(study_measure_costs(&sweep->systems[i], detector, &costs));
+    mean->checkpoint += costs.checkpoint / sweep->count;
+    mean->recovery += costs.recovery / sweep->count;
+    mean->verification += costs.verification / sweep->count;
+    mean->digest += costs.digest / sweep->count;
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode measure_profile(const Sweep *sweep, Protection *protection) {
+  Evidence evidence = {0};
+  PetscFunctionBeginUser;
+  for (int i = 0; i < sweep->count; i++)
+    PetscCall(profiling_measure(&sweep->systems[i], protection->detector,
+                                sweep->settings->effort.flips, &evidence));
+  PetscCall(profiling_finish(&evidence, &protection->model.profile));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+/* No segment is longer than the longest solve. */
+static PetscErrorCode choose_plan(const Sweep *sweep, Protection *protection) {
+  long longest = 0;
+  PetscFunctionBeginUser;
+  for (int i = 0; i < sweep->count; i++)
+    longest = PetscMax(longest, (long)sweep->systems[i].iterations);
+  PetscCall(slowdown_predict(&protection->model, protection->mode, 0, &protection->plan));
+  if (protection->plan.segment > longest)
+    PetscCall(slowdown_predict(&protection->model, protection->mode, longest, &protection->plan));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode try_plan(const Sweep *sweep, TuningPoint *point) {
+  PetscFunctionBeginUser;
+  PetscCall(choose_plan(sweep, &point->protection));
+  if (!(point->protection.plan.slowdown <= SLOWDOWN_MOST_TRIED)) {
+    point->measured = point->half_width = point->wall = NAN;
+    PetscFunctionReturn(PETSC_SUCCESS);
+  }
+  for (int i = 0; i < sweep->count; i++) {
+    Slowdown slowdown = {0};
+    PetscCall(slowdown_measure(&sweep->systems[i], &point->protection, &sweep->settings->effort,
+                               &slowdown));
+    point->measured += slowdown.counted.mean / sweep->count;
+    point->half_width =
+        hypot(point->half_width, sample_mean_half_width(&slowdown.counted) / sweep->count);
+    point->wall += slowdown.wall.mean / sweep->count;
+    point->solves += slowdown.counted.count;
+    point->failures += slowdown.failures;
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static bool is_better(const TuningPoint *point, const TuningPoint *other) {
+  if (!point->failures != !other->failures) return !point->failures;
+  return point->protection.plan.slowdown < other->protection.plan.slowdown;
+}
+
+PetscErrorCode tuning_run(const TuningSettings *settings, int count, const StudySystem systems[],
+                          Tuning *result) {
+  const Sweep sweep = {settings, systems, count};
+  const MPI_Comm comm = PetscObjectComm((PetscObject)systems[0].matrix);
+  Thresholds thresholds = settings->thresholds;
+
+  PetscFunctionBeginUser;
+  *result = (Tuning){.costs = settings->effort.costs, .best_partial = result->points};
+  if (!settings->effort.costs_given) PetscCall(measure_costs(&sweep, &result->costs));
+  if (!thresholds.count) PetscCall(thresholds_around_own(systems, settings->detector, &thresholds));
+  for (int i = 0; i < thresholds.count; i++) {
+    TuningPoint *point = &result->points[result->count++];
+    PetscCall(PetscFPrintf(comm, stderr, "%s: threshold %d of %d\n", settings->detector, i + 1,
+                           thresholds.count));
+    point->protection =
+        (Protection){.model = {.error_rate = settings->error_rate, .costs = result->costs},
+                     .later_error_rate = settings->error_rate,
+                     .detector = {settings->detector, thresholds.values[i]},
+                     .mode = MODE_PARTIAL};
+    PetscCall(measure_profile(&sweep, &point->protection));
+    PetscCall(try_plan(&sweep, point));
+    if (is_better(point, result->best_partial)) result->best_partial = point;
+  }
+
+  TuningPoint *replicated = &result->points[result->count++];
+  replicated->protection = result->best_partial->protection;
+  replicated->protection.mode = MODE_REPLICATE;
+  PetscCall(try_plan(&sweep, replicated));
+  result->best = is_better(replicated, result->best_partial) ? replicated : result->best_partial;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+void tuning_free(Tuning *tuning) {
+  for (int i = 0; i < tuning->count; i++) {
+    Protection *protection = &tuning->points[i].protection;
+    if (protection->mode == MODE_PARTIAL) profile_free(&protection->model.profile);
+  }
+}

@@ -1,0 +1,39 @@
+/* Finds the best use of one detector at one fault rate: a profile at each threshold, the model's
+   plan for it, and real solves under that plan. docs/tune.md describes the method. */
+#ifndef RPCG_STUDY_TUNING_H
+#define RPCG_STUDY_TUNING_H
+
+#include "study/slowdown.h"
+#include "study/tuning/thresholds.h"
+
+typedef struct {
+  const char *detector;
+  double error_rate;
+  Thresholds thresholds; /* none: those around the detector's own */
+  Effort effort;         /* for each system */
+} TuningSettings;
+
+typedef struct {
+  Protection protection;
+  /* Means over the systems, and NaN for a plan that is predicted to be too slow to try. */
+  double measured, half_width, wall;
+  long solves, failures;
+} TuningPoint;
+
+typedef struct {
+  Costs costs;
+  /* Partial detection at each threshold, and then replication, which borrows a profile. */
+  TuningPoint points[MAX_THRESHOLDS + 1];
+  int count;
+  /* The least predicted slowdowns, among the points whose solves all converged if there are any: of
+     all points, and of those of partial detection. */
+  const TuningPoint *best, *best_partial;
+} Tuning;
+
+/* The systems have their baselines. Progress goes to standard error. Collective. */
+PetscErrorCode tuning_run(const TuningSettings *settings, int count, const StudySystem systems[],
+                          Tuning *result);
+/* Not collective. */
+void tuning_free(Tuning *tuning);
+
+#endif
