@@ -17,6 +17,7 @@ void lasting_defect_update(LastingDefect *defect, const RpcgState *state) {
   const long iteration = (long)state->iteration;
 
   defect->age = 0;
+  if (!state->gap) return; /* the detector needs no product, so these sums were not taken */
   for (int i = 0; i < LASTING_DEFECTS; i++) {
     const bool same = state->steps > 0 && iteration >= defect->since[i] &&
                       fabs(values[i] - defect->values[i]) < SAME_DEFECT * fabs(values[i]);
