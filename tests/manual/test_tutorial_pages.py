@@ -30,8 +30,8 @@ def shell_environment(home):
 
 
 def without_numbers(text):
-    """Counts and times vary from run to run, and the widths of columns with them."""
-    return " ".join(re.sub(NUMBER, "#", text).split())
+    """Counts and times vary from run to run, and with them the columns and the best row."""
+    return " ".join(re.sub(NUMBER, "#", text).replace("  best\n", "\n").split())
 
 
 class Tutorials(CommandTest):
@@ -70,7 +70,7 @@ class Tutorials(CommandTest):
             self.assertEqual(faults, undone + harmless)
 
     def test_evaluate_a_detector(self):
-        _, second, miss = self.follow("evaluate-a-detector.md")
+        _, second, miss, tuned = self.follow("evaluate-a-detector.md")
         harmful = re.search(r"^mine +\S+ \S+ +(\S+)", second, re.M)[1]
         self.assertTrue(20 < float(harmful) < 50, second)
         for target in "pz":  # all their harmful flips are missed
@@ -79,6 +79,10 @@ class Tutorials(CommandTest):
         self.assertEqual(events, [("1", "0"), ("0", "1")])
         caught, missed = map(int, re.findall(r"iterations executed (\d+)", miss))
         self.assertGreater(missed, caught)
+        advised = float(re.search(r"-ksp_rpcg_threshold (\S+)", tuned)[1])
+        self.assertTrue(1e-10 <= advised <= 1e-4, tuned)
+        picture = self.folder / "rpcg-tutorial/tuned/tune.png"
+        self.assertTrue(picture.read_bytes().startswith(b"\x89PNG"))
 
 
 main()
