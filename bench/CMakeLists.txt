@@ -1,6 +1,9 @@
 add_executable(soak soak.c soak_trial.c faulty_shell.c mixed_faults.c)
 target_link_libraries(soak PRIVATE rpcg_tools)
 
+add_executable(suspects suspects.c)
+target_link_libraries(suspects PRIVATE rpcg_tools)
+
 # The measurement of bandwidth needs the kernels, which librpcg hides, so the program has its own copy.
 file(GLOB kernels CONFIGURE_DEPENDS ../src/kernels/kernels*.c ../src/kernels/packed*.c ../src/kernels/memory.c
      ../src/linear/packed.c ../src/linear/packed_chain.c ../src/linear/packed_rows.c

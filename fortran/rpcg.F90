@@ -19,7 +19,7 @@ module rpcg
   public :: KSPRpcgSetInjectRate, KSPRpcgSetInjectTargets, KSPRpcgSetInjectBits
   public :: KSPRpcgSetInjectWidth, KSPRpcgSetInjectSeed, KSPRpcgSetInjectAt, KSPRpcgSetMonitor
   public :: KSPRpcgSetInjectRank, KSPRpcgSetInjectStuck, KSPRpcgSetInjectBurst
-  public :: KSPRpcgSetInjectWeibull, KSPRpcgSetInjectReplay
+  public :: KSPRpcgSetInjectWeibull, KSPRpcgSetInjectReplay, KSPRpcgSetRetireSuspect
   public :: KSPRpcgSetTrace, KSPRpcgSetReport, KSPRpcgGetCount, KSPRpcgGetCause, KSPRpcgGetReport
   public :: KSPRpcgSetTraceRun, KSPRpcgSetSummary, KSPRpcgGetTotal, KSPRpcgBeginStep
   public :: RPCG_MODE_AUTO, RPCG_MODE_PARTIAL, RPCG_MODE_REPLICATE, RPCG_MODE_NONE
@@ -123,6 +123,14 @@ contains
     PetscErrorCode, intent(out) :: ierr
     procedure(set_enum), bind(C, name="KSPRpcgSetRepairBetweenSolves") :: c_function
     ierr = c_function(ksp%v, merge(1_c_int, 0_c_int, repair))
+  end subroutine
+
+  subroutine KSPRpcgSetRetireSuspect(ksp, retire, ierr)
+    KSP, intent(in) :: ksp
+    PetscBool, intent(in) :: retire
+    PetscErrorCode, intent(out) :: ierr
+    procedure(set_enum), bind(C, name="KSPRpcgSetRetireSuspect") :: c_function
+    ierr = c_function(ksp%v, merge(1_c_int, 0_c_int, retire))
   end subroutine
 
   subroutine KSPRpcgSetPath(ksp, path, ierr)

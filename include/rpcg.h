@@ -69,6 +69,13 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetSpareCopy(KSP ksp, PetscBool keep);
    Logically collective. Option: -ksp_rpcg_repair_between_solves. Default: true. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRepairBetweenSolves(KSP ksp, PetscBool repair);
 
+/* Says what becomes of a rank that causes far more than its share of the alarms. It is always named
+   in a warning and in the report.
+     retire - true ends its process, for a spare of RpcgSurviveSolve() or RpcgSurviveLoop() to take
+              its place; with no spare it stays
+   Logically collective. Option: -ksp_rpcg_retire_suspect. Default: false. */
+RPCG_EXTERN PetscErrorCode KSPRpcgSetRetireSuspect(KSP ksp, PetscBool retire);
+
 /* Chooses whose sparse product and whose preconditioner the iterations apply.
      path - RPCG_PATH_GENERAL for the caller's, RPCG_PATH_TUNED for rpcg's packed copies wherever
             it can make them, or RPCG_PATH_AUTO for those that are expected to pay
@@ -98,14 +105,15 @@ RPCG_EXTERN PetscErrorCode KSPRpcgSetMTBF(KSP ksp, PetscReal seconds);
    Logically collective. Option: -ksp_rpcg_recall. Default: from the detector's profile. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetRecall(KSP ksp, PetscReal recall);
 
-/* Tells the scheduler the bound D within which a fault shows.
+/* Fixes D, the longest latency that the checkpoints allow for. A fault that shows later costs a
+   restart.
      iterations - at least 1
    Logically collective. Option: -ksp_rpcg_latency. Default: from the recall, if that is given, and
-   else from the detector's profile. */
+   else the scheduler's choice. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetLatency(KSP ksp, PetscInt iterations);
 
-/* Reads the detector's profile, now and on the first rank. A recall or a latency overrides it.
-     path - a profile that `rpcg campaign` wrote, or NULL for the detector's own
+/* Reads the detector's profile, now and on the first rank. A recall overrides it.
+     path - a profile from `rpcg tune`, `campaign` or `validate`, or NULL for the detector's own
    Collective. Option: -ksp_rpcg_profile. Default: NULL. */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetProfile(KSP ksp, const char path[]);
 

@@ -20,11 +20,13 @@ static void add_report(json_t *totals, const json_t *report) {
                                        "false_alarms",          "rollbacks",       "restarts",
                                        "restarts_after_alarms", "repairs",         "verifications",
                                        "checkpoints",           "attempts"};
+  static const char *const of_all_solves[] = {"totals", "suspect_rank", "alarms_by_rank"};
   for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(counts); i++)
     add_count(totals, report, counts[i]);
   add_count(json_object_get(totals, "segments"), json_object_get(report, "segments"), "partial");
   add_count(json_object_get(totals, "segments"), json_object_get(report, "segments"), "replicate");
-  json_object_set(totals, "totals", json_object_get(report, "totals"));
+  for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(of_all_solves); i++)
+    json_object_set(totals, of_all_solves[i], json_object_get(report, of_all_solves[i]));
   add_seconds(totals, report, "solve_seconds");
   add_seconds(totals, report, "lost_seconds");
 }

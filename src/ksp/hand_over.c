@@ -12,7 +12,7 @@ PetscErrorCode hand_over_attach(KSP ksp, const Survival *survival) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode hand_over_detach(KSP ksp, Totals *totals) {
+PetscErrorCode hand_over_detach(KSP ksp, Totals *totals, Suspect *suspect) {
   Solver *solver = NULL;
 
   PetscFunctionBegin;
@@ -20,6 +20,7 @@ PetscErrorCode hand_over_detach(KSP ksp, Totals *totals) {
   if (!solver) PetscFunctionReturn(PETSC_SUCCESS);
   const Totals latest = outcome_totals(&solver->run.outcome);
   totals_raise(totals, solver->run.survival.for_loop ? &solver->run.series.totals : &latest);
+  if (solver->run.series.suspects.named.alarms) *suspect = solver->run.series.suspects.named;
   solver->settings.summary = false;
   PetscFunctionReturn(PETSC_SUCCESS);
 }

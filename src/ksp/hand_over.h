@@ -8,7 +8,8 @@
 /* For its next solves. */
 PetscErrorCode hand_over_attach(KSP ksp, const Survival *survival);
 /* After a death. Raises each total to that of its loop, or of its latest solve, which need not have
-   finished. The summary is left to the KSP that takes over. */
-PetscErrorCode hand_over_detach(KSP ksp, Totals *totals);
+   finished, and passes on the rank that it has named, if any. The summary is left to the KSP that
+   takes over. */
+PetscErrorCode hand_over_detach(KSP ksp, Totals *totals, Suspect *suspect);
 
 #endif

@@ -67,6 +67,29 @@ static json_t *describe_unwritten(const Series *series) {
                    report ? strerror(report) : NULL);
 }
 
+static json_t *describe_suspect(const Suspect *suspect) {
+  return json_pack("{si so si sI}", "rank", suspect->world_rank, "host", json_text(suspect->host),
+                   "core", suspect->core, "alarms", (json_int_t)suspect->alarms);
+}
+
+/* A death starts the counts afresh. The rank that was named before it stays in the report. */
+static json_t *describe_suspects(const Run *run) {
+  const Suspects *suspects = &run->series.suspects;
+  const Suspect *earlier = &run->survival.suspect;
+  const Suspect *named = suspects->named.alarms ? &suspects->named : earlier;
+  json_t *list = json_array();
+  bool listed = !earlier->alarms;
+
+  for (size_t i = 0; i < suspects->count; i++) {
+    json_array_append_new(list, describe_suspect(&suspects->items[i]));
+    listed = listed || suspects->items[i].world_rank == earlier->world_rank;
+  }
+  if (!listed) json_array_insert_new(list, 0, describe_suspect(earlier));
+  return json_pack("{so so}", "suspect_rank",
+                   named->alarms ? json_integer(named->world_rank) : json_null(), "alarms_by_rank",
+                   list);
+}
+
 static json_t *describe_plans(const Outcome *outcome) {
   json_t *plans = json_array();
   for (PetscInt64 i = 0; i < outcome->plan_count && i < MAX_RECORDED_PLANS; i++) {
@@ -143,6 +166,7 @@ static json_t *describe(Solver *solver, const Facts *facts) {
                 "true_relative_residual", json_number_or_null(facts->relative_residual));
   work.counts[COUNT_ITERATIONS] = facts->iterations;
   json_object_update_new(report, describe_work(&work));
+  json_object_update_new(report, describe_suspects(&solver->run));
   const int failed = json_object_update_new(
       report, json_pack("{sI si ss sI so so so so so}",                              //
                         "resumed_from_iteration", (json_int_t)outcome->resumed_from, //

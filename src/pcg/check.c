@@ -76,6 +76,7 @@ PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
   PetscCall(probe_show(probe, SITE_CHECK_PRODUCT, pcg->work));
   PetscCall(sum_measures(pcg, sums));
   if (probe) probe->visit(probe->context, SITE_CHECK_SUMS, sums, MEASURE_SUMS);
+  pcg->own_gap = sums[GAP];
   PetscCall(system_reduce(pcg->system, MPI_SUM, sums, MEASURE_SUMS));
   *measures = (Measures){.gap = sqrt(sums[GAP]),
                          .p_dot_q = sums[PQ],

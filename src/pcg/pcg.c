@@ -48,6 +48,7 @@ PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done) {
   }
   if (pcg->recurrence->derive && !scalars->derived) PetscCall(pcg->recurrence->derive(pcg, &plain));
   scalars->derived = true;
+  PetscCall(journal_open(pcg->journal, scalars->iteration, scalars->beta));
   if (pcg->probe && !scalars->reason)
     PetscCall(pcg->probe->iteration(pcg->probe->context, (PetscInt)scalars->iteration + 1, executed,
                                     &probed));

@@ -43,8 +43,9 @@ typedef struct {
   Scalars scalars;
   double scale; /* the largest Measures.scale since the recurrence began */
 
-  Vec q;       /* A times the direction before p, after an iteration */
-  Vec z, work; /* hold nothing between calls */
+  Vec q;          /* A times the direction before p, after an iteration */
+  Vec z, work;    /* hold nothing between calls */
+  double own_gap; /* this rank's part of ‖b − Ax − r‖², after check_measure() */
 
   double stop_norm;    /* at which the next iteration is likely to be the last; only a hint */
   bool likely_to_stop; /* the last one was, as all ranks know from a reduction */

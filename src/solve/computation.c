@@ -36,6 +36,7 @@ static int verify(void *context, bool *alarm) {
   digest_add(&solve->evidence, seen, sizeof seen);
   PetscCall(events_faults(solve));
   PetscCall(events_verification(solve, detector, *alarm));
+  PetscCall(attribution_verified(solve));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -57,8 +58,10 @@ static int restore(void *context, int slot, bool *intact) {
   solve->gap_is_current = false;
   PetscCall(solve_mend_checkpoint(solve, slot, intact));
   if (*intact) {
+    const PetscInt64 from = solve->pcg.scalars.iteration;
     PetscCall(
         checkpoints_restore(&solve->run->checkpoints, slot, &solve->pcg, solve->detector.memory));
+    journal_rewind(&solve->run->journal, from, solve->pcg.scalars.iteration);
     convergence_rewind(solve);
     /* A NaN that reached an inner solve leaves its mark on the preconditioner. */
     if (!solve->pcg.scalars.reason) PetscCall(PCSetFailedReason(solve->caller->pc, PC_NOERROR));
@@ -69,11 +72,13 @@ static int restore(void *context, int slot, bool *intact) {
 
 /* The scalars are in it, since two different flips can stop at the same vectors. */
 static int digest(void *context, Digest *result) {
-  const Solve *solve = context;
+  Solve *solve = context;
 
   PetscFunctionBegin;
-  *result = solve->evidence;
+  *result = (Digest){0};
   PetscCall(pcg_digest(&solve->pcg, result));
+  attribution_mark(solve, *result);
+  digest_add(result, &solve->evidence, sizeof solve->evidence);
   PetscCall(digest_combine(solve->system->comm, result));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -122,8 +127,17 @@ static int notify(void *context, Notice notice, const Plan *plan) {
                                         [NOTICE_FALSE_ALARM] = RPCG_EVENT_FALSE_ALARM,
                                         [NOTICE_ROLLBACK] = RPCG_EVENT_ROLLBACK,
                                         [NOTICE_RESTART] = RPCG_EVENT_RESTART};
-  return notice == NOTICE_PLAN ? events_plan(context, plan)
-                               : events_emit(context, kinds[notice], "");
+
+  PetscFunctionBegin;
+  PetscCall(notice == NOTICE_PLAN ? events_plan(context, plan)
+                                  : events_emit(context, kinds[notice], ""));
+  PetscCall(attribution_notice(context, notice));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static int timed(void *context, double *times, int count) {
+  events_times(context, times, count);
+  return 0;
 }
 
 static int hand_over(void *context, int slot, bool *stop) {
@@ -143,4 +157,5 @@ const Computation pcg_computation = {.advance = advance,
                                      .agree = agree,
                                      .clock = seconds,
                                      .notify = notify,
-                                     .hand_over = hand_over};
+                                     .hand_over = hand_over,
+                                     .timed = timed};

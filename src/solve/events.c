@@ -87,6 +87,18 @@ static void record_check(const Solve *solve, int64_t check) {
   record(solve, RECORDED_CHECK, text);
 }
 
+/* In hexadecimal, which keeps every bit, and which a spreadsheet leaves alone. */
+void events_times(Solve *solve, double *seconds, int count) {
+  const SchedulerSettings *schedule = &solve->settings->schedule;
+  char text[RECORDED_TIME_SIZE * MAX_RECORDED_TIMES] = "";
+
+  playback_times(&solve->injector.playback, seconds, count);
+  if (!trace_of(solve) || (schedule->costs_given && schedule->mtbf == 0)) return;
+  for (int i = 0, used = 0; i < count && i < MAX_RECORDED_TIMES; i++)
+    used += snprintf(text + used, RECORDED_TIME_SIZE, i ? " %a" : "%a", seconds[i]);
+  record(solve, RECORDED_TIMES, text);
+}
+
 PetscErrorCode events_faults(Solve *solve) {
   Strikes *news = &solve->injector.news;
   char text[FAULT_TEXT_SIZE];

@@ -7,6 +7,7 @@
 #include <stdbool.h>
 
 #include "compat/petsc.h"
+#include "solve/suspects.h"
 #include "solve/totals.h"
 
 /* This rank's share of a state. */
@@ -46,9 +47,10 @@ typedef struct {
   bool for_loop;   /* it keeps the steps of the program's loop, and no single solve */
   bool recovering; /* this try takes over from one that lost a process */
   Totals earlier;  /* of the tries before it, if so */
+  Suspect suspect; /* the last that those tries named, as far as this rank took part in them */
   /* Ends the process of this rank, for a spare to take its place, and fails on the others as a
-     death does. Collective, with the buddies' context. NULL unless a spare is waiting. */
-  PetscErrorCode (*retire)(void *context, MPI_Comm comm, int rank);
+     death does. Collective. NULL unless a spare is waiting. */
+  PetscErrorCode (*retire)(MPI_Comm comm, int rank);
 } Survival;
 
 #endif

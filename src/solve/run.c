@@ -29,6 +29,7 @@ PetscErrorCode run_destroy(Run *run) {
   PetscCall(run_reset(run));
   scheduler_destroy(run->scheduler);
   series_end_trace(&run->series);
+  PetscCall(suspects_destroy(&run->series.suspects));
   PetscCall(arrivals_reset(&run->series.arrivals));
   PetscCall(outcome_destroy(&run->outcome));
   PetscFunctionReturn(PETSC_SUCCESS);

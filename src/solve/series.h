@@ -6,6 +6,7 @@
 #include "inject/arrivals.h"
 #include "solve/outcome.h"
 #include "solve/restart_file.h"
+#include "solve/suspects.h"
 #include "store/file.h"
 
 /* A program's loop, whose own vectors go to the keepers between solves. See loop.h. */
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
   Totals totals;     /* of the solves that have ended */
   Arrivals arrivals; /* of random faults */
+  Suspects suspects;
   Loop loop;
   RestartFile file;
   OutputStatus trace, report;

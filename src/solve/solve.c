@@ -87,6 +87,7 @@ static PetscErrorCode run_protected(Solve *solve) {
   /* Here rather than in the first verification, whose time the scheduler learns from. */
   if (settings.schedule.mode != MODE_REPLICATE)
     PetscCall(spectrum_require(&solve->run->spectrum, solve->system, solve->detector.type->needs));
+  attribution_begin(solve);
   const int error = protocol_run(&pcg_computation, solve, solve->run->scheduler, &settings,
                                  (long)scalars->iteration, &solve->outcome->tally, &ending);
   PetscCheck(error != PROTOCOL_OUT_OF_MEMORY, PETSC_COMM_SELF, PETSC_ERR_MEM,

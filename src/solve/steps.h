@@ -30,6 +30,14 @@ typedef struct {
   Vec b, x; /* NULL if that is 1 */
 } Scaling;
 
+/* The search for the rank behind the latest alarm. */
+typedef struct {
+  bool open;
+  PetscInt64 position;     /* of the alarm */
+  double gap, earlier_gap; /* this rank's part of the gap's square there, and at the alarm before */
+  double last_place;       /* of the last difference that was counted */
+} Inquiry;
+
 typedef struct Watchers Watchers;
 
 struct Solve {
@@ -46,6 +54,7 @@ struct Solve {
   bool gap_is_current; /* the work vector holds the gap of the state in hand */
   Watchers *watchers;
   LastingDefect lasting_defect;
+  Inquiry inquiry;
   Injector injector;
   Probe probe;
   double starting_norm;  /* the 2-norm of the guess's residual */
@@ -85,11 +94,25 @@ PetscErrorCode events_verification(Solve *solve, const Detector *detector, bool 
 /* Passes on what the injector has done since the last call. */
 PetscErrorCode events_faults(Solve *solve);
 PetscErrorCode events_plan(Solve *solve, const Plan *plan);
+/* The times that the scheduler is about to learn from: a trace records them, and its replay
+   replaces them. Not collective. */
+void events_times(Solve *solve, double *seconds, int count);
 
 /* ---- faults.c ---- */
 
 /* Starts the injector, which strikes the faults of iteration 0. */
 PetscErrorCode solve_begin_faults(Solve *solve);
+
+/* ---- attribution.c: which rank an alarm came from ---- */
+
+/* Before the protocols run. Not collective, like the next. */
+void attribution_begin(Solve *solve);
+/* With the digest of this rank's part of the state in hand. */
+void attribution_mark(Solve *solve, Digest own);
+/* After each verification, and with each notice. They communicate only after an alarm, and fail as
+   at a death if they retire a rank. */
+PetscErrorCode attribution_verified(Solve *solve);
+PetscErrorCode attribution_notice(Solve *solve, Notice notice);
 
 /* ---- repair.c ---- */
 

@@ -25,6 +25,7 @@ typedef struct {
   int ranks, spares; /* of the try in progress */
   int deaths;
   Totals totals;
+  Suspect suspect;
   Copies copies;
   bool spread;         /* it has been on several hosts */
   double copy_seconds; /* of the last; 0 before the first */
@@ -69,18 +70,15 @@ static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *fo
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* A plain exit would leave the others waiting. They stay in the barrier until the death is known.
- */
-static PetscErrorCode retire(PETSC_UNUSED void *context, MPI_Comm comm, int suspect) {
-  char host[MPI_MAX_PROCESSOR_NAME];
-  int rank, length;
+/* The first barrier lets every rank take note of the suspect. A plain exit would leave the others
+   waiting; as it is, they stay in the second until the death is known. */
+static PetscErrorCode retire(MPI_Comm comm, int suspect) {
+  int rank;
 
   PetscFunctionBegin;
   PetscCallMPI(MPI_Comm_rank(comm, &rank));
+  PetscCallMPI(MPI_Barrier(comm));
   if (rank == suspect) {
-    PetscCallMPI(MPI_Get_processor_name(host, &length));
-    (void)fprintf(stderr, "rpcg: retiring rank %d on %s, for a spare to take its place\n", rank,
-                  host);
     (void)fflush(NULL);
     (void)raise(SIGKILL);
   }
@@ -121,9 +119,9 @@ static PetscErrorCode attach(Job *job, MPI_Comm comm) {
                           .context = job,
                           .name = "the copies in memory",
                           .at_doublings = job->ranks > 1 && job->process_mtbf == 0};
-  PetscCall(
-      hand_over_attach(job->problem.ksp, &(Survival){buddies, job->loops, job->deaths > 0, *totals,
-                                                     job->spares > 0 ? retire : NULL}));
+  PetscCall(hand_over_attach(job->problem.ksp,
+                             &(Survival){buddies, job->loops, job->deaths > 0, *totals,
+                                         job->suspect, job->spares > 0 ? retire : NULL}));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -214,7 +212,8 @@ static PetscErrorCode persist(Job *job, MPI_Comm *living, int workers) {
     PetscCallMPI(MPI_Comm_size(*living, &alive));
     job->spares = PetscMax(alive - workers, 0);
     const PetscErrorCode error = try_with_spares(*living, workers, solve, job, &survivors);
-    if (survivors != MPI_COMM_NULL) PetscCall(hand_over_detach(job->problem.ksp, &job->totals));
+    if (survivors != MPI_COMM_NULL)
+      PetscCall(hand_over_detach(job->problem.ksp, &job->totals, &job->suspect));
     PetscCall(discard_problem(&job->problem));
     PetscCall(error);
     if (survivors == MPI_COMM_NULL) PetscFunctionReturn(PETSC_SUCCESS);

@@ -43,6 +43,7 @@ program every_setter
   PetscCallA(KSPRpcgSetSpareCopy(ksp, PETSC_TRUE, ierr))
   PetscCallA(KSPRpcgSetRepairBetweenSolves(ksp, PETSC_FALSE, ierr))
   PetscCallA(KSPRpcgSetKeepDouble(ksp, PETSC_TRUE, ierr))
+  PetscCallA(KSPRpcgSetRetireSuspect(ksp, PETSC_TRUE, ierr))
   PetscCallA(KSPRpcgSetPath(ksp, RPCG_PATH_GENERAL, ierr))
   PetscCallA(KSPRpcgSetErrorRate(ksp, 0.25d0, ierr))
   PetscCallA(KSPRpcgSetRecall(ksp, 0.5d0, ierr))

@@ -51,6 +51,7 @@ class Programs(ProgramTest):
             "spare_copy": True,
             "repair_between_solves": False,
             "keep_double": True,
+            "retire_suspect": True,
             "path": "general",
             "error_rate": 0.25,
             "recall": 0.5,

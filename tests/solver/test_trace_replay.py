@@ -34,7 +34,7 @@ class Replay(support.CommandTest):
     def test_faults_in_replays_and_in_checks_come_again(self):
         for ranks, options in (
             (1, ("-ksp_rpcg_mode", "replicate", "-ksp_rpcg_inject_burst", "2,3", *COSTS)),
-            (2, ("-ksp_rpcg_mode", "partial", *COSTS)),
+            (2, ()),  # with timed costs, which the trace has to bring along
         ):
             with self.subTest(options=options):
                 recorded = self.record(*options, ranks=ranks)
