@@ -21,6 +21,12 @@ static const double STRETCH = 1.5;
 /* A restart gives up the Krylov space that the solve has built. On real matrices it loses about
    this share of the iterations before it. */
 static const double RESTART_LOSS = 0.5;
+/* A weak detector gives little evidence of the rate, and the model gives it long segments. So that
+   its first alarm costs little, a segment is held to this share of the iterations seen so far, as
+   long as its checkpoint and verification add no more than the second share to it. In the
+   simulator, these take 12% off a solve of 400 iterations at a rate of 0.02, and add 4% to it
+   without faults. */
+static const double SEGMENT_OF_EVIDENCE = 1.0 / 3, OVERHEAD_OF_CAUTION = 0.1;
 /* Replication runs every segment at least twice, so its slowdown is never below this. */
 static const double TWO_ATTEMPTS = 2;
 
@@ -46,6 +52,7 @@ struct Scheduler {
   SchedulerSettings settings;
   Timings timings;
   RateBelief belief;
+  double evidence;                /* the iterations that it rests on */
   RateBelief belief_before_alarm; /* to go back to, if replay shows that no fault raised it */
 
   long position; /* in this solve */
@@ -98,6 +105,7 @@ static void learn_rate(Scheduler *scheduler, const Observation *observation) {
   const int clean = replicated ? 2 : !struck;
   const double length = fmax(1, (double)observation->executed / (clean + struck));
 
+  scheduler->evidence += (double)observation->executed;
   if (observation->repeated_alarms) scheduler->belief = scheduler->belief_before_alarm;
   if (observation->new_alarms) scheduler->belief_before_alarm = scheduler->belief;
   rate_observe(&scheduler->belief, length, clean, struck,
@@ -227,6 +235,21 @@ static void replan(Scheduler *scheduler, Mode mode, const Model *model) {
   scheduler->planned_late_cost = model->profile.late_cost;
 }
 
+/* The plan's segment, or a shorter one with the same k while the rate is still being learnt. */
+static long cautious_segment(const Scheduler *scheduler) {
+  const SchedulerSettings *settings = &scheduler->settings;
+  const Plan *plan = &scheduler->plan;
+  const bool learnt = settings->error_rate < 0 && !(settings->mtbf > 0);
+  if (!learnt || settings->segment || plan->mode != MODE_PARTIAL ||
+      !(settings->profile.late_cost > 0))
+    return plan->segment;
+  const double spanning = (plan->latency - 1) / fmax(plan->checkpoints - 1, 1);
+  const double affordable = (plan->checkpoint + plan->verification) / OVERHEAD_OF_CAUTION;
+  const double longest =
+      fmax(SEGMENT_OF_EVIDENCE * scheduler->evidence, fmax(spanning, affordable));
+  return (long)fmin((double)plan->segment, fmax(ceil(longest), 1));
+}
+
 Plan scheduler_plan(Scheduler *scheduler, Mode only, long remaining) {
   const SchedulerSettings *settings = &scheduler->settings;
   const Mode mode = only == MODE_AUTO ? settings->mode : only;
@@ -236,8 +259,10 @@ Plan scheduler_plan(Scheduler *scheduler, Mode only, long remaining) {
                        .latencies = settings->latencies};
   if (is_stale(scheduler, mode, &model)) replan(scheduler, mode, &model);
 
-  /* A short last segment would pay a whole checkpoint and verification for little. */
   Plan plan = scheduler->plan;
+  plan.segment = cautious_segment(scheduler);
+
+  /* A short last segment would pay a whole checkpoint and verification for little. */
   const bool prescribed = settings->segment || (settings->error_rate >= 0 && settings->costs_given);
   plan.tries_newest = !prescribed;
   const long stretched = (long)(STRETCH * (double)plan.segment);

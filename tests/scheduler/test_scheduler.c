@@ -185,6 +185,18 @@ static void d_grows_with_what_a_restart_would_lose_unless_that_was_measured(void
   }
 }
 
+static void
+a_weak_detectors_segments_grow_with_the_evidence_unless_the_rate_is_given(void **state) {
+  SchedulerSettings settings = UNTOLD;
+  settings.profile =
+      (Profile){.recall = 0.8, .latency = 200, .detected_share = 0.4, .late_cost = 9};
+  assert_int_equal(begin(*state, settings).segment, 25);
+  observe(*state, 10, (Observation){.executed = 30});
+  assert_int_equal(plan(*state).segment, 100);
+  settings.error_rate = 1e-5;
+  assert_true(begin(*state, settings).segment > 500);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, create, destroy)
 
 int main(void) {
@@ -199,6 +211,7 @@ int main(void) {
       TEST(the_estimate_follows_the_rate_up_and_down),
       TEST(each_mode_sees_its_share_of_the_faults),
       TEST(the_last_segment_takes_in_a_short_rest),
+      TEST(a_weak_detectors_segments_grow_with_the_evidence_unless_the_rate_is_given),
       TEST(d_grows_with_what_a_restart_would_lose_unless_that_was_measured)};
   return cmocka_run_group_tests(tests, NULL, NULL);
 }

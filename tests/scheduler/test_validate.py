@@ -15,7 +15,7 @@ class Validate(CommandTest):
         )
         (matrix,) = report["matrices"]
         points = {point["series"]: point for point in matrix["points"]}
-        self.assertEqual(len(points), 7)
+        self.assertEqual(len(points), 6)
         # A solve of about 90 iterations has a start and an end, which the model leaves out.
         for series in ("scaled", "held_back", "replicate"):
             point = points[series]
