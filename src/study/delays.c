@@ -8,6 +8,7 @@ enum {
      the flips. Faults cannot delay them by much. */
   FLIPS_A_SOLVE = 4
 };
+#define TYPICAL_SLOWDOWN 1.4 /* at DELAYS_RATE */
 
 /* The mean of the iterations that a fault-free solve loses by restarting once. */
 static PetscErrorCode measure_restart(const StudySystem *system, DetectorSetting detector,
@@ -73,19 +74,26 @@ static PetscErrorCode solve_protected(const StudySystem *system, DetectorSetting
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode delays_measure(const StudySystem *system, const char *detector, double threshold,
-                              long flips, Delays *delays) {
-  const DetectorSetting setting = {detector, threshold};
+static double flips_a_solve(const StudySystem *system) {
+  return fmax(DELAYS_RATE * (double)system->iterations, FLIPS_A_SOLVE);
+}
+
+double delays_iterations_a_flip(const StudySystem *system) {
+  return TYPICAL_SLOWDOWN * (double)system->iterations / flips_a_solve(system);
+}
+
+PetscErrorCode delays_measure(const StudySystem *system, DetectorSetting detector, long flips,
+                              Delays *delays) {
   const double needed = system->iterations;
-  const long solves = (long)ceil((double)flips / fmax(DELAYS_RATE * needed, FLIPS_A_SOLVE));
+  const long solves = (long)ceil((double)flips / flips_a_solve(system));
   Counts fault_free = {0}, struck = {0};
   double restart = 0;
 
   PetscFunctionBeginUser;
-  PetscCall(measure_restart(system, setting, &restart));
-  PetscCall(solve_protected(system, setting, 0, 0, &fault_free));
+  PetscCall(measure_restart(system, detector, &restart));
+  PetscCall(solve_protected(system, detector, 0, 0, &fault_free));
   for (long solve = 0; solve < solves; solve++)
-    PetscCall(solve_protected(system, setting, DELAYS_RATE, solve, &struck));
+    PetscCall(solve_protected(system, detector, DELAYS_RATE, solve, &struck));
 
   /* At a delay of L for each flip, solves keep e^(fL) times their iterations. */
   const double iterations = needed * (double)solves, expected = DELAYS_RATE * iterations;

@@ -7,10 +7,12 @@
 #include "study/latencies.h"
 #include "study/system.h"
 
-/* Measures them from about `flips` faults, at some 140 iterations each. Needs the system's
-   `iterations`, but not its `seconds`. Collective. */
-PetscErrorCode delays_measure(const StudySystem *system, const char *detector, double threshold,
-                              long flips, Delays *delays);
+/* Measures them from about `flips` faults. Needs the system's `iterations`, but not its `seconds`.
+   Collective. */
+PetscErrorCode delays_measure(const StudySystem *system, DetectorSetting detector, long flips,
+                              Delays *delays);
+/* About how many iterations that executes for each flip. */
+double delays_iterations_a_flip(const StudySystem *system);
 void delays_add(Delays *sum, const Delays *more);
 /* A new object. */
 json_t *delays_json(const Delays *delays);

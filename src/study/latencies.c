@@ -32,20 +32,22 @@ static long count_of(const Latencies *latencies, long latency) {
   return latency <= latencies->longest ? latencies->counts[latency - 1] : 0;
 }
 
-bool latencies_fit(const Latencies *latencies, double covered, int least, Profile *profile) {
+/* Sets θ, the longest latency and G. */
+static bool fit_latencies(const Latencies *latencies, Profile *profile) {
   const double total = (double)latencies->total;
-  double *survival = malloc((size_t)(latencies->longest + least) * sizeof *survival);
-  long shown = 0;
-  int d = 0;
+  const int longest = (int)fmin(fmax((double)latencies->longest, 1), MODEL_MAX_LATENCY);
+  double *survival = malloc((size_t)longest * sizeof *survival);
+  long hidden = latencies->total;
 
   if (!survival) return false;
-  while (d < least || ((double)shown < covered * total && d < MODEL_MAX_LATENCY)) {
-    survival[d] = d == 0 ? 1 : (total - (double)shown) / fmax(total, 1);
-    shown += count_of(latencies, ++d);
+  survival[0] = 1;
+  for (int d = 1; d < longest; d++) {
+    hidden -= count_of(latencies, d);
+    survival[d] = (double)hidden / total;
   }
   /* The model takes no recall of 0, so one fault counts as seen at once. */
   profile->recall = fmax((double)count_of(latencies, 1), 1) / fmax(total, 1);
-  profile->latency = d;
+  profile->latency = longest;
   profile->survival = survival;
   return true;
 }
@@ -72,6 +74,6 @@ bool evidence_fit(const Evidence *evidence, Profile *profile) {
   *profile = (Profile){.detected_share = (double)evidence->latencies.total / flips,
                        .masked_share = (double)evidence->masked / flips,
                        .late_cost = MODEL_TYPICAL_LATE_COST};
-  return latencies_fit(&evidence->latencies, 1, 1, profile) &&
+  return fit_latencies(&evidence->latencies, profile) &&
          (!(evidence->delays.flips > 0) || fit_costs(&evidence->delays, profile));
 }

@@ -41,9 +41,5 @@ void latencies_free(Latencies *latencies);
 /* Needs a flip at least. Without delays, the late cost is a typical one and the others are 0. The
    caller frees the profile with profile_free(). False when memory is short. */
 bool evidence_fit(const Evidence *evidence, Profile *profile);
-/* Sets θ, D and G, and leaves the rest of the profile alone. D is the shortest latency, from
-   `least` on, that covers the share `covered` of the detections. The caller frees G with
-   profile_free(). False when memory is short. */
-bool latencies_fit(const Latencies *latencies, double covered, int least, Profile *profile);
 
 #endif

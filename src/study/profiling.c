@@ -1,78 +1,23 @@
 #include "study/profiling.h"
 
-#include <rpcg_detector.h>
-
+#include "study/campaign/watch.h"
 #include "study/delays.h"
 
 enum {
-  /* These are a campaign's defaults: the segment, the iterations from a flip on in which the
-     detector is asked inside the segment too, and the cut-off as a multiple of the iterations. */
-  SEGMENT = 20,
-  FOLLOW = 8,
-  LIMIT_FACTOR = 3,
+  LIMIT_FACTOR = 3, /* a trial is cut off at this multiple of the fault-free iterations */
   /* The trials take this many iterations for each flip that was asked for, within bounds. */
   ITERATIONS_A_FLIP = 200,
   LEAST_THRIFT = 2,
   MOST_THRIFT = 20
 };
-/* A test that fails without a fault is judged at this multiple of its value, as the solver does. */
-#define FALSE_ALARM_MARGIN 30.0
 
-/* An unprotected solve with one flip. */
-typedef struct {
-  double relaxed[RPCG_MAX_TESTS]; /* by the fault-free solve */
-  long wanted;                    /* the iteration to strike; 0: none */
-  long struck;                    /* the one that was struck; 0: none yet */
-  long first_alarm;               /* as a latency, with the looks inside a segment; 0: none */
-  bool peeking, detected;         /* only a segment's verification detects */
-} Trial;
-
-static PetscErrorCode judge(KSP ksp, const RpcgEvent *event, Trial *trial) {
-  int alarm = 0;
-  PetscFunctionBeginUser;
-  for (int test = 0; test < event->tests; test++) {
-    const double value = event->values[test];
-    const bool fails = !(value <= event->thresholds[test]);
-    if (fails && !trial->wanted)
-      trial->relaxed[test] = fmax(trial->relaxed[test], FALSE_ALARM_MARGIN * value);
-    alarm |= fails && !(value <= trial->relaxed[test]);
-  }
-  if (!trial->struck || trial->detected) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCallMPI(
-      MPI_Allreduce(MPI_IN_PLACE, &alarm, 1, MPI_INT, MPI_MAX, PetscObjectComm((PetscObject)ksp)));
-  if (alarm && !trial->first_alarm) trial->first_alarm = (long)event->iteration - trial->struck + 1;
-  trial->detected = alarm && !trial->peeking;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode observe(KSP ksp, const RpcgEvent *event, void *context) {
-  Trial *trial = context;
-  const bool iterated = event->kind == RPCG_EVENT_ITERATION;
-  PetscFunctionBeginUser;
-  if (event->kind == RPCG_EVENT_VERIFICATION) {
-    PetscCall(judge(ksp, event, trial));
-  } else if (event->kind == RPCG_EVENT_FAULT && !trial->struck) {
-    trial->struck = PetscMax((long)event->iteration, 1);
-    PetscCall(KSPRpcgSetInjectRate(ksp, 0));
-  } else if (iterated && event->iteration + 1 == trial->wanted) {
-    PetscCall(KSPRpcgSetInjectRate(ksp, 1));
-  } else if (iterated && trial->struck && !trial->first_alarm &&
-             event->iteration < trial->struck + FOLLOW) {
-    trial->peeking = true;
-    PetscCall(KSPRpcgPeek(ksp));
-    trial->peeking = false;
-  }
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-static PetscErrorCode run_trial(const StudySystem *system, KSP ksp, long number, long wanted,
-                                Trial *trial) {
+/* A flip in the trial's iteration, or none if that is 0. */
+static PetscErrorCode run_trial(const StudySystem *system, KSP ksp, Watch *watch,
+                                const Trial *trial) {
   PC pc;
   PetscFunctionBeginUser;
-  trial->wanted = wanted;
-  trial->struck = trial->first_alarm = 0;
-  trial->detected = false;
-  PetscCall(study_inject(system, ksp, wanted == 1, -1 - number));
+  PetscCall(watch_begin(watch, trial->iteration == 0));
+  PetscCall(study_inject(system, ksp, 0, -1 - trial->number));
   PetscCall(study_solve(system, ksp, NULL));
   /* A NaN that reached an inner solve leaves its mark on the preconditioner. */
   PetscCall(KSPGetPC(ksp, &pc));
@@ -80,33 +25,43 @@ static PetscErrorCode run_trial(const StudySystem *system, KSP ksp, long number,
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* The flips are spread evenly over the iterations. */
+/* A campaign's trials with one detector and no sweep. The flips are spread evenly over the
+   iterations. */
 static PetscErrorCode measure_latencies(const StudySystem *system, DetectorSetting detector,
                                         long trials, Evidence *evidence) {
+  Roster roster = {0};
   Trial trial = {0};
+  Watch *watch;
   Vec reference;
   KSP ksp;
 
   PetscFunctionBeginUser;
-  PetscCall(study_create_solver(system, detector, RPCG_MODE_NONE, SEGMENT, &ksp));
+  json_t *names = json_pack("[s]", detector.name);
+  const bool found = !roster_fill(&roster, names);
+  json_decref(names);
+  PetscCheck(found, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG, "%s cannot watch", detector.name);
+  PetscCall(study_create_solver(system, detector, RPCG_MODE_NONE, TRIAL_SEGMENT, &ksp));
   PetscCall(study_limit(ksp, LIMIT_FACTOR * (PetscInt64)system->iterations));
-  PetscCall(KSPRpcgAddWatcher(ksp, detector.name));
-  PetscCall(KSPRpcgAddObserver(ksp, observe, &trial));
-  PetscCall(run_trial(system, ksp, 0, 0, &trial));
+  PetscCall(watch_create(ksp, &roster, TRIAL_FOLLOW, &trial, &watch));
+  PetscCall(run_trial(system, ksp, watch, &trial));
   PetscCall(VecDuplicate(system->solution, &reference));
   PetscCall(VecCopy(system->solution, reference));
-  for (long number = 0; number < trials; number++) {
-    const double place = ((double)number + 0.5) / (double)trials;
+  for (; trial.number < trials; trial.number++) {
+    const double place = ((double)trial.number + 0.5) / (double)trials;
     PetscBool masked;
-    PetscCall(run_trial(system, ksp, number, 1 + (long)(place * system->iterations), &trial));
+    trial.iteration = 1 + (long)(place * (double)system->iterations);
+    PetscCall(run_trial(system, ksp, watch, &trial));
     PetscCall(VecEqual(system->solution, reference, &masked));
-    evidence->flips += trial.struck > 0;
-    evidence->masked += trial.struck > 0 && masked;
-    PetscCheck(!trial.detected || latencies_add(&evidence->latencies, trial.first_alarm),
+    if (!trial.fault[0]) continue;
+    evidence->flips++;
+    evidence->masked += masked;
+    PetscCheck(!trial.findings->latency ||
+                   latencies_add(&evidence->latencies, trial.findings->latency),
                PETSC_COMM_SELF, PETSC_ERR_MEM, "no room for a latency");
   }
   PetscCall(VecDestroy(&reference));
   PetscCall(KSPDestroy(&ksp));
+  PetscCall(watch_destroy(&watch));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -122,7 +77,7 @@ PetscErrorCode profiling_measure(const StudySystem *system, DetectorSetting dete
              PETSC_ERR_USER_INPUT,
              "none of -ksp_rpcg_inject_targets can be struck in an unprotected solve, in which "
              "latencies are measured");
-  PetscCall(delays_measure(system, detector.name, detector.threshold, flips, &delays));
+  PetscCall(delays_measure(system, detector, flips, &delays));
   delays_add(&evidence->delays, &delays);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

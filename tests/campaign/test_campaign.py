@@ -229,6 +229,7 @@ class Campaign(CommandTest):
         self.assertEqual(profile["detected_share"], len(latencies) / len(self.rows))
         expected = [np.mean(np.array(latencies) > d) for d in range(profile["latency"])]
         np.testing.assert_allclose(profile["survival"], expected, atol=1e-12)
+        self.assertEqual(profile["latency"], max(latencies))
         self.assertGreater(
             self.report("plan", "-error_rate", 0.01, "-profile", path)["partial"]["slowdown"], 1
         )
@@ -238,6 +239,22 @@ class Campaign(CommandTest):
             *("-ksp_rpcg_inject_at", "9:x:50:50"),
         )
         self.assertEqual((report["alarms"], report["false_alarms"]), (1, 0))
+
+    def test_validate_finds_the_profile_that_a_campaign_does(self):
+        """On the same b, and with other flips."""
+        path, rhs = self.folder / "chain.mtx", self.folder / "b.mtx"
+        scipy.io.mmwrite(rhs, save_matrix(path) @ np.ones((60, 1)), precision=17)
+        summary = self.campaign(path, "-rhs", rhs, "-detectors", "chen", "-trials", 1500)
+        report = self.report(
+            *("validate", path, "-out", self.folder / "validated", "-series", "chen"),
+            *("-rates", 0.01, "-scales", 1, "-seeds", 2, "-costs", "1,1,1", "-trials", 3000),
+        )
+        ours = summary["detectors"]["chen"]["profile"]
+        theirs = report["matrices"][0]["profiles"]["chen"]
+        for key in ("recall", "detected_share", "masked_share"):
+            self.assertAlmostEqual(ours[key], theirs[key], delta=0.07, msg=key)
+        for key in ("latency", "late_cost"):
+            self.assertLess(abs(np.log(ours[key] / theirs[key])), np.log(2), key)
 
     def test_a_folder_is_not_mixed_with_another_campaign(self):
         table = self.copy() / "trials.csv"

@@ -113,7 +113,10 @@ static PetscErrorCode calibrate(Study *study, Subject *subject, const char *name
   PetscCall(subject_calibrate(subject, &facts));
   folder_file(study->campaign->folder, key, "_b.mtx", rhs);
   if (study->team == 0 && !known) {
-    if (!json_object_get(facts, "skipped")) PetscCall(subject_time(subject, facts));
+    if (!json_object_get(facts, "skipped")) {
+      PetscCall(subject_time(subject, facts));
+      PetscCall(subject_measure_delays(subject, facts));
+    }
     PetscCall(save_rhs(study, subject_rhs(subject), rhs));
   }
   if (study->rank == 0) {

@@ -7,6 +7,7 @@
 #include "store/file.h"
 #include "study/campaign/costs.h"
 #include "study/campaign/watch.h"
+#include "study/delays.h"
 
 /* A result is worse than the fault-free one if it passes it by this factor, and for iterations by
    this many more. */
@@ -17,6 +18,9 @@ enum { SPARE_ITERATIONS = 2 };
 enum { LIMIT_FACTOR = 3, LIMIT_EXTRA = 30 };
 /* A draw comes to nothing if its target does not exist in this solve. */
 enum { MAX_DRAWS = 64 };
+/* The protected solves behind the profiles add about a third to the trials' iterations. With fewer
+   flips than the least, typical costs are a better guess than measured ones. */
+enum { DELAYS_THRIFT = 3, LEAST_DELAY_FLIPS = 50, MOST_DELAY_FLIPS = 2000 };
 enum { STREAM_SOLUTION, STREAM_ITERATION, STREAM_FAULT };
 
 struct Subject {
@@ -36,14 +40,6 @@ struct Subject {
   PetscInt iterations;
   double right_residual; /* the largest that is not wrong */
 };
-
-/* The injector draws the flip, from the user's targets and bits: its rate is 1 for one iteration.
-   A monitor, unlike an observer, is also called before the first. */
-static PetscErrorCode arm(KSP ksp, PetscInt iteration, PETSC_UNUSED PetscReal norm, void *context) {
-  const long flip = ((const Subject *)context)->trial.iteration;
-  if (iteration != flip - 1 && iteration != flip) return PETSC_SUCCESS;
-  return KSPRpcgSetInjectRate(ksp, iteration < flip);
-}
 
 /* b = Ax for the `draw`-th x, whose entries are uniform on [−1, 1). */
 static PetscErrorCode random_rhs(const Subject *subject, uint64_t draw, Vec rhs) {
@@ -81,7 +77,6 @@ PetscErrorCode subject_create(MPI_Comm comm, const Campaign *campaign, const Ros
   PetscCall(KSPRpcgSetMode(own->ksp, RPCG_MODE_NONE));
   PetscCall(KSPRpcgSetSegment(own->ksp, (PetscInt)campaign->segment));
   PetscCall(watch_create(own->ksp, roster, (long)campaign->follow, &own->trial, &own->watch));
-  PetscCall(KSPMonitorSet(own->ksp, arm, own, NULL));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -205,6 +200,30 @@ PetscErrorCode subject_calibrate(Subject *subject, json_t **facts) {
 
 PetscErrorCode subject_time(const Subject *subject, json_t *facts) {
   return costs_measure(subject->campaign, subject->roster, subject->matrix, subject->rhs, facts);
+}
+
+PetscErrorCode subject_measure_delays(const Subject *subject, json_t *facts) {
+  const Campaign *campaign = subject->campaign;
+  const StudySystem system = {.matrix = subject->matrix,
+                              .rhs = subject->rhs,
+                              .solution = subject->solution,
+                              .create_solver = campaign->create_solver,
+                              .seed = campaign->seed,
+                              .iterations = subject->iterations};
+  const double iterations = (double)campaign->trials * (double)subject->iterations / DELAYS_THRIFT;
+  const long flips = (long)fmin(
+      iterations / delays_iterations_a_flip(&system) / subject->roster->count, MOST_DELAY_FLIPS);
+
+  PetscFunctionBeginUser;
+  for (int i = 0; flips >= LEAST_DELAY_FLIPS && i < subject->roster->count; i++) {
+    const char *name = roster_get(subject->roster, i)->name;
+    Delays delays;
+    PetscCall(delays_measure(&system, (DetectorSetting){name, campaign_threshold(campaign, name)},
+                             flips, &delays));
+    json_object_set_new(json_object_get(json_object_get(facts, "detectors"), name), "delays",
+                        delays_json(&delays));
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode judge(Subject *subject) {

@@ -24,6 +24,8 @@ PetscErrorCode subject_digest(const Subject *subject, uint64_t *digest);
 PetscErrorCode subject_calibrate(Subject *subject, json_t **facts);
 /* Adds the detectors' costs to those facts. */
 PetscErrorCode subject_time(const Subject *subject, json_t *facts);
+/* Adds what each detector's late and missed faults cost, unless the campaign is too small. */
+PetscErrorCode subject_measure_delays(const Subject *subject, json_t *facts);
 /* After subject_calibrate(). The trial holds until the next one. */
 PetscErrorCode subject_try(Subject *subject, long number, const Trial **trial);
 

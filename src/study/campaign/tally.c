@@ -2,9 +2,7 @@
 
 #include <float.h>
 
-/* D covers this share of the detections. The longest latency would grow with the trials, and the
-   ring with it, whereas a later detection only costs the solver a restart. */
-#define LATENCY_QUANTILE 0.999
+#include "study/delays.h"
 
 bool tally_add_trial(DetectorTally *tally, const TableRow *row, const Finding *finding) {
   if (finding->latency > 0 && !latencies_add(&tally->latencies, finding->latency)) return false;
@@ -36,6 +34,7 @@ void tally_add_fault_free(DetectorTally *tally, const json_t *baseline) {
       fmax(tally->largest_threshold, json_number_value(json_array_get(thresholds, 1)));
   add_if_known(&tally->cost, json_object_get(baseline, "cost"));
   add_if_known(&tally->step_cost, json_object_get(baseline, "step_cost"));
+  delays_add_json(&tally->delays, json_object_get(baseline, "delays"));
 }
 
 void tally_free(DetectorTally *tally) {
@@ -141,14 +140,9 @@ json_t *tally_describe(const DetectorTally *tally, const Roster *roster) {
 }
 
 bool tally_profile(const DetectorTally *tally, Profile *profile) {
-  const double trials = (double)at_least(tally->trials, OUTCOME_MASKED);
-  const double detected = (double)at_least(tally->detected, OUTCOME_MASKED);
-  if (detected == 0) return false;
-
-  /* The model takes no certain false alarm, so one verification that passes is added. */
-  *profile =
-      (Profile){.detected_share = detected / trials,
-                .masked_share = (double)tally->trials[OUTCOME_MASKED] / trials,
-                .false_alarm = (double)tally->false_alarms / ((double)tally->verifications + 1)};
-  return latencies_fit(&tally->latencies, LATENCY_QUANTILE, 1, profile);
+  const Evidence evidence = {.flips = (long)at_least(tally->trials, OUTCOME_MASKED),
+                             .masked = tally->trials[OUTCOME_MASKED],
+                             .latencies = tally->latencies,
+                             .delays = tally->delays};
+  return tally->latencies.total > 0 && evidence_fit(&evidence, profile);
 }

@@ -15,6 +15,7 @@ typedef struct {
   long swept[SWEEP_STEPS][OUTCOMES];
   double missed_error; /* the largest forward error of a trial without a detection */
   Latencies latencies;
+  Delays delays; /* of protected solves */
 
   /* Of the fault-free solves. */
   long verifications, false_alarms, swept_false_alarms[SWEEP_STEPS];

@@ -5,6 +5,9 @@
 #include "study/campaign/roster.h"
 
 enum { TRIAL_BITS = 64 }; /* of a double */
+/* Unless told otherwise: the iterations between verifications, and those from a flip on after each
+   of which the detectors are asked too. */
+enum { TRIAL_SEGMENT = 20, TRIAL_FOLLOW = 8 };
 
 /* A wrong flip is harmful too, and a masked one harmless. */
 typedef enum { OUTCOME_MASKED, OUTCOME_HARMLESS, OUTCOME_HARMFUL, OUTCOME_WRONG, OUTCOMES } Outcome;

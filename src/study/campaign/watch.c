@@ -159,6 +159,14 @@ static PetscErrorCode observe(PETSC_UNUSED KSP ksp, const RpcgEvent *event, void
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* The injector draws the flip, from the user's targets and bits: its rate is 1 for one iteration.
+   A monitor, unlike an observer, is also called before the first. */
+static PetscErrorCode arm(KSP ksp, PetscInt iteration, PETSC_UNUSED PetscReal norm, void *context) {
+  const long flip = ((const Trial *)context)->iteration;
+  if (iteration != flip - 1 && iteration != flip) return PETSC_SUCCESS;
+  return KSPRpcgSetInjectRate(ksp, iteration < flip);
+}
+
 PetscErrorCode watch_create(KSP ksp, const Roster *roster, long follow, Trial *trial,
                             Watch **watch) {
   const int detectors = roster->count, steps = roster_sweep_steps(roster);
@@ -184,6 +192,7 @@ PetscErrorCode watch_create(KSP ksp, const Roster *roster, long follow, Trial *t
   for (int step = 0; step < SWEEP_STEPS; step++) thresholds[step] = sweep_threshold(step);
   PetscCall(KSPRpcgSetWatcherSweep(ksp, steps, thresholds));
   PetscCall(KSPRpcgAddObserver(ksp, observe, own));
+  PetscCall(KSPMonitorSet(ksp, arm, trial, NULL));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

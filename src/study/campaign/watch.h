@@ -7,9 +7,10 @@
 
 typedef struct Watch Watch;
 
-/* Adds the roster's detectors to `ksp` as watchers. Each solve then fills the `fault` and the
-   `findings` of `trial`, whose array the watch owns; it is fault-free if the trial's `iteration` is
-   0. For `follow` iterations from the flip on, the detectors are asked inside the segment too. */
+/* Adds the roster's detectors to `ksp` as watchers. Each solve then has a flip in the `iteration`
+   of `trial`, unless that is 0, and fills its `fault` and its `findings`, whose array the watch
+   owns. For `follow` iterations from the flip on, the detectors are asked inside the segment too.
+ */
 PetscErrorCode watch_create(KSP ksp, const Roster *roster, long follow, Trial *trial,
                             Watch **watch);
 PetscErrorCode watch_destroy(Watch **watch);
