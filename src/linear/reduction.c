@@ -6,7 +6,7 @@
 
 /* Two ranks take one latency anyway. The messages of a direct reduction grow with the square of the
    ranks, and on many ranks MPI knows the network better. */
-enum { FEWEST_RANKS = 3, MOST_RANKS = 16, MOST_VALUES = 32 };
+enum { FEWEST_RANKS = 3, MOST_RANKS = 16, MOST_VALUES = 96 };
 
 PetscErrorCode reduction_choose(MPI_Comm comm, Reduction *reduction) {
   char host[MPI_MAX_PROCESSOR_NAME];

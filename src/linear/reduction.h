@@ -4,6 +4,8 @@
 #ifndef RPCG_LINEAR_REDUCTION_H
 #define RPCG_LINEAR_REDUCTION_H
 
+#include <stdbool.h>
+
 #include "compat/petsc.h"
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "kernels/memory.h"
 #include "linear/formats.h"
 #include "linear/projected.h"
+#include "linear/vote.h"
 
 /* Packing costs about as much as this many iterations gain from it. */
 enum { ITERATIONS_TO_REPAY_PACKING = 20 };
@@ -188,6 +189,6 @@ PetscErrorCode system_precondition(const System *system, Vec r, Vec z) {
 PetscErrorCode system_reduce(const System *system, MPI_Op operation, double *values, int count) {
   PetscFunctionBegin;
   if (system->ranks > 1)
-    PetscCall(reduction_run(system->reduction, system->comm, operation, values, count));
+    PetscCall(reduce_by_vote(system->reduction, system->comm, operation, values, count, NULL));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

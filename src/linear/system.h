@@ -68,7 +68,7 @@ static inline Operator *system_fastest_matrix(const System *system) {
 /* y ← Ax with the caller's own matrix, and z ← M⁻¹r. */
 PetscErrorCode system_multiply(const System *system, Vec x, Vec y);
 PetscErrorCode system_precondition(const System *system, Vec r, Vec z);
-/* Reduces `values` in place. */
+/* Reduces `values` in place, by vote. */
 PetscErrorCode system_reduce(const System *system, MPI_Op operation, double *values, int count);
 
 #endif
