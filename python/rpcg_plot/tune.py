@@ -6,7 +6,7 @@ from pathlib import Path
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rpcg_plot.figures import literal, panels, rate_text
+from rpcg_plot.figures import literal, panels, plain_log_labels, rate_text
 from rpcg_plot.table import Row, column, describe, read, select
 
 VERSION = 1
@@ -50,7 +50,12 @@ def parameters(rows: list[Row]) -> str:
     costs = describe(
         rows, checkpoint_cost="C = {}", recovery_cost="R = {}", verification_cost="V = {}"
     )
-    parts = [f"{rows[0]['matrices']}: {costs}", "Bars are 95% intervals"]
+    solves = " to ".join(dict.fromkeys(f"{f(column(rows, 'solves')):.0f}" for f in (min, max)))
+    parts = [
+        f"{rows[0]['matrices']}: {costs}",
+        f"{describe(rows, trials='{} flips a profile', seed='seed {}')}; {solves} solves a point",
+        "Bars are 95% intervals, and a grey band marks the best threshold",
+    ]
     if select(rows, threshold="0"):
         parts.append("Dotted levels are those at the detector's own threshold")
     return literal(". ".join(parts))
@@ -73,6 +78,7 @@ def draw(path: Path) -> Iterator[tuple[str, Figure]]:
     curve(latencies, rows, "segment", "^--", "chosen M")
     curve(latencies, rows, "latency", "v--", "chosen D")
     latencies.set(title="Latency, and the plan", ylabel="iterations", yscale="log")
+    plain_log_labels(latencies.yaxis, (1, 3))
     curve(alarms, rows, "false_alarm_rate", "o-", "without faults", 1000)
     alarms.set(title="False alarms", ylabel="false alarms in 1,000 iterations")
     highest = max(alarms.get_ylim()[1], 1)

@@ -83,7 +83,7 @@ const Command plan_command = {
     .help =
         "usage: rpcg plan -error_rate F [-recall THETA] [-latency D] [-costs C,R,V] ...\n\n"
         "Prints each mode's best segment, its checkpoints and its slowdown: the expected\n"
-        "time for one kept iteration, in iterations. Defaults are in brackets.\n\n"
+        "time for one kept iteration, in iterations. Defaults are in parentheses.\n\n"
         "As in the paper, every fault is detected and every attempt is stored. A solve\n"
         "knows the share of faults that its detector sees, keeps digests and times its costs,\n"
         "so it may plan otherwise. -profile, -digest_cost and -costs tell the model the same.\n\n"

@@ -127,7 +127,7 @@ const Command simulate_command = {
     .summary = "Run the solver's protocols on a synthetic computation, beside the model",
     .help =
         "usage: rpcg simulate -error_rate F [-mode MODE] [-recall THETA] [-latency D] ...\n\n"
-        "Monte Carlo of a protocol, in counted time. Defaults are in brackets.\n\n"
+        "Monte Carlo of a protocol, in counted time. Defaults are in parentheses.\n\n"
         "  -mode MODE              partial or replicate (the model's choice); or auto: the\n"
         "                          solver's scheduler, which learns the rate and the costs\n"
         "  -iterations N           iterations that each run keeps (100000)\n"

@@ -71,7 +71,8 @@ static PetscErrorCode run(Invocation *invocation) {
 
   json_t *report = tuning_json(&tuning);
   json_object_update_new(report,
-                         json_pack("{sI so}", "seed", (json_int_t)seed, "matrices", labels));
+                         json_pack("{sI sI so}", "trials", (json_int_t)settings.effort.flips,
+                                   "seed", (json_int_t)seed, "matrices", labels));
   if (collective_is_root(invocation->comm)) write_results(&folder, &tuning, report);
   if (tuning.best->failures) invocation->status = STATUS_NOT_CONVERGED;
   PetscCall(report_write(invocation->comm, "tune", folder.report, report));
@@ -90,11 +91,11 @@ const Command tune_command = {
         "Measures a detector at several thresholds, asks the model for the best mode, M and D at\n"
         "each, tries those on real solves (b = A*1), and prints the options to use. Writes\n"
         "DIR/tune.csv, which rpcg-plot DIR draws, and DIR/" PROFILE ".\n"
-        "Defaults are in brackets.\n\n"
+        "Defaults are in parentheses.\n\n"
         "  -error_rate F    faults per iteration to tune for\n"
         "  -detector NAME   any registered one (scaled)\n"
-        "  -thresholds T,...   0 is the detector's own (that, and 1e-6 to 1e8 times "
-        "it)\n" STUDY_OPTIONS_HELP,
+        "  -thresholds T,...   those to try, where 0 is the detector's own\n"
+        "                   (from 1e-6 to 1e8 times its own, in steps of 100)\n" STUDY_OPTIONS_HELP,
     .operand = "MATRIX",
     .many_operands = PETSC_TRUE,
     .run = run};

@@ -46,6 +46,9 @@ static void print_point(const TuningPoint *point, bool best) {
     (void)snprintf(threshold, sizeof threshold, "%g", protection->detector.threshold);
   if (protection->mode == MODE_REPLICATE)
     printf("%-55s %6ld %5s", "replication", plan->segment, "");
+  else if (profile->detected_share == 0)
+    printf("%-10s %7.1f%% %7s %7s %8s %10.2g %6ld %5d", threshold, 0.0, "-", "-", "-",
+           profile->false_alarm_rate, plan->segment, plan->latency);
   else
     printf("%-10s %7.1f%% %6.1f%% %7.2f %8d %10.2g %6ld %5d", threshold,
            100 * profile->detected_share, 100 * profile->recall, mean_latency(profile),
@@ -56,15 +59,16 @@ static void print_point(const TuningPoint *point, bool best) {
   printf("%s\n", best ? "  best" : "");
 }
 
-/* The point that real solves show to be faster than the model's choice, beyond doubt; or NULL. */
-static const TuningPoint *find_faster(const Tuning *tuning) {
-  const TuningPoint *best = tuning->best, *faster = NULL;
-  for (const TuningPoint *point = tuning->points; point < tuning->points + tuning->count; point++)
-    if (!point->failures &&
-        point->measured + point->half_width < best->measured - best->half_width &&
-        (!faster || point->measured < faster->measured))
-      faster = point;
-  return faster;
+/* Whether the best of several given thresholds is the least or the largest of them. */
+static bool best_is_at_an_end(const Tuning *tuning) {
+  const double best = tuning->best->protection.detector.threshold;
+  int below = 0, above = 0;
+  for (int i = 0; i < tuning->count; i++) {
+    const double threshold = tuning->points[i].protection.detector.threshold;
+    below += threshold > 0 && threshold < best;
+    above += threshold > best;
+  }
+  return tuning->best->protection.mode == MODE_PARTIAL && best > 0 && !below != !above;
 }
 
 static void print_options(json_t *options, const char *ending) {
@@ -74,7 +78,6 @@ static void print_options(json_t *options, const char *ending) {
 
 void tuning_print(const Tuning *tuning, const char *profile) {
   const Protection *best = &tuning->best->protection;
-  const TuningPoint *faster = find_faster(tuning);
   const Costs *costs = &tuning->costs;
 
   printf("%s at %g faults an iteration; checkpoint %.2f, recovery %.2f, verification %.2f, "
@@ -90,10 +93,10 @@ void tuning_print(const Tuning *tuning, const char *profile) {
 
   printf("\nUse these options:\n");
   print_options(plan_options(best), "\n");
-  if (faster) {
-    printf("The model ranks these lower, but they measured %.3f:\n", faster->measured);
-    print_options(plan_options(&faster->protection), "\n");
-  }
+  if (tuning->best != tuning->predicted_best)
+    printf("The model preferred another row, but real solves were clearly faster with these.\n");
+  if (best_is_at_an_end(tuning))
+    printf("This threshold is at an end of the sweep, so try others beyond it with -thresholds.\n");
   printf("If the fault rate may differ, let the scheduler choose the plan from the profile:\n");
   print_options(detector_options(best->detector), " -ksp_rpcg_profile ");
   printf("%s\n\n", profile);
@@ -112,13 +115,14 @@ static json_t *point_json(const TuningPoint *point, bool best) {
   const Profile *profile = &protection->model.profile;
   const Prediction *plan = &protection->plan;
   const bool partial = protection->mode == MODE_PARTIAL;
+  const bool detects = partial && profile->detected_share > 0;
   return json_pack("{ss so so so so so so so so sI so si so so so so so sI sI sb so}", //
                    "mode", simulator_mode_names[protection->mode],                     //
                    "threshold", number_if(partial, protection->detector.threshold),    //
                    "detected_share", number_if(partial, profile->detected_share),      //
-                   "prompt_share", number_if(partial, profile->recall),                //
-                   "mean_latency", number_if(partial, mean_latency(profile)),          //
-                   "longest_latency", count_if(partial, profile->latency),             //
+                   "prompt_share", number_if(detects, profile->recall),                //
+                   "mean_latency", number_if(detects, mean_latency(profile)),          //
+                   "longest_latency", count_if(detects, profile->latency),             //
                    "false_alarm_rate", number_if(partial, profile->false_alarm_rate),  //
                    "late_cost", number_if(partial, profile->late_cost),                //
                    "missed_cost", number_if(partial, profile->missed_cost),            //
@@ -142,9 +146,11 @@ json_t *tuning_json(const Tuning *tuning) {
   for (int i = 0; i < tuning->count; i++)
     json_array_append_new(points,
                           point_json(&tuning->points[i], &tuning->points[i] == tuning->best));
-  return json_pack("{so sf so so so}", "detector", json_text(best->detector.name), "error_rate",
+  return json_pack("{so sf so so so so}", "detector", json_text(best->detector.name), "error_rate",
                    best->model.error_rate, "costs", model_options_costs_json(&tuning->costs),
-                   "best", point_json(tuning->best, true), "points", points);
+                   "best", point_json(tuning->best, true), "predicted_best",
+                   point_json(tuning->predicted_best, tuning->predicted_best == tuning->best),
+                   "points", points);
 }
 
 int tuning_write_csv(const char *path, const json_t *tuning, const json_t *labels) {
@@ -159,9 +165,11 @@ int tuning_write_csv(const char *path, const json_t *tuning, const json_t *label
     matrices = joined;
   }
   for (size_t i = 0; i < json_array_size(points); i++) {
-    json_t *row = json_pack("{sO sO sO sO sO sO}", "matrices", matrices,             //
+    json_t *row = json_pack("{sO sO sO sO sO sO sO sO}", "matrices", matrices,       //
                             "detector", json_object_get(tuning, "detector"),         //
                             "error_rate", json_object_get(tuning, "error_rate"),     //
+                            "trials", json_object_get(tuning, "trials"),             //
+                            "seed", json_object_get(tuning, "seed"),                 //
                             "checkpoint_cost", json_object_get(costs, "checkpoint"), //
                             "recovery_cost", json_object_get(costs, "recovery"),     //
                             "verification_cost", json_object_get(costs, "verification"));

@@ -192,7 +192,7 @@ const Command validate_command = {
         "usage: rpcg validate MATRIX... -out DIR [OPTION...]\n\n"
         "Measures each system's costs and detector profiles, then solves it (b = A*1) under\n"
         "injected faults over a sweep of rates and segments. Writes DIR/validation.csv, which\n"
-        "rpcg-plot DIR draws. Defaults are in brackets.\n\n"
+        "rpcg-plot DIR draws. Defaults are in parentheses.\n\n"
         "  -detector NAME   any registered one (scaled), with -threshold T and -profile FILE\n"
         "  -series LIST     detectors' names and held_back: partial detection; replicate; auto:\n"
         "                   the scheduler; profiled: the same, given the measured profile; jump: "

@@ -27,7 +27,9 @@ class Tune(CommandTest):
         self.assertEqual(own["false_alarm_rate"], 0)
         self.assertGreater(replicated["measured"], 2)
         best = report["best"]
-        self.assertEqual(best, min(report["points"], key=lambda point: point["predicted"]))
+        predicted = min(report["points"], key=lambda point: point["predicted"])
+        self.assertEqual(report["predicted_best"], predicted)
+        self.assertLessEqual(best["measured"], predicted["measured"])
         profile = json.loads((self.folder / "tune-profile.json").read_text())
         self.assertEqual(profile["detected_share"], best["detected_share"])
 
@@ -49,6 +51,12 @@ class Tune(CommandTest):
         expected = [float(f"1e{power}") for power in range(-16, 0, 2)]
         self.assertEqual(thresholds(self.report(*command, "-detector", "chen")), expected)
         self.assertEqual(thresholds(self.report(*command))[0], 0)  # that of scaled varies
+
+    def test_a_best_threshold_at_an_end_of_the_sweep_is_pointed_out(self):
+        command = ("tune", "poisson2d:16", "-out", self.folder, *BRIEF, "-costs", "1,1,1")
+        command += ("-thresholds",)
+        self.assertIn("at an end of the sweep", rpcg(*command, "1e-9,1e-8").stdout)
+        self.assertNotIn("at an end of the sweep", rpcg(*command, "1e-9").stdout)
 
     def test_two_ranks_pool_two_matrices_and_time_the_costs(self):
         report = self.report(

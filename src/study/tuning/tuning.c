@@ -73,6 +73,25 @@ static bool is_better(const TuningPoint *point, const TuningPoint *other) {
   return point->protection.plan.slowdown < other->protection.plan.slowdown;
 }
 
+static const TuningPoint *predict_best(const TuningPoint points[], int count) {
+  const TuningPoint *best = points;
+  for (int i = 1; i < count; i++)
+    if (is_better(&points[i], best)) best = &points[i];
+  return best;
+}
+
+/* The least of several noisy means is too low, so it overrules the model only if the two intervals
+   are apart. */
+static const TuningPoint *confirm_best(const TuningPoint points[], int count) {
+  const TuningPoint *best = predict_best(points, count);
+  const double least = best->measured - best->half_width;
+  for (const TuningPoint *point = points; point < points + count; point++)
+    if (!point->failures && point->measured + point->half_width < least &&
+        point->measured < best->measured)
+      best = point;
+  return best;
+}
+
 PetscErrorCode tuning_run(const TuningSettings *settings, int count, const StudySystem systems[],
                           Tuning *result) {
   const Sweep sweep = {settings, systems, count};
@@ -80,7 +99,7 @@ PetscErrorCode tuning_run(const TuningSettings *settings, int count, const Study
   Thresholds thresholds = settings->thresholds;
 
   PetscFunctionBeginUser;
-  *result = (Tuning){.costs = settings->effort.costs, .best_partial = result->points};
+  *result = (Tuning){.costs = settings->effort.costs};
   if (!settings->effort.costs_given) PetscCall(measure_costs(&sweep, &result->costs));
   if (!thresholds.count) PetscCall(thresholds_around_own(systems, settings->detector, &thresholds));
   for (int i = 0; i < thresholds.count; i++) {
@@ -94,14 +113,15 @@ PetscErrorCode tuning_run(const TuningSettings *settings, int count, const Study
                      .mode = MODE_PARTIAL};
     PetscCall(measure_profile(&sweep, &point->protection));
     PetscCall(try_plan(&sweep, point));
-    if (is_better(point, result->best_partial)) result->best_partial = point;
   }
+  result->best_partial = confirm_best(result->points, result->count);
 
   TuningPoint *replicated = &result->points[result->count++];
   replicated->protection = result->best_partial->protection;
   replicated->protection.mode = MODE_REPLICATE;
   PetscCall(try_plan(&sweep, replicated));
-  result->best = is_better(replicated, result->best_partial) ? replicated : result->best_partial;
+  result->predicted_best = predict_best(result->points, result->count);
+  result->best = confirm_best(result->points, result->count);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

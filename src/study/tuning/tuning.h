@@ -25,8 +25,9 @@ typedef struct {
   /* Partial detection at each threshold, and then replication, which borrows a profile. */
   TuningPoint points[MAX_THRESHOLDS + 1];
   int count;
-  /* The least predicted slowdowns, among the points whose solves all converged if there are any: of
-     all points, and of those of partial detection. */
+  /* The least predicted slowdown, among the points whose solves all converged if there are any. */
+  const TuningPoint *predicted_best;
+  /* That point, unless real solves show another to be faster; and the same without replication. */
   const TuningPoint *best, *best_partial;
 } Tuning;
 
