@@ -8,17 +8,11 @@
 static const Effort DEFAULT_EFFORT = {.flips = 2000, .precision = 0.02, .budget = 2e5};
 
 /* What a sweep sets for each solve. */
-static const char *const SWEPT[] = {"-ksp_rpcg_mode",
-                                    "-ksp_rpcg_segment",
-                                    "-ksp_rpcg_recall",
-                                    "-ksp_rpcg_latency",
-                                    "-ksp_rpcg_mtbf",
-                                    "-ksp_rpcg_max_checkpoints",
-                                    "-ksp_rpcg_inject_rate",
-                                    "-ksp_rpcg_inject_at",
-                                    "-ksp_rpcg_inject_seed",
-                                    "-ksp_rpcg_error_rate",
-                                    "-ksp_type"};
+static const char *const SWEPT[] = {
+    "-ksp_rpcg_mode",        "-ksp_rpcg_segment",    "-ksp_rpcg_recall",
+    "-ksp_rpcg_latency",     "-ksp_rpcg_mtbf",       "-ksp_rpcg_max_checkpoints",
+    "-ksp_rpcg_inject_rate", "-ksp_rpcg_inject_at",  "-ksp_rpcg_inject_replay",
+    "-ksp_rpcg_inject_seed", "-ksp_rpcg_error_rate", "-ksp_type"};
 
 static PetscErrorCode read_costs(Effort *effort) {
   double costs[3] = {-1}, digest = MODEL_TYPICAL_COSTS.digest;

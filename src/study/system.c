@@ -37,6 +37,8 @@ PetscErrorCode study_inject(const StudySystem *system, KSP ksp, double rate, lon
   const uint64_t seed = (uint64_t)system->seed + MEASURING_SEEDS + (uint64_t)solve;
   PetscFunctionBeginUser;
   PetscCall(KSPRpcgSetInjectRate(ksp, rate));
+  PetscCall(KSPRpcgSetInjectBurst(ksp, 1, 1));
+  PetscCall(KSPRpcgSetInjectWeibull(ksp, 0));
   PetscCall(KSPRpcgSetInjectSeed(ksp, (PetscInt64)(seed & INT64_MAX)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -69,8 +71,7 @@ PetscErrorCode study_measure_baseline(StudySystem *system, const char *label) {
   }
   PetscCheck(system->iterations >= LEAST_ITERATIONS, PetscObjectComm((PetscObject)system->matrix),
              PETSC_ERR_USER_INPUT,
-             "%s converges at iteration %" PetscInt_FMT
-             ", and a test of the model needs %d or more",
+             "%s converges at iteration %" PetscInt_FMT ", and measuring segments takes %d or more",
              label, system->iterations, LEAST_ITERATIONS);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

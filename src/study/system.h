@@ -27,7 +27,8 @@ typedef struct {
    `segment` of 0 is the solver's choice. */
 PetscErrorCode study_create_solver(const StudySystem *system, DetectorSetting detector,
                                    RpcgMode mode, PetscInt segment, KSP *ksp);
-/* Injects the faults of the `solve`-th solve of a measurement, which no test of the model meets. */
+/* Injects the faults of the `solve`-th solve of a measurement, which no test of the model meets.
+   They arrive independently, whatever the options say. */
 PetscErrorCode study_inject(const StudySystem *system, KSP ksp, double rate, long solve);
 /* Lowers the limit on iterations to `limit`, if it is higher. */
 PetscErrorCode study_limit(KSP ksp, PetscInt64 limit);

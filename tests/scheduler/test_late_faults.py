@@ -38,7 +38,7 @@ class LateFaults(CommandTest):
         self.assertEqual(result.stderr.count("of the detector chen, but this solve uses scaled"), 1)
         self.assertNotIn("warning", rpcg(*solve, *CHEN).stderr)
 
-    def test_a_threshold_applies_only_to_its_detector(self):
+    def test_a_profile_depends_on_its_own_threshold_and_not_on_how_faults_arrive(self):
         def shares(*words):
             report = self.report(
                 *("validate", "poisson2d:16", "-series", "chen,gap_alpha", *CHEN, *words),
@@ -51,6 +51,7 @@ class LateFaults(CommandTest):
         own, loose = shares(), shares("-threshold", 1e-3)
         self.assertLess(loose[0], own[0])
         self.assertEqual(loose[1], own[1])
+        self.assertEqual(shares("-ksp_rpcg_inject_burst", 5, "-ksp_rpcg_inject_weibull", 0.5), own)
 
 
 main()

@@ -50,6 +50,16 @@ class Plan(CommandTest):
             plan = self.report("solve", "poisson2d:20", *words, "-ksp_rpcg_mode", mode)["plans"][0]
             self.assertEqual(plan["segment"], report[mode]["segment"])
 
+    def test_a_late_cost_makes_d_a_choice(self):
+        command = ("plan", "-error_rate", 0.01, "-recall", 0.4, "-costs", "3,3,1")
+        papers = self.report(*command)["partial"]
+        dear, cheap = (self.report(*command, "-late_cost", x)["partial"] for x in (3000, 100))
+        self.assertEqual((papers["late_share"], cheap["latency"]), (0, 1))
+        self.assertTrue(papers["latency"] > dear["latency"] > 1)
+        self.assertTrue(papers["slowdown"] > dear["slowdown"] > cheap["slowdown"])
+        # With one checkpoint, a fault d iterations before the verification is late with 0.6^d.
+        self.assertAlmostEqual(cheap["late_share"], 1.5 / cheap["segment"], 4)
+
     def test_a_slowdown_beyond_any_number_is_null(self):
         report = self.report("plan", "-error_rate", 0.5, "-recall", 0.4, "-latency", 10000)
         self.assertEqual((report["partial"]["slowdown"], report["choice"]), (None, "replicate"))

@@ -1,6 +1,8 @@
 /* The protocols, run by the simulator, against the model; and the scheduler against fixed plans. */
 #include "model/check.h"
 
+#include <time.h>
+
 #include "study/sample_mean.h"
 #include "study/simulator.h"
 
@@ -149,12 +151,31 @@ static void without_faults_the_scheduler_costs_little(void **state) {
   assert_true(simulate(untold(0, -1, 2000)).slowdown < 1.02);
 }
 
+static double seconds_with(int checkpoints) {
+  const Model model = {.error_rate = 1e-9,
+                       .profile = {.recall = 0.5, .latency = checkpoints, .detected_share = 1},
+                       .costs = MODEL_TYPICAL_COSTS};
+  Simulation simulation = fixed(model, MODE_PARTIAL, 1);
+  simulation.iterations = 100000;
+  simulation.runs = 2;
+  const clock_t begun = clock();
+  simulate(simulation);
+  return (double)(clock() - begun) / CLOCKS_PER_SEC;
+}
+
+/* If a segment took time for each checkpoint, the ratio would be in the hundreds. */
+static void a_segment_takes_no_longer_with_more_checkpoints(void **state) {
+  (void)state;
+  assert_true(seconds_with(20000) < 10 * seconds_with(2) + 0.05);
+}
+
 int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(partial_detection_agrees_within_one_percent_for_every_k),
       cmocka_unit_test(late_and_missed_faults_and_lasting_false_alarms_agree_within_three_percent),
       cmocka_unit_test(replication_agrees_within_one_percent),
       cmocka_unit_test(the_counts_add_up_to_the_time),
+      cmocka_unit_test(a_segment_takes_no_longer_with_more_checkpoints),
       cmocka_unit_test(the_interval_is_students),
       cmocka_unit_test(told_nothing_the_scheduler_comes_near_the_best_fixed_plan),
       cmocka_unit_test(trying_the_newest_checkpoint_beats_every_fixed_plan),
