@@ -3,6 +3,7 @@
 #define RPCG_COMPAT_PETSC_H
 
 #include <petscksp.h>
+#include <stdbool.h> /* older versions leave it out */
 
 #if PETSC_VERSION_LT(3, 19, 0)
 #define PETSC_SUCCESS 0
