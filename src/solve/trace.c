@@ -1,5 +1,6 @@
 /* The trace's file: of the last solve, or of the whole run. */
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -8,38 +9,35 @@
 #define COLUMNS "event,iteration,executed,norm,mode,segment,detail"
 #define RUN_COLUMNS COLUMNS ",solve\n"
 
-/* Goes on with the file if it is the trace of a run, whose last line a kill may have cut short. */
-static bool append_to_run_trace(OutputFile *trace, const char *path) {
-  char line[sizeof RUN_COLUMNS];
-  FILE *stream = fopen(path, "r+");
+/* Copies the file if it is the trace of a run, less a last line that a kill has cut short. */
+static bool copy_run_trace(const char *path, FILE *copy) {
+  FILE *stream = fopen(path, "r");
+  char *line = NULL;
+  size_t size = 0;
   if (!stream) return false;
-  if (!fgets(line, sizeof line, stream) || strcmp(line, RUN_COLUMNS) != 0) {
-    (void)fclose(stream);
-    return false;
-  }
-  long back = 1;
-  while (fseek(stream, -back, SEEK_END) == 0 && fgetc(stream) != '\n') back++;
-  (void)!ftruncate(fileno(stream), ftell(stream));
-  (void)fseek(stream, 0, SEEK_END);
-  *trace = (OutputFile){.stream = stream};
-  return true;
+  ssize_t length = getline(&line, &size, stream);
+  const bool is_trace = length > 0 && strcmp(line, RUN_COLUMNS) == 0;
+  for (; is_trace && length > 0 && line[length - 1] == '\n'; length = getline(&line, &size, stream))
+    (void)fputs(line, copy);
+  free(line);
+  (void)fclose(stream);
+  return is_trace;
 }
 
-/* It grows in its place, so that a job which is killed leaves what it had. */
+/* It grows in its place, so that a job which is killed leaves what it had. One that continues is a
+   new file too, since a part of the earlier job may still have the old one open. */
 static int open_run_trace(OutputFile *trace, const char *path, bool continues) {
   int error = output_open(trace, path);
   if (error) return error;
   if (!trace->temporary) return fputs(RUN_COLUMNS, trace->stream) == EOF ? errno : 0;
 
-  OutputFile fresh = *trace;
-  *trace = (OutputFile){0};
-  if (continues && append_to_run_trace(trace, path)) {
-    output_discard(&fresh);
-    return 0;
-  }
-  (void)fputs(RUN_COLUMNS, fresh.stream);
-  error = output_commit(&fresh);
-  return error || append_to_run_trace(trace, path) ? error : EIO;
+  OutputFile draft = *trace;
+  if (!continues || !copy_run_trace(path, draft.stream)) (void)fputs(RUN_COLUMNS, draft.stream);
+  *trace = (OutputFile){.stream = fdopen(dup(fileno(draft.stream)), "a")};
+  error = trace->stream ? output_commit(&draft) : errno;
+  output_discard(&draft);
+  if (error) output_discard(trace);
+  return error;
 }
 
 static int open_trace(Solve *solve) {

@@ -56,7 +56,11 @@ class Heat(CommandTest):
 
     def test_a_killed_job_resumes_on_other_ranks(self):
         self.heat(f"{RUN} {SAVING} 0 -kill_step 30 -kill_ranks 0")
-        result = self.heat(f"{RUN} {SAVING} 600", ranks=2)
+        with (self.folder / "trace.csv").open("a") as earlier_job:
+            earlier_job.write("iteration,cut short")
+            earlier_job.flush()
+            result = self.heat(f"{RUN} {SAVING} 600", ranks=2)
+            earlier_job.write("iteration,1,1,1,partial,1,,0\n")
         self.assertIn("resuming at step 30 from state", result.stderr)
         self.assertEqual(self.assert_undisturbed(result)["solves"], STEPS)
         with (self.folder / "trace.csv").open() as lines:
