@@ -169,6 +169,7 @@ int heartbeat_start(MPI_Comm comm) {
     (void)MPI_Comm_size(comm, &ring.ranks);
     ring.process = getpid();
     if (launcher_is_present()) (void)on_exit(tell_end, NULL);
+    if (ring.rank == 0) launcher_tell_alive();
   }
   const int64_t host = (int64_t)(XXH3_64bits(own.host, sizeof own.host) >> 1);
   int64_t most[COUNT] = {started, started ? -1 : given_timeout(), host, -host};

@@ -6,11 +6,11 @@ import os
 import signal
 import subprocess
 import sys
-import time
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
-from support import BUILD, ROOT, CommandTest, main, rpcg
+from support import BUILD, ROOT, CommandTest, launch, main, rpcg
 
 sys.path.append(str(ROOT / "bench"))
 import host_faults
@@ -28,8 +28,13 @@ def setUpModule():
         raise unittest.SkipTest(f"cannot make hosts from network namespaces: {error}") from None
 
 
+@cache
+def has_ulfm():
+    return "built with another" not in rpcg("solve", "poisson2d:2", "-spares", 0).stderr
+
+
 def require_ulfm():
-    if "built with another" in rpcg("solve", "poisson2d:2", "-spares", 0).stderr:
+    if not has_ulfm():
         raise unittest.SkipTest("this MPI has no ULFM")
 
 
@@ -62,8 +67,7 @@ class Jobs(CommandTest):
         return Job(self.cluster, self.folder, line, options, **more)
 
     def test_under_plain_mpirun_a_frozen_rank_is_named_and_the_job_fails(self):
-        require_ulfm()
-        for options in "", ULFM:
+        for options in ["", ULFM] if has_ulfm() else [""]:
             job = self.start(ENDLESS, options, launcher="mpirun")
             job.await_lines("KSP Residual", 1)
             send(job.ranks["host2"], signal.SIGSTOP)
@@ -92,11 +96,9 @@ class Jobs(CommandTest):
         for name in "b.txt", "x.mtx":
             os.mkfifo(self.folder / name)
         job = self.start("rpcg solve poisson2d:3 -rhs b.txt -solution x.mtx")
-        with (self.folder / "b.txt").open("w") as rhs:
-            time.sleep(4 * SILENCE_SECONDS)  # beyond the launcher's own patience too
-            rhs.write("1\n" * 9)
-        time.sleep(2 * SILENCE_SECONDS)
-        self.assertIn("MatrixMarket", (self.folder / "x.mtx").read_text())
+        pause = 2 * SILENCE_SECONDS  # twice that is beyond the launcher's own patience too
+        slow = f"(sleep {2 * pause}; seq 9) >b.txt; sleep {pause}; cat x.mtx"
+        self.assertIn("MatrixMarket", launch("sh", "-c", slow, cwd=self.folder, timeout=60).stdout)
         self.assertEqual(job.end(), 0, job.output)
         self.assertNotIn("rpcg-run:", job.output)
 

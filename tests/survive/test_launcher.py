@@ -55,6 +55,8 @@ class Decisions(CommandTest):
             ("", "exit 0", 0, 1),
             ("", "exit 86", 86, 1),
             ("", "exit 137", 137, 3),
+            ("", "tell alive; exit 14", 14, 3),
+            ("", "tell alive; tell ended 2; exit 14", 2, 1),
             ("", "tell failed; exit 3", 3, 3),
             ("--with-ft ulfm", "exit 0", 2, 3),
             ("--with-ft=ulfm", "exit 0", 2, 3),
