@@ -1,4 +1,4 @@
-add_executable(soak soak.c soak_trial.c faulty_shell.c mixed_faults.c)
+add_executable(soak soak.c soak_trial.c faulty_shell.c mixed_faults.c own_model.c)
 target_link_libraries(soak PRIVATE rpcg_tools)
 
 add_executable(suspects suspects.c)

@@ -21,6 +21,7 @@ static const char usage[] =
     "calls;\n"
     "                     128 seeds have each of the 64 places stuck at 0 and at 1\n"
     "  -shell             the faults strike any call of a shell matrix and preconditioner\n"
+    "  -own_model         a caller's model scales numbers by random factors, up to 1e8 either way\n"
     "  -budget W          fewer seeds, at least one, where seeds x iterations x nonzeros pass W\n"
     "  -loose NAME        solve this matrix to 1e-6, the others to 1e-8\n"
     "  -may_give_up 0     the share of solves that may end unconverged; with 1, none is listed\n"
@@ -186,6 +187,7 @@ static PetscErrorCode read_settings(Soak *soak) {
   PetscCall(PetscOptionsGetReal(NULL, NULL, "-may_give_up", &soak->may_give_up, NULL));
   PetscCall(PetscOptionsGetBool(NULL, NULL, "-same_bits", &soak->same_bits, NULL));
   PetscCall(PetscOptionsGetBool(NULL, NULL, "-shell", &soak->shell, NULL));
+  PetscCall(PetscOptionsGetBool(NULL, NULL, "-own_model", &soak->own_model, NULL));
   PetscCall(PetscOptionsGetString(NULL, NULL, "-loose", soak->loose, sizeof soak->loose, NULL));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -6,6 +6,7 @@
 #include <stdbool.h>
 
 #include "mixed_faults.h"
+#include "own_model.h"
 
 enum { MOST = 8, MOST_REASONS = 32 };
 static const char *const mode_names[] = {"auto", "partial", "replicate", "none"};
@@ -25,7 +26,7 @@ typedef struct {
   List modes, rates, pcs, norms, guesses;
   PetscInt seeds, first_seed;
   PetscReal budget, may_give_up;
-  PetscBool same_bits, shell, stuck, mixed;
+  PetscBool same_bits, shell, stuck, mixed, own_model;
   int target_count, option_count;
   char **targets, **options; /* the library's, and the command line's */
   char loose[256];
@@ -50,6 +51,7 @@ typedef struct {
   const char *rate;
   PetscInt seed;
   MixedFaults mixed;
+  OwnModel own_model;
 } Trial;
 
 PetscErrorCode soak_create_solver(const Case *c, Mat A, KSP *ksp);

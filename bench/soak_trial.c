@@ -91,7 +91,7 @@ PetscErrorCode soak_on_signal(int signal, void *context) {
   PetscFunctionReturn(PetscSignalHandlerDefault(signal, context));
 }
 
-static PetscErrorCode solve_under_faults(const Trial *t, FaultyShell *shell, KSP *ksp) {
+static PetscErrorCode solve_under_faults(Trial *t, FaultyShell *shell, KSP *ksp) {
   const Case *c = t->c;
   PetscInt fault_free;
 
@@ -102,7 +102,9 @@ static PetscErrorCode solve_under_faults(const Trial *t, FaultyShell *shell, KSP
   PetscCall(KSPSetFromOptions(*ksp));
   PetscCall(KSPRpcgSetMode(*ksp, t->mode));
   PetscCall(KSPGetPC(c->judge, &shell->pc));
+  t->own_model = (OwnModel){.rate = shell->rate, .seed = shell->seed};
   PetscCall(t->soak->shell || t->soak->stuck ? faulty_shell_attach(shell, *ksp)
+            : t->soak->own_model             ? own_model_attach(&t->own_model, *ksp)
                                              : KSPRpcgSetInjectRate(*ksp, shell->rate));
   PetscCall(KSPRpcgSetInjectSeed(*ksp, t->seed));
   if (t->soak->mixed) {

@@ -8,7 +8,7 @@
 
 enum { EVENT, EXECUTED, DETAIL, SOLVE, WANTED };
 enum { MOST_COLUMNS = 32, LINE_SIZE = 4096, DETAIL_SIZE = RECORDED_TIME_SIZE * MAX_RECORDED_TIMES };
-#define AROUND_A_FIELD " \"\r\n"
+#define AROUND_A_FIELD " \""
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 /* A row that matters, as the first rank sends it to all. */
@@ -23,6 +23,17 @@ typedef struct {
   int64_t line;
   char complaint[160]; /* about that line, or about the file if it is 0 */
 } Findings;
+
+/* Up to any of the three line endings. False if it is too long, or holds a zero byte. */
+static bool read_line(FILE *stream, char line[LINE_SIZE]) {
+  for (int length = 0; length < LINE_SIZE; length++) {
+    const int c = getc(stream), next = c == '\r' ? getc(stream) : '\n';
+    if (next != '\n') (void)ungetc(next, stream);
+    line[length] = (char)(c == '\r' || c == '\n' || c == EOF ? 0 : c);
+    if (!line[length]) return c != 0;
+  }
+  return false;
+}
 
 /* No field of a trace holds a separator. Those past the last are empty. */
 static void split(char *line, char separator, const char *fields[MOST_COLUMNS]) {
@@ -86,9 +97,9 @@ static Findings read_rows(const char *path, Row **rows) {
   int columns[WANTED];
   bool has_header = false;
 
-  while (!complaint && fgets(line, sizeof line, stream)) {
+  while (!complaint && !feof(stream) && !ferror(stream)) {
     Row row = {.line = ++findings.line};
-    if (!strchr(line, '\n') && !feof(stream)) {
+    if (!read_line(stream, line)) {
       complaint = "the line is too long for a trace, or is not UTF-8 text";
       break;
     }

@@ -55,6 +55,17 @@ class Soak(unittest.TestCase):
         self.assertEqual(protected["solves"], "400")
         self.assertGreater(int(bare["wrong"]), 0)
 
+    def test_each_fault_model_gives_wrong_answers_only_without_protection(self):
+        for model in (
+            "-ksp_rpcg_inject_burst 8,4",
+            "-ksp_rpcg_inject_weibull 0.5",
+            "-ksp_rpcg_inject_stuck 1,20",
+            "-own_model",
+        ):
+            options = ["-modes", "partial,replicate,none", "-rates", "0.02", "-may_give_up", "0.1"]
+            for row in self.soak(["diffusion2d:12"], *options, "-seeds", "40", *model.split()):
+                self.assertEqual(int(row["wrong"]) > 0, row["mode"] == "none", (model, row))
+
     def test_a_stuck_bit_gives_wrong_answers_without_protection(self):
         options = ["-stuck", "-rates", "0.5,1", "-modes", "none", "-seeds", "128"]
         for row in self.soak(["diffusion2d:4"], *options, "-guesses", "zero,rough"):

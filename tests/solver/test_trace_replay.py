@@ -52,6 +52,8 @@ class Replay(support.CommandTest):
             rows = [row[::-1] for row in csv.reader(lines)]
             csv.writer(file, delimiter=";", quoting=csv.QUOTE_ALL).writerows([*rows, []])
         self.assert_replays(recorded, *COSTS, source=saved)
+        saved.write_bytes(recorded.read_bytes().replace(b"\n", b"\r").strip())
+        self.assert_replays(recorded, *COSTS, source=saved)
 
     def test_a_trace_of_the_first_release_is_replayed(self):
         old = support.ROOT / "tests/release/0.1.0/files/tables/trace.csv"
