@@ -28,13 +28,16 @@ typedef struct {
   PetscReal operator_norm; /* RPCG_NEEDS_OPERATOR_NORM: about ‖A‖ */
   PetscReal lambda_max;    /* RPCG_NEEDS_LAMBDA_MAX: |λ|max of M⁻¹A, from below, to about 1% */
   /* The residual norm that the convergence test was given, and the same norm taken again from the
-     state. Where that would take M⁻¹, as for the preconditioned norm, the two are one number. */
+     state. Where that would take M⁻¹, as for the preconditioned norm, it comes from the iteration's
+     sums. */
   PetscReal norm, norm_again;
 
   /* These hold in every call. */
   Vec z; /* RPCG_NEEDS_Z: M⁻¹r as the last iteration used it, once steps > 0; else NULL */
   PetscReal beta; /* this rank's copy, with which the last iteration made p */
   void *context;  /* from create() */
+
+  PetscReal r_norm; /* in verify() only: the 2-norm of r, or 0 while steps = 0 */
 } RpcgState;
 
 enum {

@@ -47,10 +47,12 @@ static RpcgState detector_state(const Pcg *pcg, void *context) {
 }
 
 static double norm_again(const Pcg *pcg, const Measures *measures) {
-  if (pcg->scalars.steps == 0) return pcg->scalars.norm;
-  return pcg->norm_type == KSP_NORM_UNPRECONDITIONED ? measures->r_norm
-         : pcg->norm_type == KSP_NORM_NATURAL        ? sqrt(fabs(pcg->scalars.rho))
-                                                     : pcg->scalars.norm;
+  const Scalars *scalars = &pcg->scalars;
+  if (scalars->steps == 0) return scalars->norm;
+  if (pcg->norm_type == KSP_NORM_UNPRECONDITIONED) return measures->r_norm;
+  if (scalars->z_square == 0) return scalars->norm; /* resumed, and not yet advanced */
+  return pcg_norm(pcg,
+                  (double[RESIDUAL_SUMS]){[SUM_RZ] = scalars->rho, [SUM_ZZ] = scalars->z_square});
 }
 
 double detector_rounding_scale(const System *system, const Spectrum *spectrum, double scale,
@@ -73,6 +75,7 @@ PetscErrorCode detector_measure(Pcg *pcg, Spectrum *spectrum, int needs, RpcgSta
   state->r_dot_p = measures.r_dot_p;
   state->p_norm = measures.p_norm;
   state->q_norm = measures.q_norm;
+  state->r_norm = measures.r_norm;
   state->rounding_scale =
       detector_rounding_scale(pcg->system, spectrum, pcg->scale, measures.b_norm);
   state->operator_norm = spectrum->operator_norm;

@@ -30,6 +30,10 @@ static const Bounds DIAGONAL_EXCESS = {1, 10}, GENERAL_EXCESS = {10, 1e4};
 /* A flip that multiplies ρ by β divides the next α by as much. As the unit of conjugacy, that α
    would hide the defect under a threshold of MARGIN·u·β once β nears 1e7. */
 #define SPIKE 1e6
+/* Likewise, a flip that inflates M⁻¹ for good shrinks all later α. Without a flip the first steps
+   find λmax(M⁻¹A) roughly, so the unit falls no further than this factor below their least α. */
+enum { FIRST_STEPS = 2 };
+#define LARGEST_FALL 1e4
 
 typedef struct {
   double alpha_min;       /* 0 before the first step */
@@ -42,6 +46,8 @@ typedef struct {
   /* A restart leaves these. */
   double excess[WALKS];
   PetscInt64 iterations_seen;
+  PetscInt64 first_steps; /* taken so far */
+  double first_alpha;     /* the least of theirs */
 } Memory;
 
 static PetscErrorCode begin(PETSC_UNUSED const RpcgState *state, void *memory) {
@@ -55,6 +61,10 @@ static PetscErrorCode step(const RpcgState *state, void *memory) {
   Memory *own = memory;
   if (own->alpha_min == 0 || (fabs(state->alpha) < own->alpha_min && own->beta < SPIKE))
     own->alpha_min = fabs(state->alpha);
+  if (own->first_steps < FIRST_STEPS) {
+    own->first_alpha = fmin(own->first_steps ? own->first_alpha : INFINITY, fabs(state->alpha));
+    own->first_steps++;
+  }
   own->beta = defect(state->rho, state->rho_old);
   /* Two errors leave no lasting defect: a β near 0, which begins the recurrence anew, and a ρ so
      large that the next step breaks down with α = 0, which undoes it. */
@@ -94,25 +104,6 @@ static PetscErrorCode null_space_defect(const RpcgState *state, double *expected
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* A flip that inflates an entry of M⁻¹ for good shrinks α_min as much as it raises the defect. With
-   A's own diagonal the eigenvalues of M⁻¹A add up to n, so no sound α is below 1/n. For other
-   preconditioners no bound is known, and `least` is 0. */
-static PetscErrorCode least_sound_alpha(const RpcgState *state, PetscInt rows, double *least) {
-  PCJacobiType type;
-  PetscBool jacobi, stale;
-  Mat made_from;
-
-  PetscFunctionBegin;
-  *least = 0;
-  PetscCall(PetscObjectTypeCompare((PetscObject)state->pc, PCJACOBI, &jacobi));
-  if (!jacobi) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(PCJacobiGetType(state->pc, &type));
-  PetscCall(PCGetOperators(state->pc, NULL, &made_from));
-  PetscCall(PCGetReusePreconditioner(state->pc, &stale));
-  if (type == PC_JACOBI_DIAGONAL && made_from == state->A && !stale) *least = 1 / (double)rows;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* The residual reaches the convergence test through r and then through its norm, and the gap covers
    only the first. Two sums of n squares differ by under (n + 16)·u in their roots, in any order. */
 static double norm_gap(const RpcgState *state, PetscInt rows) {
@@ -121,12 +112,18 @@ static double norm_gap(const RpcgState *state, PetscInt rows) {
   return gap <= 1 ? 0 : gap;
 }
 
+/* A ρ of 0 counts as convergence, and makes p = z. A definite M gives it only where r or z vanishes
+   or their product underflows, whereas a damaged one can make huge terms cancel. */
+static bool rho_has_cancelled(const RpcgState *state) {
+  return state->r_norm * state->p_norm > sqrt(UNIT_ROUNDOFF) * fabs(state->rho_old);
+}
+
 static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal threshold,
                              PetscReal values[], PetscReal thresholds[]) {
   Memory *own = memory;
   PetscBool diagonal;
   PetscInt rows;
-  double allowance = 0, least_alpha = 0;
+  double allowance = 0;
 
   PetscFunctionBegin;
   PetscCall(VecGetSize(state->b, &rows));
@@ -136,12 +133,16 @@ static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal thr
     values[walk] = 0;
     thresholds[walk] = ORTHOGONALITY_ROUNDING_LIMIT;
   }
-  if (state->steps == 0 || state->rho == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  if (state->steps == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  if (state->rho == 0) {
+    values[CONJUGACY] = rho_has_cancelled(state);
+    PetscFunctionReturn(PETSC_SUCCESS);
+  }
 
   PetscCall(PetscObjectTypeCompareAny((PetscObject)state->pc, &diagonal, PCJACOBI, PCNONE, ""));
   PetscCall(null_space_defect(state, &allowance));
-  PetscCall(least_sound_alpha(state, rows, &least_alpha));
   const Bounds bounds = diagonal ? DIAGONAL_EXCESS : GENERAL_EXCESS;
+  const double least_alpha = own->first_alpha / LARGEST_FALL;
   const double defects[WALKS] = {[CONJUGACY] = state->p_dot_q / state->rho_old,
                                  [PROJECTION] = (state->r_dot_p - state->rho) / state->rho};
   const double units[WALKS] = {[CONJUGACY] = fmax(own->alpha_min, least_alpha), [PROJECTION] = 1};

@@ -103,10 +103,13 @@ static PetscInt first_alarm_on_any_rank(const char *options) {
 
 /* Scalar 4 is the norm, which is below 2 here: bit 61 makes it tiny, and the solve "converges". */
 TEST(scaled_sees_a_flipped_norm_end_the_solve) {
-  assert_int_equal(first_alarm_on_any_rank(WATCHED "-ksp_rpcg_inject_at 23:scalar:4:61"), 23);
-  assert_int_equal(first_alarm_on_any_rank(WATCHED "-ksp_norm_type natural "
-                                                   "-ksp_rpcg_inject_at 23:scalar:4:61"),
-                   23);
+  static const char *const norms[] = {"unpreconditioned", "preconditioned", "natural"};
+  FOR_EACH(norm, norms) {
+    char options[256];
+    OK(PetscSNPrintf(options, sizeof options,
+                     WATCHED "-ksp_norm_type %s -ksp_rpcg_inject_at 23:scalar:4:61", *norm));
+    assert_int_equal(first_alarm_on_any_rank(options), 23);
+  }
 }
 
 /* Scalar 3 is β, which bit 61 makes tiny; scalar 2 is ρ, which bit 62 makes huge. */
@@ -234,38 +237,69 @@ TEST(scaled_is_sharp_from_its_first_segment) {
   assert_int_equal(first_alarm("scaled", "3:z:70:27"), 10);
 }
 
+/* Destroys the fixture. */
+static PetscInt first_alarm_of_scaled(Fixture f) {
+  Log log = {0};
+  OK(KSPRpcgAddWatcher(f.ksp, "scaled"));
+  OK(KSPRpcgAddObserver(f.ksp, observe, &log));
+  solve(&f);
+  fixture_destroy(&f);
+  return log.first_alarm;
+}
+
 TEST(a_flip_that_collapses_alpha_does_not_hide_behind_it) {
   /* One of these raises the exponent, by 64, 128 or 256, whatever the entry. */
   static const char *const faults[] = {"3:z:70:58", "3:z:70:59", "3:z:70:60"};
   for (int i = 0; i < 3; i++) {
     char options[256];
-    Log log = {0};
     OK(PetscSNPrintf(options, sizeof options, WATCHED "-ksp_rpcg_inject_at %s", faults[i]));
     Fixture f = fixture(options);
     OK(VecScale(f.b, 0x1p40));
-    OK(KSPRpcgAddWatcher(f.ksp, "scaled"));
-    OK(KSPRpcgAddObserver(f.ksp, observe, &log));
-    solve(&f);
-    fixture_destroy(&f);
-    assert_between(log.first_alarm, 3, 10);
+    const PetscInt alarm = first_alarm_of_scaled(f);
+    assert_between(alarm, 3, 10);
   }
 }
 
-/* Row 0 is cut loose and holds almost none of the residual. Bit 58 multiplies its entry of M⁻¹,
-   1024, by 2^64, and the solve then needs many more iterations. */
-TEST(a_flip_in_jacobis_diagonal_does_not_hide_behind_the_alpha_that_it_shrinks) {
+/* A system whose row 0 is cut loose from the rest, and has this right-hand side. */
+static Fixture with_loose_row(double rhs, const char *options) {
   const PetscInt row = 0;
-  Log log = {0};
-  Fixture f = fixture("-ksp_rpcg_mode none -ksp_rpcg_inject_at 3:pc:0:58");
+  const Fixture f = fixture(options);
   OK(MatZeroRowsColumns(f.A, 1, &row, 0x1p-10, NULL, NULL));
-  OK(VecSetValue(f.b, row, 1e-7, INSERT_VALUES));
+  OK(VecSetValue(f.b, row, rhs, INSERT_VALUES));
   OK(VecAssemblyBegin(f.b));
   OK(VecAssemblyEnd(f.b));
-  OK(KSPRpcgAddWatcher(f.ksp, "scaled"));
-  OK(KSPRpcgAddObserver(f.ksp, observe, &log));
-  solve(&f);
-  fixture_destroy(&f);
-  assert_int_equal(log.first_alarm, 20);
+  return f;
+}
+
+/* Row 0 holds almost none of the residual, and bit 58 multiplies its entry of M⁻¹ by 2^64. */
+TEST(a_flip_in_the_preconditioner_does_not_hide_behind_the_alpha_that_it_shrinks) {
+  const Fixture f = with_loose_row(1e-7, "-ksp_rpcg_mode none -ksp_rpcg_inject_at 3:pc:0:58");
+  assert_int_equal(first_alarm_of_scaled(f), 20);
+}
+
+/* The identity, until r has fallen a thousandfold. Then z is nonzero only where r is 0. */
+static PetscErrorCode turn_orthogonal(PC pc, Vec r, Vec z) {
+  PetscReal norm, *first;
+  OK(PCShellGetContext(pc, &first));
+  OK(VecNorm(r, NORM_2, &norm));
+  if (norm > 1e-3 * *first) return VecCopy(r, z);
+  OK(VecSet(z, 0));
+  OK(VecSetValue(z, 0, 1, INSERT_VALUES));
+  OK(VecAssemblyBegin(z));
+  return VecAssemblyEnd(z);
+}
+
+TEST(scaled_sees_a_rho_that_has_cancelled_to_0_but_lets_an_exact_answer_pass) {
+  PetscReal first;
+  const Fixture struck = with_loose_row(0, "-ksp_rpcg_mode none");
+  OK(VecNorm(struck.b, NORM_2, &first));
+  use_shell_pc(&struck, turn_orthogonal, &first);
+  assert_true(first_alarm_of_scaled(struck) > 0);
+
+  const Fixture identity = fixture("-ksp_rpcg_mode none");
+  OK(MatScale(identity.A, 0));
+  OK(MatShift(identity.A, 1));
+  assert_int_equal(first_alarm_of_scaled(identity), 0);
 }
 
 /* Flips in these bits straddle the thresholds. An alarm that returned would count as false. */
@@ -327,7 +361,8 @@ RUN_TESTS(
     cmocka_unit_test(a_sweep_shares_the_steps_and_the_context_of_its_detector),
     cmocka_unit_test(scaled_is_sharp_from_its_first_segment),
     cmocka_unit_test(a_flip_that_collapses_alpha_does_not_hide_behind_it),
-    cmocka_unit_test(a_flip_in_jacobis_diagonal_does_not_hide_behind_the_alpha_that_it_shrinks),
+    cmocka_unit_test(a_flip_in_the_preconditioner_does_not_hide_behind_the_alpha_that_it_shrinks),
+    cmocka_unit_test(scaled_sees_a_rho_that_has_cancelled_to_0_but_lets_an_exact_answer_pass),
     cmocka_unit_test(flips_that_pass_do_not_pile_up_into_an_alarm_that_returns),
     cmocka_unit_test(a_detector_with_an_unfit_name_or_no_test_is_refused),
     cmocka_unit_test(a_peek_outside_a_solve_is_refused))
