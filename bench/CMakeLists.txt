@@ -24,3 +24,6 @@ if(NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
   add_executable(real_flips ${flips})
   target_link_libraries(real_flips PRIVATE rpcg_tools Threads::Threads rt ${CMAKE_DL_LIBS})
 endif()
+
+add_executable(verifications verifications.c)
+target_link_libraries(verifications PRIVATE rpcg_tools)

@@ -1,9 +1,11 @@
 #!/usr/bin/env python3
 """Run the campaigns behind docs/detectors.md and docs/campaign.md, and print their figures.
 
-recall DIR  every detector on the catalogue's matrices, with three preconditioners
-ex5 DIR     how far the chaotic ex5 moves that recall; after `recall`, with the same DIR
-cost        the time of a campaign over that of one solve
+coverage DIR  every detector and target on the catalogue's matrices, with five solvers
+ranks DIR     trials on two ranks, with flips in their messages too
+sweep DIR     points of a sweep beside campaigns at those thresholds
+solves DIR    what each detector makes of protected solves under faults
+cost DIR      the processor time of a campaign over that of its solves
 
 The matrices are found on RPCG_MATRIX_PATH. An interrupted run goes on from DIR.
 """
@@ -11,131 +13,175 @@ The matrices are found on RPCG_MATRIX_PATH. An interrupted run goes on from DIR.
 import argparse
 import csv
 import json
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
-from statistics import median
-from typing import Any
+from statistics import geometric_mean
 
+import campaign_tables as tables
 import launch
+import numpy as np
+from campaign_tables import Json, Study
 from tables import print_table
-
-Json = dict[str, Any]
 
 CATALOGUE = Path(__file__).resolve().parent.parent / "matrices" / "catalogue.csv"
 SEED = 101  # played no part in tuning the detectors
-SLOW = ("nasa4704", "s3rmt3m3", "bcsstk18", "bcsstk25")
-FEWER = dict.fromkeys(SLOW, 0) | {"bcsstk14": 20}
-# The options, the trials of a matrix, and those of the matrices that take too long for so many.
-PRECONDITIONERS = {
-    "jacobi": ("", 900, dict.fromkeys(SLOW, 100)),
-    "icc": ("-pc_type bjacobi -sub_pc_type icc", 200, FEWER),
-    "gamg": ("-pc_type gamg", 200, FEWER),
+SOLVERS = {
+    "jacobi": launch.PRECONDITIONERS["jacobi"],
+    "icc": launch.PRECONDITIONERS["icc"],
+    "gamg": launch.PRECONDITIONERS["gamg"],
+    "single_reduction": "-pc_type jacobi -ksp_cg_single_reduction",
+    "preconditioned_norm": launch.PRECONDITIONERS["icc"] + " -ksp_norm_type preconditioned",
 }
-EX5_SEEDS = range(SEED, SEED + 20)
-AIM = 0.995  # of the harmful flips, for the default detector
+OTHER_TARGETS = "-ksp_rpcg_inject_targets spmv_in,scalar,matrix,index,pc,rhs,verify"
+# A matrix of up to SMALL rows gets all the trials, and a larger one a tenth. The slowest are only
+# solved without faults.
+SMALL = 1000
+SLOW = ("nasa4704", "s3rmt3m3", "bcsstk18", "bcsstk25")
+FEW = "nos4 mesh3e1 bcsstm07 gr_30_30 lund_a"
+# For each detector, a threshold far from its own.
+SWEPT = {"scaled": 1e-15, "chen": 1e-15, "gap_alpha": 1e3, "chen_b": 1e-13, "checksum": 1e-17}
+SOLVED = ("494_bus", "685_bus", "1138_bus", "nos6", "bcsstk14", "nasa2146")
+RATES = (1e-3, 1e-2)
+CHECKPOINT, RECOVERY, VERIFICATION = 1, 1, 2  # the costs that `solves` counts, in iterations
 
 
-def rpcg(options: str, *paths: str | Path) -> Json:
-    """The report of one rank. Its progress goes to standard error."""
+def rpcg(options: str, *paths: str | Path, ranks: int = 1) -> Json:
+    """The report, which a solve that fails has too. Progress goes to standard error."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "report.json")
-        words = [*launch.command(1, ulfm=False), *options.split(), *paths, "-report", path]
-        subprocess.run(words, stdout=subprocess.DEVNULL, check=True)
+        words = [*launch.command(ranks, ulfm=False), *options.split(), *paths, "-report", path]
+        result = subprocess.run(words, stdout=subprocess.DEVNULL, check=False)
+        if not path.exists():
+            result.check_returncode()
         report: Json = json.loads(path.read_text())
     return report
 
 
-def study(preconditioner: str, folder: Path) -> Json:
-    options, usual, exceptions = PRECONDITIONERS[preconditioner]
+def campaign(options: str, folder: Path, ranks: int = 1) -> Json:
+    return rpcg(f"campaign {options} -seed {SEED}", "-out", folder, ranks=ranks)
+
+
+def catalogue() -> dict[str, int]:
+    """The rows of each matrix."""
     with CATALOGUE.open(newline="") as stream:
-        trials = {row["name"]: exceptions.get(row["name"], usual) for row in csv.DictReader(stream)}
+        return {row["name"]: int(row["rows"]) for row in csv.DictReader(stream)}
+
+
+def campaign_over(trials: dict[str, int], options: str, folder: Path) -> Json:
+    summary: Json = {}
     for count in sorted(set(trials.values())):
         names = " ".join(name for name in trials if trials[name] == count)
-        command = f"campaign {names} {options} -trials {count} -seed {SEED}"
-        summary = rpcg(command, "-out", folder / preconditioner)
+        summary = campaign(f"{names} {options} -trials {count}", folder)
     return summary
 
 
-def harmful(group: Json) -> int:
-    return int(group["detectors"]["scaled"]["harmful"])
+def study(solver: str, most: int, folder: Path) -> Study:
+    """The control flips only the last bit, in the matrices where `scaled` missed any harm."""
+    options = SOLVERS[solver]
+    trials = {
+        name: most if rows <= SMALL else most // 10
+        for name, rows in catalogue().items()
+        if name not in SLOW
+    }
+    usual = campaign_over(trials | dict.fromkeys(SLOW, 0), options, folder / solver)
+    others = campaign_over(trials, f"{options} {OTHER_TARGETS}", folder / f"{solver}_others")
+    missed = {
+        name: count
+        for name, count in trials.items()
+        if any(tables.counts([each["matrices"][name]]).missed for each in (usual, others))
+    }
+    last_bit = f"{options} -detectors scaled -ksp_rpcg_inject_bits 0-0"
+    control = campaign_over(missed, last_bit, folder / f"{solver}_last_bit")
+    return Study(solver, usual, others, control.get("matrices", {}))
 
 
-def misses(group: Json) -> int:
-    return harmful(group) - int(group["detectors"]["scaled"]["harmful_detected"])
+def coverage(arguments: argparse.Namespace) -> None:
+    studies = [study(name, arguments.trials, arguments.folder) for name in arguments.solvers]
+    for each in studies:
+        tables.print_detectors(each)
+    tables.print_solvers(studies)
+    tables.print_targets([summary for each in studies for summary in each.summaries])
+    tables.print_misses(studies)
+    tables.print_profiles(studies[0].usual)
 
 
-def recall_cells(counts: Json) -> list[str]:
-    every, harm, wrong = (counts["recall"][kind] for kind in ("all", "harmful", "wrong"))
-    return [
-        f"{every['share']:.1%}",
-        f"{harm['share']:.2%} ({100 * harm['low']:.1f}–{100 * harm['high']:.1f})",
-        f"{wrong['share']:.1%}",
-        f"{counts['verification_cost']:.1f}",
-    ]
+def ranks(arguments: argparse.Namespace) -> None:
+    options = f"{FEW} -trials {arguments.trials} -trial_ranks 2"
+    options += " -ksp_rpcg_inject_targets scalar,halo,contribution,reduction"
+    for solver in "jacobi", "preconditioned_norm":
+        print(solver)
+        folder = arguments.folder / f"{solver}_ranks"
+        tables.print_targets([campaign(f"{options} {SOLVERS[solver]}", folder, ranks=2)])
 
 
-def print_profiles(summary: Json) -> None:
+def sweep(arguments: argparse.Namespace) -> None:
+    keys = ("detected", "harmful_detected", "wrong_detected", "false_alarms")
+    options = f"494_bus bcsstk03 nos6 -trials {arguments.trials}"
+    swept = campaign(options, arguments.folder / "sweep")["detectors"]
     rows = []
-    for name, counts in summary["detectors"].items():
-        profile = counts["profile"]
-        covered = sum(n for latency, n in counts["latencies"] if latency <= profile["latency"])
-        latency = f"{profile['latency']} ({covered:,} of {counts['detected']:,})"
-        shares = [f"{profile[key]:.2f}" for key in ("recall", "detected_share", "masked_share")]
-        rows.append([name, shares[0], latency, *shares[1:]])
-    print_table(["Detector", "θ", "D (covers)", "Share detected", "Share masked"], rows)
+    for name, threshold in SWEPT.items():
+        given = f"-detectors {name} -ksp_rpcg_detector {name} -ksp_rpcg_threshold {threshold}"
+        real = campaign(f"{options} {given}", arguments.folder / f"sweep_{name}")["detectors"][name]
+        (point,) = (step for step in swept[name]["sweep"] if step["threshold"] == threshold)
+        rows.append([name, f"{threshold:g}", *(f"{point[key]} / {real[key]}" for key in keys)])
+    print_table(["Sweep / campaign", "Threshold", *keys], rows)
 
 
-def recall(arguments: argparse.Namespace) -> None:
-    summaries = {name: study(name, arguments.folder) for name in PRECONDITIONERS}
-    recalls, alarms = [], []
-    for name, summary in summaries.items():
-        detectors = summary["detectors"]
-        flips = "{trials:,} ({harmful:,}, {wrong:,})".format_map(detectors["scaled"])
-        recalls += [[name, flips, key, *recall_cells(counts)] for key, counts in detectors.items()]
-        false = [str(counts["false_alarms"]) for counts in detectors.values()]
-        alarms.append([name, f"{detectors['scaled']['verifications']:,}", *false])
-        for matrix, facts in summary["matrices"].items():
-            if "skipped" in facts:
-                print(f"{name}: {matrix} is left out: {facts['skipped']}")
-            if misses(facts):
-                print(f"{name}: scaled missed {misses(facts)} harmful flips in {matrix}")
-    print()
-    kinds = ["All flips", "Harmful (95% interval)", "Wrong", "Cost, in iterations"]
-    print_table(["Preconditioner", "Flips (harmful, wrong)", "Detector", *kinds], recalls)
-    print_table(["Preconditioner", "Verifications", *detectors], alarms)
-    print_profiles(summaries["jacobi"])
+def counted_time(totals: Json) -> float:
+    """In iterations. Under replication, each further attempt begins with a recovery."""
+    recoveries = totals["rollbacks"] + totals["attempts"] - totals["segments"]["replicate"]
+    return float(
+        totals["executed_iterations"]
+        + CHECKPOINT * totals["checkpoints"]
+        + RECOVERY * recoveries
+        + VERIFICATION * totals["verifications"]
+    )
 
 
-def ex5(arguments: argparse.Namespace) -> None:
-    """Each seed's trials take the place of ex5's own in the campaign with Jacobi."""
-    whole = json.loads((arguments.folder / "jacobi" / "summary.json").read_text())
-    own = whole["matrices"]["ex5"]
-    command = f"campaign ex5 -trials {own['trials']}"
-    with tempfile.TemporaryDirectory() as folder:
-        last = rpcg(f"{command} -seed 2 -ksp_rpcg_inject_bits 0-0", "-out", Path(folder, "last"))
-        runs = [rpcg(f"{command} -seed {s}", "-out", Path(folder, str(s))) for s in EX5_SEEDS]
-    print(f"{harmful(last)} of {last['trials']} flips of the last bit are harmful")
-    missed = [misses(run) for run in runs]
-    print(f"{len(runs)} seeds gave {min(missed)} to {max(missed)} misses, median {median(missed)}")
-    other_misses, other_harmful = misses(whole) - misses(own), harmful(whole) - harmful(own)
-    pooled = [1 - (other_misses + misses(run)) / (other_harmful + harmful(run)) for run in runs]
-    low = sum(share < AIM for share in pooled)
-    print(f"pooled recall {min(pooled):.2%} to {max(pooled):.2%}, below {AIM:.1%} for {low} seeds")
+def solves(arguments: argparse.Namespace) -> None:
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    files = {name: arguments.folder / f"{name}_sides.txt" for name in SOLVED}
+    for name, path in files.items():
+        shape = (catalogue()[name], arguments.trials)
+        np.savetxt(path, np.random.default_rng(SEED).uniform(-1, 1, shape))
+
+    def solve_all(options: str) -> list[Json]:
+        return [rpcg(f"solve {name} {options}", "-rhs", files[name])["totals"] for name in SOLVED]
+
+    plain = [totals["executed_iterations"] for totals in solve_all("-ksp_rpcg_mode none")]
+    common = f"-ksp_rpcg_mode partial -ksp_rpcg_costs {CHECKPOINT},{RECOVERY},{VERIFICATION}"
+    rows = []
+    for detector in [*SWEPT, "final"]:
+        rows.append([detector])
+        for rate in RATES:
+            faults = f"-ksp_rpcg_inject_rate {rate} -ksp_rpcg_error_rate {rate}"
+            runs = solve_all(
+                f"{common} {faults} -ksp_rpcg_inject_seed {SEED} -ksp_rpcg_detector {detector}"
+            )
+            slowdowns = [counted_time(run) / base for run, base in zip(runs, plain, strict=True)]
+            rows[-1] += [
+                f"{geometric_mean(slowdowns):.2f} ({max(slowdowns):.2f})",
+                str(sum(run["unconverged_solves"] for run in runs)),
+            ]
+    header = [text for rate in RATES for text in (f"f = {rate}: mean (worst)", "Unconverged")]
+    print_table(["Slowdown", *header], rows)
 
 
-def cost(_: argparse.Namespace) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        begun = time.perf_counter()
-        rpcg(f"campaign bcsstk14 -trials 1000 -seed {SEED}", "-out", folder)
-        seconds = time.perf_counter() - begun
-        rhs = Path(folder, "bcsstk14_b.mtx")
-        solves = [rpcg("solve bcsstk14 -ksp_rpcg_mode none", "-rhs", rhs) for _ in range(9)]
-    one = median(solve["solve_seconds"] for solve in solves)
-    print(f"1,000 trials take {seconds:.1f} s from start to exit: {seconds / one:,.0f} times")
-    print(f"the unprotected fault-free solve, whose median in nine runs is {1000 * one:.1f} ms")
+def processor_seconds(options: str, folder: Path) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+    campaign(options, folder)
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - before
+
+
+def cost(arguments: argparse.Namespace) -> None:
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as folder:
+        for name, choice in (("all detectors", ""), ("scaled alone", "-detectors scaled")):
+            options = f"bcsstk14 -trials {arguments.trials} {choice}"
+            print(f"{name}: {processor_seconds(options, Path(folder, name)):.1f} s")
 
 
 def main() -> int:
@@ -143,11 +189,13 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True, metavar="MEASUREMENT")
-    for measure in recall, ex5, cost:
+    for measure, trials in (coverage, 1000), (ranks, 300), (sweep, 500), (solves, 40), (cost, 500):
         command = commands.add_parser(measure.__name__)
         command.set_defaults(measure=measure)
-        if measure is not cost:
-            command.add_argument("folder", type=Path, metavar="DIR")
+        command.add_argument("folder", type=Path, metavar="DIR")
+        command.add_argument("--trials", type=launch.positive, default=trials, help="of a matrix")
+        if measure is coverage:
+            command.add_argument("--solvers", nargs="+", choices=SOLVERS, default=SOLVERS)
     arguments = parser.parse_args()
     try:
         arguments.measure(arguments)

@@ -3,21 +3,22 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from rpcg_plot.figures import literal, panels, rate_text
+from rpcg_plot.figures import legend_beside, literal, panels, rate_text
 from rpcg_plot.table import Row, group, read
 
 Json = dict[str, Any]
 
 TRIALS_VERSION, SUMMARY_VERSION = 2, 1
 COLOURS = ("#006BA4", "#FF800E", "#2E8B57", "#8E4585", "#5F9ED1", "#C1121F", "#595959")
-MANTISSA_BITS = 52
+MANTISSA_BITS, BITS = 52, 64
+FLIPS_A_POINT = 15  # neighbouring bits are pooled until they have about this many
 NAMED_MATRICES = 6  # more are only counted
 
 
@@ -34,31 +35,39 @@ def is_harmful(row: Row) -> bool:
     return row["outcome"] in ("harmful", "wrong")
 
 
-def percent_by_bit(rows: list[Row], hits: list[Row]) -> tuple[list[int], list[float]]:
-    cases = Counter(int(row["bit"]) for row in rows)
-    counts = Counter(int(row["bit"]) for row in hits)
-    bits = sorted(cases)
-    return bits, [100 * counts[bit] / cases[bit] for bit in bits]
+def pool_width(rows: list[Row]) -> int:
+    """1, 2 or 4 bits, so that no pool holds bits of both the mantissa and the exponent."""
+    flips_a_bit = len(rows) / max(len({row["bit"] for row in rows}), 1)
+    return next((width for width in (1, 2) if width * flips_a_bit >= FLIPS_A_POINT), 4)
+
+
+def percent_by_bit(rows: list[Row], hits: list[Row], width: int) -> tuple[list[float], list[float]]:
+    cases = Counter(int(row["bit"]) // width for row in rows)
+    counts = Counter(int(row["bit"]) // width for row in hits)
+    pools = sorted(cases)
+    middles = [width * pool + (width - 1) / 2 for pool in pools]
+    return middles, [100 * counts[pool] / cases[pool] for pool in pools]
 
 
 def bit_panel(axes: Axes, rows: list[Row], detectors: list[str]) -> None:
     harmful = [row for row in rows if is_harmful(row)]
     wrong = [row for row in rows if row["outcome"] == "wrong"]
-    axes.bar(*percent_by_bit(rows, harmful), width=1, color="0.85", label="harmful, or wrong")
-    axes.bar(*percent_by_bit(rows, wrong), width=1, color="0.62", label="wrong answer")
+    width = pool_width(rows)
+    for some, shade, label in (harmful, "0.85", "harmful"), (wrong, "0.62", "wrong"):
+        axes.bar(*percent_by_bit(rows, some, width), width=width, color=shade, label=label)
     for index, name in enumerate(detectors):
         detected = [row for row in rows if row[f"{name}.latency"]]
         axes.plot(
-            *percent_by_bit(rows, detected),
+            *percent_by_bit(rows, detected, width),
             marker=".",
             ms=2,
             label=f"seen by {literal(name)}",
             **style(index),
         )
     axes.axvline(MANTISSA_BITS - 0.5, color="0.4", linestyle=":")
-    axes.set(
-        xlim=(-1, 64), ylim=(0, 102), xlabel="bit (exponent from 52, sign 63)", ylabel="% of flips"
-    )
+    bits = "bit" if width == 1 else f"bits, in pools of {width}"
+    axes.set(xlim=(-1, BITS), ylim=(0, 102), ylabel="% of flips")
+    axes.set_xlabel(f"{bits} (exponent from 52, sign 63)")
 
 
 def setting(name: str, detector: Json) -> str:
@@ -71,22 +80,25 @@ def setting(name: str, detector: Json) -> str:
 
 def parameters(summary: Json) -> str:
     settings = summary["settings"]
+    options = list(takewhile(lambda word: word != "-dll_append", settings["options"]))  # the last
     names = [name for name, matrix in summary["matrices"].items() if matrix["trials"]]
     matrices = ", ".join(names) if len(names) <= NAMED_MATRICES else f"{len(names)} matrices"
     return literal(
         f"{summary['trials']:,} flips in {matrices}; M = {settings['segment']}; "
-        f"seed {settings['seed']}; {' '.join(settings['options']) or 'default solver options'}\n"
-    ) + ", ".join(setting(*item) for item in summary["detectors"].items())
+        f"seed {settings['seed']}; {' '.join(options) or 'default solver options'}"
+    )
 
 
 def by_bit(summary: Json, rows: list[Row]) -> Figure:
     groups = {"all targets": rows, **dict(sorted(group(rows, "target").items()))}
     title = "Flips that do harm, and flips that are seen, by bit and target"
-    figure, all_axes = panels(title, len(groups), parameters=parameters(summary))
+    thresholds = ", ".join(setting(*item) for item in summary["detectors"].items())
+    foot = f"{parameters(summary)}\n{thresholds}"
+    figure, all_axes = panels(title, len(groups), parameters=foot)
     for axes, (target, some) in zip(all_axes, groups.items(), strict=True):
         bit_panel(axes, some, list(summary["detectors"]))
         axes.set_title(literal(target))
-    all_axes[0].legend()
+    legend_beside(all_axes[:3][-1], all_axes[0])
     return figure
 
 
@@ -175,12 +187,13 @@ def overview(summary: Json, rows: list[Row]) -> Figure:
     figure, (bits, sweep) = panels("A fault campaign", 2, parameters=parameters(summary))
     bit_panel(bits, rows, list(summary["detectors"]))
     bits.set_title("Flips that do harm, and flips that are seen")
-    bits.legend()
+    bits.legend(handles=bits.containers, loc="upper left")
     for index, (name, detector) in enumerate(summary["detectors"].items()):
         trade_curve(sweep, detector, "harmful", setting(name, detector), index)
     trade_axes(sweep, "harmful flips")
     sweep.set_title("Misses against false alarms")
-    sweep.legend(title="Line: other thresholds")
+    legend_beside(sweep, sweep, "Large dot: this threshold\nLine: other thresholds")
+    figure.set_figwidth(1.25 * figure.get_figwidth())
     return figure
 
 
@@ -192,17 +205,14 @@ def latency_panel(axes: Axes, detector: Json, shade: str) -> None:
         distances.append(latency)
         survival.append(remaining / detected)
     floor, end = 0.5 / detected, max(distances[-1], 10)
-    theta = detector["profile"]["recall"]
+    prompt_share = detector["profile"]["recall"]
     law = [d / 10 for d in range(10 * min(end, 100) + 1)]
     axes.step(distances, [max(s, floor / 10) for s in survival], where="post", color=shade)
-    axes.plot(law, [max((1 - theta) ** d, floor / 10) for d in law], "--", color="0.3")
-    axes.axvline(detector["profile"]["latency"], color="0.3", linestyle=":")
+    axes.plot(law, [max((1 - prompt_share) ** d, floor / 10) for d in law], "--", color="0.3")
     axes.set_xscale("symlog", linthresh=2)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.set(xlim=(0, 1.2 * end), yscale="log", ylim=(floor, 1.3))
-    axes.legend(
-        ["measured", f"geometric, θ = {theta:.3f}", f"D = {detector['profile']['latency']}"]
-    )
+    axes.legend(["measured", f"geometric, from the prompt share {prompt_share:.3f}"])
 
 
 def latency(summary: Json) -> Figure:
@@ -213,7 +223,7 @@ def latency(summary: Json) -> Figure:
         axes = all_axes[index]
         if detector["detected"]:
             latency_panel(axes, detector, colour(index))
-        axes.set_title(f"{literal(name)}: {detector['detected']:,} flips detected")
+        axes.set_title(f"{setting(name, detector)}: {detector['detected']:,} detections")
         axes.set(xlabel="iterations d", ylabel="share with a latency above d")
     return figure
 

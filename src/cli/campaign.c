@@ -6,6 +6,7 @@
 #include "cli/output_folder.h"
 #include "cli/report.h"
 #include "cli/solver.h"
+#include "study/campaign/trial.h"
 #include "study/detectors.h"
 
 /* Of any count: fits a 32-bit integer. */
@@ -27,6 +28,7 @@ static PetscErrorCode refuse_own_choices(void) {
       {"-ksp_rpcg_inject_rate", "every trial has one flip"},
       {"-ksp_rpcg_inject_weibull", "every trial has one flip"},
       {"-ksp_rpcg_inject_burst", "every trial has one flip"},
+      {"-ksp_rpcg_inject_rank", "the trials must not depend on the rank that runs them"},
       {"-ksp_rpcg_inject_replay", "replay a trace with rpcg solve"},
       {"-ksp_rpcg_inject_at", "replay a single flip with rpcg solve"},
       {"-ksp_rpcg_inject_seed", "use -seed"}};
@@ -111,8 +113,8 @@ static PetscErrorCode read_campaign(Campaign *campaign, OutputFolder *folder) {
                          .seed = 1,
                          .trials = 100,
                          .fault_free = 2,
-                         .segment = 20,
-                         .follow = 8,
+                         .segment = TRIAL_SEGMENT,
+                         .follow = TRIAL_FOLLOW,
                          .create_solver = create_solver};
   PetscCall(refuse_own_choices());
   PetscCall(option_require("-out"));
@@ -191,5 +193,6 @@ const Command campaign_command = {
         "  -pc_type jacobi|icc|bjacobi|gamg|none [jacobi]   -ksp_rtol R [1e-8]\n"
         "  -ksp_rpcg_inject_targets LIST [x,r,p,z,spmv_out]\n"
         "  -ksp_rpcg_inject_bits LO-HI [0-63]   -ksp_rpcg_inject_width N [1]\n"
+        "  -ksp_rpcg_inject_stuck V[,N]   the bit sticks at V instead of flipping\n"
         "  -ksp_rpcg_detector NAME -ksp_rpcg_threshold E   fixes that detector's threshold\n"
         "  -dll_append LIBRARY                             adds the detectors it registers\n"};

@@ -11,24 +11,24 @@ static double number_at(const json_t *object, const char *key) {
   return json_number_value(json_object_get(object, key));
 }
 
-static void print_recall(const json_t *detector, const char *kind) {
-  const json_t *recall = json_object_get(json_object_get(detector, "recall"), kind);
+static void print_coverage(const json_t *detector, const char *kind) {
+  const json_t *coverage = json_object_get(json_object_get(detector, "recall"), kind);
   char text[64] = "-";
-  if (json_is_object(recall))
-    (void)snprintf(text, sizeof text, "%.2f (%.1f-%.1f)", 100 * number_at(recall, "share"),
-                   100 * number_at(recall, "low"), 100 * number_at(recall, "high"));
+  if (json_is_object(coverage))
+    (void)snprintf(text, sizeof text, "%.2f (%.1f-%.1f)", 100 * number_at(coverage, "share"),
+                   100 * number_at(coverage, "low"), 100 * number_at(coverage, "high"));
   printf("  %-19s", text);
 }
 
 static void print_detector(const char *name, const json_t *detector) {
   const json_t *profile = json_object_get(detector, "profile");
   printf("%-12s", name);
-  print_recall(detector, "all");
-  print_recall(detector, "harmful");
-  print_recall(detector, "wrong");
+  print_coverage(detector, "all");
+  print_coverage(detector, "harmful");
+  print_coverage(detector, "wrong");
   printf("  %6lld  %5.2f", count_at(detector, "false_alarms"),
          number_at(detector, "verification_cost"));
-  if (profile) printf("  %6.3f  %4lld", number_at(profile, "recall"), count_at(profile, "latency"));
+  if (profile) printf("  %6.3f  %7lld", number_at(profile, "recall"), count_at(profile, "latency"));
   printf("\n");
 }
 
@@ -37,7 +37,7 @@ static long long misses_in(const json_t *group, const char *name) {
   return count_at(detector, "harmful") - count_at(detector, "harmful_detected");
 }
 
-/* A pooled recall hides whether the misses are spread or all in one matrix. */
+/* A pooled coverage hides whether the misses are spread or all in one matrix. */
 static void print_misses(const json_t *summary, const char *name) {
   const char *key, *worst = NULL;
   long long most = 0;
@@ -90,8 +90,8 @@ void campaign_print(const json_t *summary) {
          json_object_size(matrices), count_at(first, "trials"), count_at(first, "harmful"),
          count_at(first, "wrong"), count_at(first, "masked"), count_at(first, "verifications"));
   printf("%-12s  %-61s  %6s\n", "", "coverage in %, with its 95% interval", "false");
-  printf("%-12s  %-19s  %-19s  %-19s  %6s  %5s  %6s  %4s\n", "detector", "all flips", "harmful",
-         "wrong", "alarms", "cost", "prompt", "D");
+  printf("%-12s  %-19s  %-19s  %-19s  %6s  %5s  %6s  %7s\n", "detector", "all flips", "harmful",
+         "wrong", "alarms", "cost", "prompt", "longest");
   json_object_foreach(detectors, name, item) print_detector(name, item);
   printf("\n");
   if (count_at(first, "trials")) print_targets(summary);

@@ -125,6 +125,6 @@ const RpcgDetector detector_checksum = {.name = "checksum",
                                         .step = step,
                                         .verify = verify,
                                         /* From the campaign with Jacobi in docs/detectors.md. */
-                                        .recall = 1,
-                                        .latency = 1,
-                                        .detected_share = 0.15};
+                                        .recall = 0.98,
+                                        .latency = 2,
+                                        .detected_share = 0.14};

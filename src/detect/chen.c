@@ -41,6 +41,6 @@ const RpcgDetector detector_chen_b = {
     .tests = {{"cosine", ORTHOGONALITY_ROUNDING_LIMIT}, {"gap", ORTHOGONALITY_ROUNDING_LIMIT}},
     .verify = verify_by_b,
     /* From the campaign with Jacobi in docs/detectors.md. */
-    .recall = 0.85,
-    .latency = 204,
-    .detected_share = 0.45};
+    .recall = 0.88,
+    .latency = 395,
+    .detected_share = 0.49};

@@ -128,6 +128,51 @@ class Campaign(CommandTest):
         self.assertEqual(list(self.campaign("poisson2d:6")["detectors"]), ["chen", "checksum"])
         self.assert_refused(rpcg(*command, "-detectors", "chen"), "detectors")
 
+    def test_a_detector_compiled_for_the_first_release_finds_the_same_in_a_sweep(self):
+        old = BUILD / "tests" / "release" / "0.1.0" / "libdetector.so"
+        study = [old if word == EXAMPLE[1] else word for word in STUDY]
+        found = self.campaign(*study, "-trials", TRIALS, "-detectors", "energy")["detectors"]
+        self.assertGreater(found["energy"]["detected"], 0)
+        for key in "sweep", "latencies":
+            self.assertEqual(found["energy"][key], self.summary["detectors"]["energy"][key])
+
+    def test_a_flip_in_b_changes_no_iterate_but_is_seen_and_repaired(self):
+        study = ("poisson2d:8", "-trials", 5, "-detectors", "scaled")
+        study += ("-ksp_rpcg_inject_targets", "rhs", "-ksp_rpcg_inject_bits", "40-51")
+        counts = self.campaign(*study)["detectors"]["scaled"]
+        self.assertEqual((counts["masked"], counts["detected"]), (5, 5))
+        rhs, fault = self.folder / "out/poisson2d:8_b.mtx", rows_of(self.folder / "out")[0]["fault"]
+        report = self.report("solve", "poisson2d:8", "-rhs", rhs, "-ksp_rpcg_inject_at", fault)
+        self.assertEqual(report["repairs"], 1)
+
+    def test_a_stuck_bit_is_a_trial_that_replays(self):
+        study = ("poisson2d:8", "-trials", 20, "-ksp_rpcg_inject_bits", "48-51")
+        summary = self.campaign(*study, "-ksp_rpcg_inject_stuck", 1)
+        self.campaign(*study, out="flips")
+        stuck, flips = rows_of(self.folder / "out"), rows_of(self.folder / "flips")
+        self.assertEqual([row["fault"] for row in stuck], [row["fault"] for row in flips])
+        row = next(
+            row
+            for row, flip in zip(stuck, flips, strict=True)
+            if row["outcome"] == "wrong" and row["residual"] != flip["residual"]
+        )
+        report = self.report(*summary["matrices"]["poisson2d:8"]["replay"], row["fault"], status=1)
+        np.testing.assert_allclose(report["true_relative_residual"], float(row["residual"]), 1e-14)
+        result = rpcg("campaign", *study, "-ksp_rpcg_inject_rank", 0, "-out", self.folder / "rank")
+        self.assert_refused(result, "not for a campaign")
+
+    def test_the_sweep_agrees_with_campaigns_on_real_matrices(self):
+        data_file("nos6")
+        script = ROOT / "bench" / "campaigns.py"
+        result = launch(sys.executable, "-B", script, "sweep", self.folder, "--trials", 30)
+        pairs = re.findall(r"(\d+) / (\d+)", result.stdout)
+        self.assertEqual(len(pairs), 20, result.stderr)
+        self.assertEqual([swept for swept, _ in pairs], [real for _, real in pairs])
+        self.assertEqual(
+            int(pairs[0][1]),
+            summary_of(self.folder / "sweep_scaled")["detectors"]["scaled"]["detected"],
+        )
+
     def test_a_detectors_cost_includes_its_steps(self):
         for name, counts in self.summary["detectors"].items():
             self.assertGreaterEqual(counts["verification_cost"], 10 * counts["step_cost"], name)
