@@ -18,6 +18,7 @@ from cluster import Cluster, UnavailableError, send
 from host_faults import PROGRAMS, ROWS, SILENCE_SECONDS, Job
 
 ULFM = "--with-ft ulfm"
+MPIRUN = "mpirun -x RPCG_SILENCE_SECONDS"
 ENDLESS = "rpcg solve poisson2d:30 -ksp_norm_type none -pc_type none -ksp_monitor"
 
 
@@ -68,7 +69,7 @@ class Jobs(CommandTest):
 
     def test_under_plain_mpirun_a_frozen_rank_is_named_and_the_job_fails(self):
         for options in ["", ULFM] if has_ulfm() else [""]:
-            job = self.start(ENDLESS, options, launcher="mpirun")
+            job = self.start(ENDLESS, options, launcher=MPIRUN)
             job.await_lines("KSP Residual", 1)
             send(job.ranks["host2"], signal.SIGSTOP)
             self.assertEqual(job.end(), 3, job.output)
@@ -85,7 +86,7 @@ class Jobs(CommandTest):
     def test_mlmc_ends_with_one_rank_frozen_and_another_dead(self):
         require_ulfm()
         line = "rpcg mlmc -cells 8 -samples 1e8,1e7 -ksp_converged_reason"
-        job = self.start(line, ULFM, launcher="mpirun")
+        job = self.start(line, ULFM, launcher=MPIRUN)
         job.await_lines("Linear solve", 20)
         send(job.ranks["host2"], signal.SIGKILL)
         send(job.ranks["host3"], signal.SIGSTOP)
@@ -112,7 +113,7 @@ class Jobs(CommandTest):
             send(frozen, signal.SIGSTOP)
             self.assertEqual(self.start(line).end(), 0)
             written = {name: (self.folder / name).stat().st_ino for name in files}
-            send(frozen, signal.SIGCONT)
+            send([*frozen, old.process.pid], signal.SIGCONT)  # nsenter stops with its child
             self.assertEqual(old.end(), 2, old.output)
             self.assertIn("a later job has taken over", old.output)
             self.assertNotIn("silent", old.output)  # a job that is suspended whole goes on

@@ -78,7 +78,9 @@ class Decisions(CommandTest):
             self.assertRegex(launches[1], f"--map-by node --host a:2,b:2 -n {left} true -n 5$")
 
     def test_a_host_file_keeps_its_other_lines(self):
-        (self.folder / "nodes").write_bytes(b"# ours\r\na slots=2 # fast\r\n\r\ndead\tslots=2\r\nb")
+        (self.folder / "nodes").write_bytes(
+            b"\xef\xbb\xbf# ours\r\na slots=2 # fast\r\n\r\ndead\tslots=2\r\nb"
+        )
         _, launches = self.job("--hostfile nodes -n 5 true", "exit 137", "exit 0")
         self.assertEqual((self.folder / "hostfile").read_text(), "a slots=2\nb\n")
         self.assertIn("-n 3 true", launches[1])
