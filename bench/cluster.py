@@ -148,7 +148,7 @@ class Cluster:
         found = []
         for pid in self.processes(host):
             with contextlib.suppress(OSError):
-                if b"OMPI_COMM_WORLD_RANK=" in Path(f"/proc/{pid}/environ").read_bytes():
+                if b"PMIX_RANK=" in Path(f"/proc/{pid}/environ").read_bytes():
                     found.append(pid)
         return found
 

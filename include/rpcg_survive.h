@@ -8,7 +8,8 @@
 
 /* In place of MPI_Init(), before PetscInitialize(); call MPI_Finalize() after PetscFinalize(). With
    ULFM, PETSC_COMM_WORLD becomes MPI_COMM_SELF, since PETSc could not end on a world with dead
-   ranks, and MPI_COMM_WORLD returns its errors. */
+   ranks, MPI_COMM_WORLD returns its errors, and SIGPIPE is blocked. With any MPI it starts two
+   threads that end the job if a rank is frozen or cut off: see docs/clusters.md. */
 RPCG_EXTERN PetscErrorCode RpcgSurviveInitialize(int *argc, char ***argv);
 /* What this job lacks to survive a death, as a phrase; or NULL if nothing. */
 RPCG_EXTERN const char *RpcgSurviveMissing(void);
