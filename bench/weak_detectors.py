@@ -18,7 +18,7 @@ from tables import print_table
 
 DETECTORS = ("chen", "gap_alpha", "energy")
 MATRICES = ("1138_bus", "494_bus", "685_bus", "nos1", "bcsstk03", "bcsstk14")
-# The fixed plans: half, once and twice the best M, for the model's D and for D = 2.
+# The fixed plans: half, once and twice the best M, for the model's D and for D = 2, and replicated.
 SWEEP = ("-costs", "1,1,1.5", "-scales", "0.5,1,2", "-latencies", "0,2", "-budget", "1e5")
 
 
@@ -26,7 +26,7 @@ def measure(detector: str, matrices: list[str], folder: Path) -> list[Row]:
     if not (folder / "report.json").is_file():
         example = Path(os.environ["RPCG_BUILD"]) / "lib" / "libdetector.so"
         command = ["rpcg", "validate", *matrices, *SWEEP, "-dll_append", str(example)]
-        command += ["-detector", detector, "-series", f"{detector},auto,profiled"]
+        command += ["-detector", detector, "-series", f"{detector},replicate,auto,profiled"]
         command += ["-out", str(folder), "-report", str(folder / "report.json")]
         status = subprocess.run(command, stdout=sys.stderr, check=False).returncode
         if status not in (0, 1):  # 1 is for solves that did not converge, which are counted

@@ -53,7 +53,8 @@ def parameters(rows: list[Row]) -> str:
     solves = " to ".join(dict.fromkeys(f"{f(column(rows, 'solves')):.0f}" for f in (min, max)))
     parts = [
         f"{rows[0]['matrices']}: {costs}",
-        f"{describe(rows, trials='-trials {}', seed='seed {}')}; {solves} solves a point",
+        describe(rows, trials="{} trials a threshold", seed="seed {}"),
+        f"{solves} solves a point",
         "Bars are 95% intervals, and a grey band marks the best threshold",
     ]
     if select(rows, threshold="0"):

@@ -30,7 +30,9 @@ static void write_row(FILE *stream, int version, json_t *row, bool header) {
   json_object_foreach(row, key, value) {
     (void)fputc(',', stream);
     if (json_is_string(value)) write_text(stream, json_string_value(value));
-    if (json_is_number(value)) (void)fprintf(stream, "%.9g", json_number_value(value));
+    if (json_is_integer(value))
+      (void)fprintf(stream, "%" JSON_INTEGER_FORMAT, json_integer_value(value));
+    if (json_is_real(value)) (void)fprintf(stream, "%.9g", json_real_value(value));
     if (json_is_boolean(value)) (void)fputc(json_is_true(value) ? '1' : '0', stream);
   }
   (void)fputc('\n', stream);

@@ -57,7 +57,10 @@ static PetscErrorCode read_detector(Model *model) {
     char cause[256];
     REFUSE_UNLESS(!profile_read(path, profile, cause, sizeof cause), "%s: %s", path, cause);
   }
-  if (!isnan(late_cost)) profile->late_cost = late_cost;
+  if (!isnan(late_cost)) {
+    profile->late_cost = late_cost;
+    profile->late_cost_assumed = false;
+  }
   const bool bounds = latency && profile->late_cost == 0;
   REFUSE_UNLESS(!path || !bounds,
                 "%s has no cost of late faults: give -late_cost with -latency, or leave that out",

@@ -8,7 +8,7 @@
 
 #define STUDY_OPTIONS_HELP                                                                         \
   "  -costs C,R,V [-digest_cost H]   count these (H: 0.5), not timed ones: runs repeat\n"          \
-  "  -trials N        flips behind each profile (2000)\n"                                          \
+  "  -trials N        flips for a profile's costs; a half to a twentieth for latencies (2000)\n"   \
   "  -precision P     wanted half width of a point's 95% interval, relative (0.02)\n"              \
   "  -budget N        iterations to spend on a point at most, beyond 3 solves (2e5)\n"             \
   "  -seeds N         solves for each point, in place of the two above\n"                          \

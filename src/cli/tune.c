@@ -71,10 +71,9 @@ static PetscErrorCode run(Invocation *invocation) {
 
   json_t *report = tuning_json(&tuning);
   json_object_update_new(report,
-                         json_pack("{sI sI so}", "trials", (json_int_t)settings.effort.flips,
-                                   "seed", (json_int_t)seed, "matrices", labels));
+                         json_pack("{sI so}", "seed", (json_int_t)seed, "matrices", labels));
   if (collective_is_root(invocation->comm)) write_results(&folder, &tuning, report);
-  if (tuning.best->failures) invocation->status = STATUS_NOT_CONVERGED;
+  if (!tuning_is_confirmed(tuning.best)) invocation->status = STATUS_NOT_CONVERGED;
   PetscCall(report_write(invocation->comm, "tune", folder.report, report));
   tuning_free(&tuning);
   for (int i = 0; i < count; i++) PetscCall(study_destroy_system(&systems[i]));

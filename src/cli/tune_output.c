@@ -91,7 +91,12 @@ void tuning_print(const Tuning *tuning, const char *profile) {
   for (int i = 0; i < tuning->count; i++)
     print_point(&tuning->points[i], &tuning->points[i] == tuning->best);
 
-  printf("\nUse these options:\n");
+  if (tuning->step_cost > 0)
+    printf("The detector's step adds %.0f%% to each iteration, which its slowdowns include.\n",
+           100 * tuning->step_cost);
+  printf("\n%s\n", tuning_is_confirmed(tuning->best)
+                       ? "Use these options:"
+                       : "Real solves confirmed no plan. The model prefers these options:");
   print_options(plan_options(best), "\n");
   if (tuning->best != tuning->predicted_best)
     printf("The model preferred another row, but real solves were clearly faster with these.\n");
@@ -116,27 +121,28 @@ static json_t *point_json(const TuningPoint *point, bool best) {
   const Prediction *plan = &protection->plan;
   const bool partial = protection->mode == MODE_PARTIAL;
   const bool detects = partial && profile->detected_share > 0;
-  return json_pack("{ss so so so so so so so so sI so si so so so so so sI sI sb so}", //
-                   "mode", simulator_mode_names[protection->mode],                     //
-                   "threshold", number_if(partial, protection->detector.threshold),    //
-                   "detected_share", number_if(partial, profile->detected_share),      //
-                   "prompt_share", number_if(detects, profile->recall),                //
-                   "mean_latency", number_if(detects, mean_latency(profile)),          //
-                   "longest_latency", count_if(detects, profile->latency),             //
-                   "false_alarm_rate", number_if(partial, profile->false_alarm_rate),  //
-                   "late_cost", number_if(partial, profile->late_cost),                //
-                   "missed_cost", number_if(partial, profile->missed_cost),            //
-                   "segment", (json_int_t)plan->segment,                               //
-                   "latency", count_if(partial, plan->latency),                        //
-                   "checkpoints", plan->checkpoints,                                   //
-                   "late_share", number_if(partial, plan->late_share),                 //
-                   "predicted", json_number_or_null(plan->slowdown),                   //
-                   "measured", json_number_or_null(point->measured),                   //
-                   "half_width", json_number_or_null(point->half_width),               //
-                   "wall", json_number_or_null(point->wall),                           //
-                   "solves", (json_int_t)point->solves,                                //
-                   "not_converged", (json_int_t)point->failures,                       //
-                   "best", best,                                                       //
+  return json_pack("{ss so so so so so so so so sI so si so so so so so sI sI so sb so}", //
+                   "mode", simulator_mode_names[protection->mode],                        //
+                   "threshold", number_if(partial, protection->detector.threshold),       //
+                   "detected_share", number_if(partial, profile->detected_share),         //
+                   "prompt_share", number_if(detects, profile->recall),                   //
+                   "mean_latency", number_if(detects, mean_latency(profile)),             //
+                   "longest_latency", count_if(detects, profile->latency),                //
+                   "false_alarm_rate", number_if(partial, profile->false_alarm_rate),     //
+                   "late_cost", number_if(partial, profile->late_cost),                   //
+                   "missed_cost", number_if(partial, profile->missed_cost),               //
+                   "segment", (json_int_t)plan->segment,                                  //
+                   "latency", count_if(partial, plan->latency),                           //
+                   "checkpoints", plan->checkpoints,                                      //
+                   "late_share", number_if(partial, plan->late_share),                    //
+                   "predicted", json_number_or_null(plan->slowdown),                      //
+                   "measured", json_number_or_null(point->measured),                      //
+                   "half_width", json_number_or_null(point->half_width),                  //
+                   "wall", json_number_or_null(point->wall),                              //
+                   "solves", (json_int_t)point->solves,                                   //
+                   "not_converged", (json_int_t)point->failures,                          //
+                   "trials", count_if(partial, point->trials),                            //
+                   "best", best,                                                          //
                    "options", plan_options(protection));
 }
 
@@ -146,11 +152,11 @@ json_t *tuning_json(const Tuning *tuning) {
   for (int i = 0; i < tuning->count; i++)
     json_array_append_new(points,
                           point_json(&tuning->points[i], &tuning->points[i] == tuning->best));
-  return json_pack("{so sf so so so so}", "detector", json_text(best->detector.name), "error_rate",
-                   best->model.error_rate, "costs", model_options_costs_json(&tuning->costs),
-                   "best", point_json(tuning->best, true), "predicted_best",
-                   point_json(tuning->predicted_best, tuning->predicted_best == tuning->best),
-                   "points", points);
+  return json_pack(
+      "{so sf so sf so so so}", "detector", json_text(best->detector.name), "error_rate",
+      best->model.error_rate, "costs", model_options_costs_json(&tuning->costs), "step_cost",
+      tuning->step_cost, "best", point_json(tuning->best, true), "predicted_best",
+      point_json(tuning->predicted_best, tuning->predicted_best == tuning->best), "points", points);
 }
 
 int tuning_write_csv(const char *path, const json_t *tuning, const json_t *labels) {
@@ -168,7 +174,7 @@ int tuning_write_csv(const char *path, const json_t *tuning, const json_t *label
     json_t *row = json_pack("{sO sO sO sO sO sO sO sO}", "matrices", matrices,       //
                             "detector", json_object_get(tuning, "detector"),         //
                             "error_rate", json_object_get(tuning, "error_rate"),     //
-                            "trials", json_object_get(tuning, "trials"),             //
+                            "step_cost", json_object_get(tuning, "step_cost"),       //
                             "seed", json_object_get(tuning, "seed"),                 //
                             "checkpoint_cost", json_object_get(costs, "checkpoint"), //
                             "recovery_cost", json_object_get(costs, "recovery"),     //

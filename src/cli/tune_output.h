@@ -10,7 +10,7 @@
 void tuning_print(const Tuning *tuning, const char *profile);
 /* A new object with `costs`, `points`, `best` and `predicted_best`. */
 json_t *tuning_json(const Tuning *tuning);
-/* The points of such an object that has `trials` and `seed` too, each with the matrices' labels.
+/* The points of such an object that has `seed` too, each with the matrices' labels.
  * Returns 0 or an errno value. */
 int tuning_write_csv(const char *path, const json_t *tuning, const json_t *labels);
 

@@ -83,6 +83,7 @@ static PetscErrorCode read_detector(Job *job, bool *chosen) {
   PetscCall(study_option_text("-profile", &path));
   REFUSE_UNLESS(!path || !profile_read(path, &job->profile, cause, sizeof cause), "%s: %s", path,
                 cause);
+  if (path) model_assume_late_cost(&job->profile); /* as a solve would */
   settings->profile = path ? &job->profile : NULL;
   if (!name && measured[0]) name = measured;
   *chosen = name != NULL;

@@ -59,6 +59,9 @@ void validation_print(const Validation *validation) {
   printf("%-10s %-12s %7s %4s %6s %10s %9s %6s %7s %7s\n", "series", "rate", "segment", "D",
          "seeds", "predicted", "measured", "+-", "off by", "wall");
   for (int i = 0; i < validation->point_count; i++) print_point(validation, &validation->points[i]);
+  if (validation->left_out)
+    printf("Left out for a predicted slowdown above %g: %d of the points\n", SLOWDOWN_MOST_TRIED,
+           validation->left_out);
   printf("\n");
   (void)fflush(stdout);
 }
@@ -74,7 +77,7 @@ static json_t *point_json(const Validation *validation, const ValidationPoint *p
   const Slowdown *slowdown = &point->slowdown;
   const double threshold = protection->detector.threshold;
   return json_pack(
-      "{ss ss sf sf so so sI sf sf so sf sf so sf sf sf sI ss so sf so sf sf sf}", "series",
+      "{ss ss sf sf so so sI sf sf so sf sf so sf sf sf sI ss so sf so sf sf sf sf}", "series",
       point->series.name, "mode", simulator_mode_names[protection->mode], "error_rate",
       model->error_rate, "later_error_rate", protection->later_error_rate, "segment",
       count_or_null(plan->segment), "checkpoints", count_or_null(plan->checkpoints), "seeds",
@@ -87,7 +90,8 @@ static json_t *point_json(const Validation *validation, const ValidationPoint *p
       (json_int_t)slowdown->failures, "detector", protection->detector.name, "threshold",
       threshold > 0 ? json_real(threshold) : json_null(), "recall", model->profile.recall,
       "latency", count_or_null(plan->latency), "checkpoint_cost", model->costs.checkpoint,
-      "recovery_cost", model->costs.recovery, "verification_cost", model->costs.verification);
+      "recovery_cost", model->costs.recovery, "verification_cost", model->costs.verification,
+      "step_cost", protection->step_cost);
 }
 
 json_t *validation_json(const Validation *validation) {

@@ -7,6 +7,12 @@
 const Costs MODEL_TYPICAL_COSTS = {
     .checkpoint = 1, .recovery = 1, .verification = 1.5, .digest = 0.5};
 
+/* In iterations: a restart midway through a solve of a few hundred. */
+static const double TYPICAL_LATE_COST = 100;
+/* Two checkpoints span this latency at any M. A detector that needs no more gets its whole latency
+   unless its late cost was measured, so that no fault it detects costs a restart. */
+enum { SHORT_LATENCY = 2 };
+
 int model_latency_at_risk(double recall, double risk) {
   /* Where (1 − θ)^d equals the risk, as 0.1^6 does 1e-6, rounding must not add an iteration. */
   const double slack = 1e-9;
@@ -23,6 +29,12 @@ double model_survival(const Profile *profile, long distance) {
 
 int model_checkpoints(int latency, long segment) {
   return latency <= 1 ? 1 : (int)((latency - 2) / segment) + 2;
+}
+
+void model_assume_late_cost(Profile *profile) {
+  if (profile->late_cost > 0 || profile->latency <= SHORT_LATENCY) return;
+  profile->late_cost = TYPICAL_LATE_COST;
+  profile->late_cost_assumed = true;
 }
 
 LatencyRange model_latencies(const Profile *profile, LatencyRange wanted) {

@@ -17,9 +17,6 @@
 #define MODEL_MAX_SEGMENT 1000000000L
 /* In iterations. Far beyond any real operation, and far from overflow. */
 #define MODEL_MAX_COST 1e9
-/* As a profile's late cost where none was measured: a restart midway through a solve of a few
-   hundred iterations. */
-#define MODEL_TYPICAL_LATE_COST 100.0
 /* As a digest's cost: replication stores every attempt, as the paper's does. */
 #define MODEL_STORED_ATTEMPTS (-1.0)
 
@@ -54,6 +51,9 @@ double model_survival(const Profile *profile, long distance);
 /* k = ⌈(D − 1)/M⌉ + 1 */
 int model_checkpoints(int latency, long segment);
 
+/* For a real detector whose late cost was not measured: gives it a typical one, unless its latency
+   is too short to be worth cutting. */
+void model_assume_late_cost(Profile *profile);
 /* The values of D that the model has to choose from, with both bounds. */
 LatencyRange model_latencies(const Profile *profile, LatencyRange wanted);
 

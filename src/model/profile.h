@@ -2,6 +2,8 @@
 #ifndef RPCG_MODEL_PROFILE_H
 #define RPCG_MODEL_PROFILE_H
 
+#include <stdbool.h>
+
 enum { PROFILE_NAME_SIZE = 64 };
 
 typedef struct {
@@ -18,6 +20,7 @@ typedef struct {
   double false_alarm_rate; /* for each kept iteration, of those that last until a test is relaxed */
 
   char detector[PROFILE_NAME_SIZE]; /* the start of its name, or "" */
+  bool late_cost_assumed; /* not measured: the scheduler then lets it grow with the solve */
 } Profile;
 
 /* The values that D may take. A bound of 0 is none. */

@@ -162,7 +162,7 @@ static double current_rate(const Scheduler *scheduler) {
 
 static Profile current_profile(const Scheduler *scheduler) {
   Profile profile = scheduler->settings.profile;
-  if (scheduler->settings.late_cost_assumed)
+  if (profile.late_cost_assumed)
     profile.late_cost = fmax(profile.late_cost, RESTART_LOSS * (double)scheduler->position);
   return profile;
 }

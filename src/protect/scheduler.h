@@ -17,7 +17,6 @@ typedef struct {
   double mtbf;                               /* seconds; 0: not given */
   Profile profile;                           /* borrowed for the solve */
   LatencyRange latencies;                    /* to choose D from, if the profile has a late cost */
-  bool late_cost_assumed;                    /* not measured: it then grows with the solve */
   bool costs_given;                          /* else they are timed */
   double checkpoint, recovery, verification; /* in iterations */
   int max_checkpoints;

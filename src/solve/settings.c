@@ -13,9 +13,6 @@ const char *const path_names[] = {"auto", "general", "tuned", NULL};
 /* Of single flips in PCG's vectors, those that are rounded away at once: from the campaign
    with Jacobi in docs/detectors.md. */
 #define MASKED_SHARE 0.08
-/* Two checkpoints span this latency at any M. A detector that needs no more gets its whole latency
-   unless its late cost was measured, so that no fault it detects costs a restart. */
-enum { SHORT_LATENCY = 2 };
 
 PetscErrorCode settings_default(Settings *settings) {
   *settings = (Settings){.recurrence = &recurrence_standard,
@@ -59,7 +56,7 @@ SchedulerSettings settings_schedule(const Settings *settings) {
                                                           : MODE_AUTO;
   schedule.profile = settings->profile_path ? settings->profile : own_profile(settings->detector);
   Profile *profile = &schedule.profile;
-  const bool measured = profile->late_cost > 0;
+  const bool measured = profile->late_cost > 0 && !profile->late_cost_assumed;
 
   if (settings->recall > 0 || (settings->latency && !measured)) {
     /* Numbers describe the paper's detector, which sees every fault in the end. */
@@ -69,9 +66,8 @@ SchedulerSettings settings_schedule(const Settings *settings) {
                          .detected_share = 1};
   } else if (measured) {
     schedule.latencies = (LatencyRange){settings->latency, settings->latency};
-  } else if (profile->latency > SHORT_LATENCY) {
-    profile->late_cost = MODEL_TYPICAL_LATE_COST;
-    schedule.late_cost_assumed = true;
+  } else {
+    model_assume_late_cost(profile);
   }
   return schedule;
 }

@@ -90,8 +90,10 @@ static bool read_document(const json_t *document, Profile *profile, Cause cause)
       !read_chance(document, "false_alarm", &profile->false_alarm, cause))
     return false;
   if (profile->false_alarm == 1) return refuse(cause, "\"false_alarm\" must be below 1");
+  const bool assumed = version > 1 && json_is_null(json_object_get(document, "late_cost"));
+  if (assumed) model_assume_late_cost(profile);
   if (version > 1 &&
-      (!read_cost(document, "late_cost", &profile->late_cost, cause) ||
+      ((!assumed && !read_cost(document, "late_cost", &profile->late_cost, cause)) ||
        !read_cost(document, "missed_cost", &profile->missed_cost, cause) ||
        !read_chance(document, "false_alarm_rate", &profile->false_alarm_rate, cause)))
     return false;
@@ -139,11 +141,12 @@ int profile_write(const char *path, const char *detector, const Profile *profile
   for (int d = 0; survival && d < profile->latency; d++)
     json_array_append_new(survival, json_number_or_null(profile->survival[d]));
   json_t *document = json_pack(
-      "{ss si so sf si sf sf sf sf sf sf so*}", "format", FORMAT, "version", VERSION, "detector",
+      "{ss si so sf si sf sf sf sf so sf so*}", "format", FORMAT, "version", VERSION, "detector",
       json_text(detector), "recall", profile->recall, "latency", profile->latency, "detected_share",
       profile->detected_share, "masked_share", profile->masked_share, "false_alarm",
       profile->false_alarm, "false_alarm_rate", profile->false_alarm_rate, "late_cost",
-      profile->late_cost, "missed_cost", profile->missed_cost, "survival", survival);
+      profile->late_cost_assumed ? json_null() : json_real(profile->late_cost), "missed_cost",
+      profile->missed_cost, "survival", survival);
   Profile read_back = {0};
   const bool valid = read_document(document, &read_back, (Cause){NULL, 0});
   const int status = valid ? output_json(path, document) : EINVAL;

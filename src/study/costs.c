@@ -1,5 +1,7 @@
 #include "study/costs.h"
 
+#include "study/campaign/costs.h"
+
 enum {
   TIMINGS = 101, /* of each kind, for a median that the machine's noise does not move */
   SHORT_SEGMENT = 8,
@@ -83,5 +85,21 @@ PetscErrorCode study_measure_costs(const StudySystem *system, DetectorSetting de
                    .recovery = medians[GAP_RECOVERY] / unit,
                    .verification = medians[GAP_VERIFICATION] / unit,
                    .digest = fmax(two_digests / 2 / unit, 0)};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode study_measure_step(const StudySystem *system, const char *detector, double *cost) {
+  const Campaign campaign = {.create_solver = system->create_solver};
+  Roster roster;
+  PetscFunctionBeginUser;
+  PetscCall(roster_of_one(detector, &roster));
+  json_t *own = json_object();
+  json_t *facts = json_pack("{sI s{so}}", "iterations", (json_int_t)system->iterations, "detectors",
+                            detector, own);
+  PetscCall(costs_measure(&campaign, &roster, system->matrix, system->rhs, facts));
+  *cost = json_number_value(json_object_get(own, "step_cost"));
+  json_decref(facts);
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, cost, 1, MPI_DOUBLE, MPI_MAX,
+                             PetscObjectComm((PetscObject)system->matrix)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -9,5 +9,7 @@
    step. Collective. */
 PetscErrorCode study_measure_costs(const StudySystem *system, DetectorSetting detector,
                                    Costs *costs);
+/* What that step adds to an iteration without a detector, as a share of it. Collective. */
+PetscErrorCode study_measure_step(const StudySystem *system, const char *detector, double *cost);
 
 #endif

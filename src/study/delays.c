@@ -61,6 +61,7 @@ static PetscErrorCode solve_protected(const StudySystem *system, DetectorSetting
                                       double rate, long solve, Counts *counts) {
   KSP ksp;
   PetscInt iterations;
+  KSPConvergedReason reason;
   PetscFunctionBeginUser;
   PetscCall(study_create_solver(system, detector, RPCG_MODE_PARTIAL, DELAYS_SEGMENT, &ksp));
   PetscCall(KSPRpcgSetLatency(ksp, DELAYS_LATENCY));
@@ -69,8 +70,11 @@ static PetscErrorCode solve_protected(const StudySystem *system, DetectorSetting
   PetscCall(KSPRpcgAddObserver(ksp, count_event, counts));
   PetscCall(study_solve(system, ksp, NULL));
   PetscCall(KSPGetIterationNumber(ksp, &iterations));
+  PetscCall(KSPGetConvergedReason(ksp, &reason));
   PetscCall(KSPDestroy(&ksp));
-  counts->kept += iterations;
+  /* A solve that gives up returns an early iteration, but has lost as much as one that is cut off.
+   */
+  counts->kept += reason > 0 ? (double)iterations : LIMIT_FACTOR * (double)system->iterations;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -55,6 +55,7 @@ static bool fit_latencies(const Latencies *latencies, Profile *profile) {
 /* Late faults cost a restart, unless they are so small that the test is relaxed instead. The rest
    of the delay is the missed faults'. */
 static bool fit_costs(const Delays *delays, Profile *profile) {
+  profile->late_cost = LEAST_LATE_COST; /* with any, the model takes the D that it is given */
   const Model measured = {.profile = *profile, .latencies = {DELAYS_LATENCY, DELAYS_LATENCY}};
   Prediction plan;
   if (!model_partial(&measured, DELAYS_SEGMENT, 0, &plan)) return false;
@@ -72,8 +73,9 @@ static bool fit_costs(const Delays *delays, Profile *profile) {
 bool evidence_fit(const Evidence *evidence, Profile *profile) {
   const double flips = (double)evidence->flips;
   *profile = (Profile){.detected_share = (double)evidence->latencies.total / flips,
-                       .masked_share = (double)evidence->masked / flips,
-                       .late_cost = MODEL_TYPICAL_LATE_COST};
-  return fit_latencies(&evidence->latencies, profile) &&
-         (!(evidence->delays.flips > 0) || fit_costs(&evidence->delays, profile));
+                       .masked_share = (double)evidence->masked / flips};
+  if (!fit_latencies(&evidence->latencies, profile)) return false;
+  if (evidence->delays.flips > 0) return fit_costs(&evidence->delays, profile);
+  model_assume_late_cost(profile);
+  return true;
 }

@@ -38,7 +38,7 @@ typedef struct {
 /* `latency` is at least 1. False when memory is short. */
 bool latencies_add(Latencies *latencies, long latency);
 void latencies_free(Latencies *latencies);
-/* Needs a flip at least. Without delays, the late cost is a typical one and the others are 0. The
+/* Needs a flip at least. Without delays, the late cost is assumed and the others are 0. The
    caller frees the profile with profile_free(). False when memory is short. */
 bool evidence_fit(const Evidence *evidence, Profile *profile);
 

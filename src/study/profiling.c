@@ -7,8 +7,8 @@ enum {
   LIMIT_FACTOR = 3, /* a trial is cut off at this multiple of the fault-free iterations */
   /* The trials take this many iterations for each flip that was asked for, within bounds. */
   ITERATIONS_A_FLIP = 200,
-  LEAST_THRIFT = 2,
-  MOST_THRIFT = 20
+  LEAST_DIVISOR = 2,
+  MOST_DIVISOR = 20
 };
 
 /* A flip in the trial's iteration, or none if that is 0. */
@@ -29,17 +29,14 @@ static PetscErrorCode run_trial(const StudySystem *system, KSP ksp, Watch *watch
    iterations. */
 static PetscErrorCode measure_latencies(const StudySystem *system, DetectorSetting detector,
                                         long trials, Evidence *evidence) {
-  Roster roster = {0};
+  Roster roster;
   Trial trial = {0};
   Watch *watch;
   Vec reference;
   KSP ksp;
 
   PetscFunctionBeginUser;
-  json_t *names = json_pack("[s]", detector.name);
-  const bool found = !roster_fill(&roster, names);
-  json_decref(names);
-  PetscCheck(found, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG, "%s cannot watch", detector.name);
+  PetscCall(roster_of_one(detector.name, &roster));
   PetscCall(study_create_solver(system, detector, RPCG_MODE_NONE, TRIAL_SEGMENT, &ksp));
   PetscCall(study_limit(ksp, LIMIT_FACTOR * (PetscInt64)system->iterations));
   PetscCall(watch_create(ksp, &roster, TRIAL_FOLLOW, &trial, &watch));
@@ -67,12 +64,12 @@ static PetscErrorCode measure_latencies(const StudySystem *system, DetectorSetti
 
 PetscErrorCode profiling_measure(const StudySystem *system, DetectorSetting detector, long flips,
                                  Evidence *evidence) {
-  const double thrift =
-      fmin(fmax((double)system->iterations / ITERATIONS_A_FLIP, LEAST_THRIFT), MOST_THRIFT);
+  const double divisor =
+      fmin(fmax((double)system->iterations / ITERATIONS_A_FLIP, LEAST_DIVISOR), MOST_DIVISOR);
   Delays delays;
 
   PetscFunctionBeginUser;
-  PetscCall(measure_latencies(system, detector, (long)ceil((double)flips / thrift), evidence));
+  PetscCall(measure_latencies(system, detector, (long)ceil((double)flips / divisor), evidence));
   PetscCheck(evidence->flips > 0, PetscObjectComm((PetscObject)system->matrix),
              PETSC_ERR_USER_INPUT,
              "none of -ksp_rpcg_inject_targets can be struck in an unprotected solve, in which "

@@ -2,8 +2,9 @@
 
 enum {
   MAX_CHECKPOINTS = 8, /* the solver's default */
-  /* The solves that foresee a point's spread get this share of its budget, and at most so many. */
-  PILOT_THRIFT = 10,
+  /* The solves that foresee a point's spread get one part in this many of its budget, and are at
+     most so many. */
+  PILOT_DIVISOR = 10,
   MOST_PILOTS = 100,
   LEAST_SEEDS = 3, /* of two, the 95% interval is 13 standard errors */
   /* Expected in a point. Rare faults make much of the mean, and a few seeds may meet none. */
@@ -52,8 +53,9 @@ static PetscErrorCode create_solver(const StudySystem *system, const Protection 
 
 /* Each replicated segment has a recovery before its second attempt, which is no rollback. A restart
    recomputes the residual, as a verification does. */
-static PetscErrorCode add_sample(const StudySystem *system, const Costs *costs, KSP ksp,
+static PetscErrorCode add_sample(const StudySystem *system, const Protection *protection, KSP ksp,
                                  double seconds, Slowdown *slowdown) {
+  const Costs *costs = &protection->model.costs;
   const struct {
     RpcgCount count;
     double cost;
@@ -76,6 +78,7 @@ static PetscErrorCode add_sample(const StudySystem *system, const Costs *costs, 
     time += items[i].cost * (double)count;
     if (items[i].samples) sample_mean_add(items[i].samples, (double)count);
   }
+  time *= 1 + protection->step_cost;
   PetscCall(KSPGetIterationNumber(ksp, &kept));
   PetscCall(KSPGetConvergedReason(ksp, &reason));
   sample_mean_add(&slowdown->counted, time / system->iterations);
@@ -100,7 +103,7 @@ static PetscErrorCode solve_seeds(const StudySystem *system, const Protection *p
     if (jump.later_error_rate != protection->model.error_rate)
       PetscCall(KSPRpcgAddObserver(ksp, jump_midway, &jump));
     PetscCall(study_solve(system, ksp, &seconds));
-    PetscCall(add_sample(system, &protection->model.costs, ksp, seconds, slowdown));
+    PetscCall(add_sample(system, protection, ksp, seconds, slowdown));
     PetscCall(KSPDestroy(&ksp));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -117,7 +120,7 @@ static PetscErrorCode count_seeds(const StudySystem *system, const Protection *p
   Slowdown pilot = {0};
 
   PetscFunctionBeginUser;
-  const long pilots = (long)fmin(affordable / PILOT_THRIFT, MOST_PILOTS);
+  const long pilots = (long)fmin(affordable / PILOT_DIVISOR, MOST_PILOTS);
   if (pilots < LEAST_SEEDS) wanted = affordable;
   if (wanted < affordable) {
     PetscCall(solve_seeds(system, protection, effort, (long)affordable + 1, pilots, &pilot));

@@ -25,6 +25,7 @@ typedef struct {
   Model model; /* with the rate of the faults, and the costs to count; its profile is borrowed */
   double later_error_rate; /* from the middle of the solve on */
   DetectorSetting detector;
+  double step_cost; /* what its step adds to each iteration, and so to the unit of the costs */
   Mode mode;
   const char *profile_path; /* for the scheduler of MODE_AUTO, or NULL */
   Prediction plan; /* for MODE_AUTO: the slowdown of the best fixed plan, with no segment */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "model/model.h"
 #include "store/profile.h"
 
 #define HEAD "{\"format\": \"rpcg-profile\", \"version\": 1, "
@@ -17,7 +18,7 @@ static void a_profile_is_read_back_bit_for_bit(void **state) {
   char path[] = "profile-XXXXXX", error[128];
   close(mkstemp(path));
   double survival[] = {1, 1.0 / 3, 1e-7};
-  const Profile written = {2.0 / 3, 3, survival, 0.61, 0.07, 1e-4, 30.5, 2.25, 1e-3, ""};
+  const Profile written = {2.0 / 3, 3, survival, 0.61, 0.07, 1e-4, 30.5, 2.25, 1e-3, "", false};
   Profile read = {0};
   assert_int_equal(profile_write(path, "say \"hi\"", &written), 0);
   survival[0] = 0.5;
@@ -43,6 +44,18 @@ static void an_editors_mark_and_line_ends_change_nothing(void **state) {
   assert_int_equal(profile.latency, 70);
   assert_null(profile.survival);
   assert_true(profile.late_cost == 0); /* version 1 is the paper's model */
+}
+
+static void a_late_cost_that_was_assumed_stays_so(void **state) {
+  (void)state;
+  char path[] = "profile-XXXXXX", error[128];
+  close(mkstemp(path));
+  Profile written = {.recall = 0.5, .latency = 9, .detected_share = 1}, read = {0};
+  model_assume_late_cost(&written);
+  assert_int_equal(profile_write(path, "chen", &written), 0);
+  assert_int_equal(profile_read(path, &read, error, sizeof error), 0);
+  assert_true(read.late_cost_assumed && read.late_cost > 0);
+  unlink(path);
 }
 
 static void each_mistake_is_named(void **state) {
@@ -83,6 +96,7 @@ int main(void) {
   const struct CMUnitTest tests[] = {
       cmocka_unit_test(a_profile_is_read_back_bit_for_bit),
       cmocka_unit_test(an_editors_mark_and_line_ends_change_nothing),
+      cmocka_unit_test(a_late_cost_that_was_assumed_stays_so),
       cmocka_unit_test(each_mistake_is_named),
       cmocka_unit_test(a_missing_file_a_folder_and_an_endless_file_are_refused)};
   return cmocka_run_group_tests(tests, NULL, NULL);

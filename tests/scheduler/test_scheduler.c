@@ -177,7 +177,7 @@ static void d_grows_with_what_a_restart_would_lose_unless_that_was_measured(void
   settings.profile =
       (Profile){.recall = 0.8, .latency = 200, .detected_share = 1, .late_cost = 100};
   for (int assumed = 0; assumed < 2; assumed++) {
-    settings.late_cost_assumed = assumed;
+    settings.profile.late_cost_assumed = assumed;
     const Plan early = begin(*state, settings);
     assert_true(early.mode == MODE_PARTIAL && early.latency == 1 && early.checkpoints == 1);
     observe(*state, 1, (Observation){.position = 20000, .executed = 10});

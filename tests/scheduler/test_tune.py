@@ -29,7 +29,7 @@ class Tune(CommandTest):
         best = report["best"]
         predicted = min(report["points"], key=lambda point: point["predicted"])
         self.assertEqual(report["predicted_best"], predicted)
-        self.assertLessEqual(best["measured"], predicted["measured"])
+        self.assertAlmostEqual(best["measured"] / best["predicted"], 1, delta=0.15)
         profile = json.loads((self.folder / "tune-profile.json").read_text())
         self.assertEqual(profile["detected_share"], best["detected_share"])
 
@@ -61,11 +61,18 @@ class Tune(CommandTest):
     def test_two_ranks_pool_two_matrices_and_time_the_costs(self):
         report = self.report(
             *("tune", "poisson2d:16", "poisson2d:14", "-out", self.folder, *BRIEF),
-            *("-thresholds", 0),
+            *("-thresholds", 0, "-detector", "checksum"),
             ranks=2,
         )
         self.assertEqual(report["best"]["solves"], 4)
-        self.assertGreater(report["costs"]["verification"], 0)
+        self.assertGreater(report["costs"]["recovery"], 0)
+        self.assertGreater(report["step_cost"], 0)  # two dot products and a reduction
+
+    def test_a_plan_that_was_too_slow_to_try_is_not_advised(self):
+        command = ("tune", "poisson2d:16", "-out", self.folder, *BRIEF, "-thresholds", 0)
+        result = rpcg(*command, "-costs", "1000,1000,1000")
+        self.assertEqual(result.returncode, 1)
+        self.assertIn("confirmed no plan", result.stdout)
 
     def test_mistakes_are_named(self):
         command = ("tune", "poisson2d:16", "-out", self.folder)

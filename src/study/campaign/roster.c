@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compat/petsc.h"
+
 json_t *roster_all_names(void) {
   json_t *names = json_array();
   for (int i = 0; i < detectors_count(); i++)
@@ -22,6 +24,16 @@ const char *roster_fill(Roster *roster, const json_t *names) {
     roster->indices[roster->count++] = index;
   }
   return NULL;
+}
+
+PetscErrorCode roster_of_one(const char *name, Roster *roster) {
+  json_t *names = json_pack("[s]", name);
+  PetscFunctionBeginUser;
+  *roster = (Roster){0};
+  const bool found = !roster_fill(roster, names);
+  json_decref(names);
+  PetscCheck(found, PETSC_COMM_SELF, PETSC_ERR_ARG_WRONG, "%s is no detector with a test", name);
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 double sweep_threshold(int step) {

@@ -22,6 +22,8 @@ typedef struct {
 json_t *roster_all_names(void);
 /* Returns NULL, or the first name that is no such detector's. */
 const char *roster_fill(Roster *roster, const json_t *names);
+/* That detector alone, without a sweep. */
+PetscErrorCode roster_of_one(const char *name, Roster *roster);
 
 static inline const RpcgDetector *roster_get(const Roster *roster, int place) {
   return detectors_get(roster->indices[place]);

@@ -1,7 +1,6 @@
 #include "study/tuning/thresholds.h"
 
-#include <rpcg_detector.h>
-#include <stdlib.h>
+#include "study/campaign/roster.h"
 
 /* Powers of ten from the detector's own threshold. That usually lies a little above rounding, so
    there is more to try above it than below. */
@@ -33,13 +32,6 @@ static PetscErrorCode observe(PETSC_UNUSED KSP ksp, const RpcgEvent *event, void
   return PETSC_SUCCESS;
 }
 
-/* The very number that -ksp_rpcg_threshold 1eN gives. */
-static double power_of_ten(long exponent) {
-  char text[32];
-  (void)snprintf(text, sizeof text, "1e%ld", exponent);
-  return strtod(text, NULL);
-}
-
 PetscErrorCode thresholds_around_own(const StudySystem *system, const char *detector,
                                      Thresholds *thresholds) {
   Range range = {.least = INFINITY};
@@ -59,9 +51,10 @@ PetscErrorCode thresholds_around_own(const StudySystem *system, const char *dete
   *thresholds = (Thresholds){.count = !fixed};
   if (!(range.least > 0 && range.least <= range.largest && isfinite(range.largest)))
     PetscFunctionReturn(PETSC_SUCCESS);
-  const long middle = lround((log10(range.least) + log10(range.largest)) / 2);
+  const int middle = (int)lround((log10(range.least) + log10(range.largest)) / 2);
   for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(DECADES); i++) {
-    const double value = fixed && !DECADES[i] ? range.least : power_of_ten(middle + DECADES[i]);
+    const double value =
+        fixed && !DECADES[i] ? range.least : sweep_threshold(middle + DECADES[i] - SWEEP_FIRST);
     if (value > 0 && isfinite(value)) thresholds->values[thresholds->count++] = value;
   }
   PetscFunctionReturn(PETSC_SUCCESS);

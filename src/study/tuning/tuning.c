@@ -10,12 +10,16 @@ typedef struct {
   int count;
 } Sweep;
 
-static PetscErrorCode measure_costs(const Sweep *sweep, Costs *mean) {
+static PetscErrorCode measure_costs(const Sweep *sweep, Costs *mean, double *mean_step) {
   const DetectorSetting detector = {sweep->settings->detector, 0};
   PetscFunctionBeginUser;
   *mean = (Costs){0};
+  *mean_step = 0;
   for (int i = 0; i < sweep->count; i++) {
     Costs costs;
+    double step;
+    PetscCall(study_measure_step(&sweep->systems[i], detector.name, &step));
+    *mean_step += step / sweep->count;
     PetscCall(study_measure_costs(&sweep->systems[i], detector, &costs));
     mean->checkpoint += costs.checkpoint / sweep->count;
     mean->recovery += costs.recovery / sweep->count;
@@ -25,12 +29,14 @@ static PetscErrorCode measure_costs(const Sweep *sweep, Costs *mean) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode measure_profile(const Sweep *sweep, Protection *protection) {
+static PetscErrorCode measure_profile(const Sweep *sweep, TuningPoint *point) {
+  Protection *protection = &point->protection;
   Evidence evidence = {0};
   PetscFunctionBeginUser;
   for (int i = 0; i < sweep->count; i++)
     PetscCall(profiling_measure(&sweep->systems[i], protection->detector,
                                 sweep->settings->effort.flips, &evidence));
+  point->trials = evidence.flips;
   PetscCall(profiling_finish(&evidence, &protection->model.profile));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -50,7 +56,9 @@ static PetscErrorCode choose_plan(const Sweep *sweep, Protection *protection) {
 static PetscErrorCode try_plan(const Sweep *sweep, TuningPoint *point) {
   PetscFunctionBeginUser;
   PetscCall(choose_plan(sweep, &point->protection));
-  if (!(point->protection.plan.slowdown <= SLOWDOWN_MOST_TRIED)) {
+  const bool worth_trying = point->protection.plan.slowdown <= SLOWDOWN_MOST_TRIED;
+  point->protection.plan.slowdown *= 1 + point->protection.step_cost;
+  if (!worth_trying) {
     point->measured = point->half_width = point->wall = NAN;
     PetscFunctionReturn(PETSC_SUCCESS);
   }
@@ -69,7 +77,7 @@ static PetscErrorCode try_plan(const Sweep *sweep, TuningPoint *point) {
 }
 
 static bool is_better(const TuningPoint *point, const TuningPoint *other) {
-  if (!point->failures != !other->failures) return !point->failures;
+  if (tuning_is_confirmed(point) != tuning_is_confirmed(other)) return tuning_is_confirmed(point);
   return point->protection.plan.slowdown < other->protection.plan.slowdown;
 }
 
@@ -86,7 +94,7 @@ static const TuningPoint *confirm_best(const TuningPoint points[], int count) {
   const TuningPoint *best = predict_best(points, count);
   const double least = best->measured - best->half_width;
   for (const TuningPoint *point = points; point < points + count; point++)
-    if (!point->failures && point->measured + point->half_width < least &&
+    if (tuning_is_confirmed(point) && point->measured + point->half_width < least &&
         point->measured < best->measured)
       best = point;
   return best;
@@ -100,7 +108,8 @@ PetscErrorCode tuning_run(const TuningSettings *settings, int count, const Study
 
   PetscFunctionBeginUser;
   *result = (Tuning){.costs = settings->effort.costs};
-  if (!settings->effort.costs_given) PetscCall(measure_costs(&sweep, &result->costs));
+  if (!settings->effort.costs_given)
+    PetscCall(measure_costs(&sweep, &result->costs, &result->step_cost));
   if (!thresholds.count) PetscCall(thresholds_around_own(systems, settings->detector, &thresholds));
   for (int i = 0; i < thresholds.count; i++) {
     TuningPoint *point = &result->points[result->count++];
@@ -110,8 +119,9 @@ PetscErrorCode tuning_run(const TuningSettings *settings, int count, const Study
         (Protection){.model = {.error_rate = settings->error_rate, .costs = result->costs},
                      .later_error_rate = settings->error_rate,
                      .detector = {settings->detector, thresholds.values[i]},
+                     .step_cost = result->step_cost,
                      .mode = MODE_PARTIAL};
-    PetscCall(measure_profile(&sweep, &point->protection));
+    PetscCall(measure_profile(&sweep, point));
     PetscCall(try_plan(&sweep, point));
   }
   result->best_partial = confirm_best(result->points, result->count);
@@ -119,6 +129,7 @@ PetscErrorCode tuning_run(const TuningSettings *settings, int count, const Study
   TuningPoint *replicated = &result->points[result->count++];
   replicated->protection = result->best_partial->protection;
   replicated->protection.mode = MODE_REPLICATE;
+  replicated->protection.step_cost = 0; /* it has no need of this detector */
   PetscCall(try_plan(&sweep, replicated));
   result->predicted_best = predict_best(result->points, result->count);
   result->best = confirm_best(result->points, result->count);

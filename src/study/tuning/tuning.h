@@ -18,18 +18,25 @@ typedef struct {
   /* Means over the systems, and NaN for a plan that is predicted to be too slow to try. */
   double measured, half_width, wall;
   long solves, failures;
+  long trials; /* behind the shares and the latencies of its profile */
 } TuningPoint;
 
 typedef struct {
   Costs costs;
+  double step_cost; /* of the detector; 0 if the costs are given */
   /* Partial detection at each threshold, and then replication, which borrows a profile. */
   TuningPoint points[MAX_THRESHOLDS + 1];
   int count;
-  /* The least predicted slowdown, among the points whose solves all converged if there are any. */
+  /* The least predicted slowdown, among the points that are confirmed if there are any. */
   const TuningPoint *predicted_best;
   /* That point, unless real solves show another to be faster; and the same without replication. */
   const TuningPoint *best, *best_partial;
 } Tuning;
+
+/* Whether the point's plan was tried, and all its solves converged. */
+static inline bool tuning_is_confirmed(const TuningPoint *point) {
+  return point->solves > 0 && !point->failures;
+}
 
 /* The systems have their baselines. Progress goes to standard error. Collective. */
 PetscErrorCode tuning_run(const TuningSettings *settings, int count, const StudySystem systems[],

@@ -40,6 +40,7 @@ static PetscErrorCode make_profile(const Sweep *sweep, ValidationProfile *made) 
     made->profile.latency = settings->latency;
     made->profile.survival = NULL;
     made->profile.late_cost = 0;
+    made->profile.late_cost_assumed = false;
   } else {
     PetscCall(profiling_measure(sweep->system, setting_of(settings, made->detector),
                                 settings->effort.flips, &evidence));
@@ -56,6 +57,8 @@ static PetscErrorCode require_profile(const Sweep *sweep, const char *detector) 
   ValidationProfile *made = &result->profiles[result->profile_count++];
   made->detector = detector;
   PetscCall(make_profile(sweep, made));
+  if (!sweep->settings->effort.costs_given)
+    PetscCall(study_measure_step(sweep->system, detector, &made->step_cost));
   PetscCall(
       PetscSNPrintf(made->path, sizeof made->path, "%s%s.json", sweep->profile_prefix, detector));
   const int error =
@@ -83,7 +86,11 @@ static PetscErrorCode add_point(const Sweep *sweep, ValidationPoint point, long 
   PetscCall(slowdown_predict(&model, protection->mode, segment, &later));
   plan->slowdown = (plan->slowdown + later.slowdown) / 2;
   if (protection->mode == MODE_AUTO) *plan = (Prediction){.slowdown = plan->slowdown};
-  if (!(plan->slowdown <= SLOWDOWN_MOST_TRIED)) PetscFunctionReturn(PETSC_SUCCESS);
+  if (!(plan->slowdown <= SLOWDOWN_MOST_TRIED)) {
+    result->left_out++;
+    PetscFunctionReturn(PETSC_SUCCESS);
+  }
+  plan->slowdown *= 1 + protection->step_cost;
   for (int i = 0; i < result->point_count; i++)
     if (same_plan(&result->points[i], &point)) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscRealloc((size_t)(result->point_count + 1) * sizeof point, &result->points));
@@ -123,6 +130,7 @@ static PetscErrorCode add_points(const Sweep *sweep, Series series, double rate,
       .protection = {
           .model = {.error_rate = rate, .profile = known->profile, .costs = sweep->result->costs},
           .later_error_rate = later,
+          .step_cost = known->step_cost,
           .detector = setting_of(settings, detector),
           .mode = series.kind == SERIES_REPLICATE ? MODE_REPLICATE : MODE_PARTIAL}};
   const bool has_fixed_plans = series.kind != SERIES_AUTO && series.kind != SERIES_PROFILED;

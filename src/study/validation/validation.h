@@ -44,6 +44,7 @@ typedef struct {
 typedef struct {
   const char *detector; /* borrowed */
   Profile profile;
+  double step_cost;
   bool borrowed; /* its latencies are the settings' */
   char path[PETSC_MAX_PATH_LEN];
 } ValidationProfile;
@@ -55,6 +56,7 @@ typedef struct {
   ValidationProfile *profiles;
   ValidationPoint *points;
   int profile_count, point_count;
+  int left_out; /* points that were predicted to be too slow to try */
 } Validation;
 
 /* Measures the system, then sweeps. Each profile is written to `profile_prefix` followed by the
