@@ -24,6 +24,15 @@ static void inform_scheduler(Run *run) {
   run->observed = (Observation){0};
 }
 
+/* A late fault raises its alarm at any verification, and is recognised only by a replay that stops
+   at the same iteration. If every alarm shortened the segment, none would, so where faults may be
+   late every second failure keeps its plan. */
+static bool replays_same_segment(const Run *run) {
+  return run->settings->schedule.profile.late_cost > 0 && run->plan.mode == MODE_PARTIAL &&
+         run->forced_mode != MODE_REPLICATE && run->backoff.failures > 0 &&
+         run->backoff.failures % 2 == 0;
+}
+
 static int run_to_end(Run *run) {
   TRY(run_checkpoint(run));
   run->ring.entries[0].verified = true;
@@ -31,7 +40,8 @@ static int run_to_end(Run *run) {
 
   while (run->phase != PHASE_ENDED) {
     /* A change to replication would discard the checkpoint that awaits its verification. */
-    if (run->phase != PHASE_AWAITING_VERIFICATION) TRY(update_plan(run));
+    if (run->phase != PHASE_AWAITING_VERIFICATION && !replays_same_segment(run))
+      TRY(update_plan(run));
     const long length = backoff_segment(&run->backoff, run->plan.segment);
     TRY(run->plan.mode == MODE_REPLICATE ? replicate_segment(run, length)
                                          : partial_segment(run, length));

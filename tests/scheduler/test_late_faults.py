@@ -3,7 +3,7 @@
 import json
 import statistics
 
-from support import CommandTest, data_file, main, rpcg
+from support import BUILD, CommandTest, data_file, main, rpcg
 
 CHEN = ("-ksp_rpcg_detector", "chen")
 
@@ -26,6 +26,21 @@ class LateFaults(CommandTest):
         self.report(*solve, *fault, "-ksp_rpcg_mode", "none", status=1)
         report = self.report(*solve, *fault, "-ksp_rpcg_mode", "partial")
         self.assertEqual((report["alarms"], report["restarts"]), (0, 1))
+
+    def test_a_late_fault_is_recognised_before_its_alarms_pass_for_a_storm(self):
+        """The flip is in the last iteration of the first segment, and shows in the next."""
+        path = self.folder / "profile.json"
+        shares = {"recall": 0.5, "detected_share": 0.25, "masked_share": 0, "false_alarm": 0}
+        costs = {"false_alarm_rate": 0, "late_cost": 3, "missed_cost": 0}
+        head = {"format": "rpcg-profile", "version": 2, "latency": 50}
+        path.write_text(json.dumps(head | shares | costs))
+        report = self.report(
+            *("solve", "poisson2d:60", "-dll_append", BUILD / "lib" / "libdetector.so"),
+            *("-ksp_rpcg_detector", "energy", "-ksp_rpcg_profile", path),
+            *("-ksp_rpcg_costs", "1,1,1.5", "-ksp_rpcg_inject_at", "25:p:61:51"),
+        )
+        self.assertEqual(report["restarts"], 1)
+        self.assertLessEqual(report["alarms"], 2)
 
     def test_a_profile_of_another_detector_gets_one_warning(self):
         path = self.folder / "profile.json"
