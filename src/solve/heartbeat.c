@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "solve/pulse.h"
+#include "solve/ping.h"
 #include "store/launcher.h"
 
 #define VARIABLE "RPCG_SILENCE_SECONDS"
@@ -27,7 +27,7 @@ static struct {
   pid_t process; /* 0 until it is started; a forked child has another */
   double seconds;
   int rank, ranks;
-  Station *_Atomic stations; /* by rank; NULL if there is no ring */
+  Endpoint *_Atomic endpoints; /* by rank; NULL if there is no ring */
 } ring;
 
 static double now(void) {
@@ -46,71 +46,90 @@ typedef struct {
   int rank;
   bool located;
   struct sockaddr_in address;
-} Ward;
+  const char *reached_host; /* the last other host that has taken or refused a connection */
+} Successor;
 
-/* Moves on past those that are gone. The ward of the last rank alive is itself. */
-static Pulse call(Ward *ward, double seconds) {
-  for (; ward->rank != ring.rank; *ward = (Ward){.rank = (ward->rank + 1) % ring.ranks}) {
-    const Station *station = &ring.stations[ward->rank];
-    if (!station->port) continue;
-    if (!ward->located)
-      ward->located = pulse_locate(&ring.stations[ring.rank], station, &ward->address);
-    const Pulse pulse =
-        ward->located ? pulse_take(&ward->address, station->number, seconds) : PULSE_UNREACHED;
-    if (pulse != PULSE_GONE) return pulse;
-  }
-  return PULSE_GONE;
+static bool is_here(const Endpoint *endpoint) {
+  return strcmp(endpoint->host, ring.endpoints[ring.rank].host) == 0;
 }
 
-static Ward first_ward(void) {
-  return (Ward){.rank = ring.stations ? (ring.rank + 1) % ring.ranks : ring.rank};
+/* Moves on past those that are gone. The successor of the last rank alive is itself. */
+static Reply call(Successor *next, double seconds) {
+  for (; next->rank != ring.rank;
+       next->rank = (next->rank + 1) % ring.ranks, next->located = false) {
+    const Endpoint *endpoint = &ring.endpoints[next->rank];
+    if (!endpoint->port) continue;
+    if (!next->located)
+      next->located = ping_locate(&ring.endpoints[ring.rank], endpoint, &next->address);
+    const Reply reply =
+        next->located ? ping(&next->address, endpoint->number, seconds) : REPLY_UNREACHED;
+    if (reply != REPLY_UNREACHED && reply != REPLY_NOT_ASKED && !is_here(endpoint))
+      next->reached_host = endpoint->host;
+    if (reply != REPLY_GONE) return reply;
+  }
+  return REPLY_GONE;
+}
+
+static Successor first_successor(void) {
+  return (Successor){.rank = ring.endpoints ? (ring.rank + 1) % ring.ranks : ring.rank};
 }
 
 /* Under ULFM, Open MPI 5.0's mpirun takes a plain exit for one more death, unless it is the last,
    and reports success if the last aborts. MPI_Abort() is not for threads, but PMIx_Abort(), which
    it comes down to, is. mpirun hangs if ranks exit while it answers that. Other launchers end a job
    when any rank fails. */
-void heartbeat_end_job(int status, const char *host) {
+void heartbeat_end_job(int status, const char *host, bool alone) {
   typedef int Abort(int status, const char *message, void *processes, size_t count);
   Abort *const abort_job = (Abort *)dlsym(RTLD_DEFAULT, "PMIx_Abort");
-  Ward ward = first_ward();
+  Successor next = first_successor();
 
   launcher_tell_failure(host);
-  const bool is_last = !host && ring.stations && call(&ward, 1) == PULSE_GONE;
+  const bool is_last = alone || (!host && ring.endpoints && call(&next, 1) == REPLY_GONE);
   alarm(2 * ABORT_SECONDS); /* the abort itself hangs on a host that is cut off */
   if (abort_job && !is_last && abort_job(status, "", NULL, 0) == 0) sleep(ABORT_SECONDS);
   _exit(status);
 }
 
-static _Noreturn void end_for_silence(const Station *silent, Pulse pulse) {
+static _Noreturn void end_for_silence(const Endpoint *silent, Reply reply) {
   dprintf(STDERR_FILENO, "rpcg: rank %d on %s has been silent for %g s (%s): ending the job\n",
           (int)silent->rank, silent->host, ring.seconds,
-          pulse == PULSE_FROZEN ? "it is frozen or stopped" : "its host cannot be reached");
-  heartbeat_end_job(SILENT_STATUS, silent->host);
+          reply == REPLY_FROZEN ? "it is frozen or stopped" : "its host cannot be reached");
+  heartbeat_end_job(SILENT_STATUS, silent->host, false);
 }
 
-/* A host that was never reached is behind a firewall, since MPI has just heard from it. */
+/* A rank's successor is on another host once those between them have died. */
+static const char *try_next_host(double seconds) {
+  Successor next = first_successor();
+  while (next.rank != ring.rank && is_here(&ring.endpoints[next.rank]))
+    next.rank = (next.rank + 1) % ring.ranks;
+  (void)call(&next, seconds);
+  return next.reached_host;
+}
+
+/* A host that was never reached may be behind a firewall, so its silence proves nothing. */
 static void *watch(void *unused) {
   const double period = ring.seconds / CALLS;
-  Ward ward = first_ward();
-  bool reached = false, blind = !ring.stations;
+  Successor next = first_successor();
+  bool blind = !ring.endpoints;
 
+  next.reached_host = try_next_host(period);
   for (int missed = 0;;) {
     const double begun = now();
-    const int before = ward.rank;
-    const Pulse pulse = blind ? PULSE_NOT_ASKED : call(&ward, period);
-    const bool silent = pulse == PULSE_FROZEN || pulse == PULSE_UNREACHED;
-    reached = reached || pulse != PULSE_UNREACHED || ward.rank != before;
-    missed = !silent ? 0 : ward.rank == before ? missed + 1 : 1;
-    if (ward.rank <= ring.rank) launcher_tell_alive(); /* the highest living rank speaks for all */
+    const int before = next.rank;
+    const Reply reply = blind ? REPLY_NOT_ASKED : call(&next, period);
+    const bool silent = reply == REPLY_FROZEN || reply == REPLY_UNREACHED;
+    missed = !silent ? 0 : next.rank == before ? missed + 1 : 1;
+    /* The highest living rank speaks for all. */
+    if (next.rank <= ring.rank) launcher_tell_alive(ring.seconds);
     sleep_until(begun + period);
     if (missed < CALLS) continue;
-    const Station *station = &ring.stations[ward.rank];
-    if (reached) end_for_silence(station, pulse);
+    const Endpoint *endpoint = &ring.endpoints[next.rank];
+    if (is_here(endpoint) || (next.reached_host && strcmp(next.reached_host, endpoint->host) == 0))
+      end_for_silence(endpoint, reply);
     dprintf(STDERR_FILENO,
             "rpcg: warning: no TCP connection can be made to %s, so the job will hang if rank %d "
             "freezes; " VARIABLE "=0 turns the attempt off\n",
-            station->host, (int)station->rank);
+            endpoint->host, (int)endpoint->rank);
     blind = true;
   }
   return unused;
@@ -137,22 +156,22 @@ static int64_t given_timeout(void) {
   return -1;
 }
 
-static int form_ring(MPI_Comm comm, Station *own, bool local) {
-  Station *stations = calloc((size_t)ring.ranks, sizeof *stations);
-  if (!stations) return MPI_ERR_NO_MEM;
+static int form_ring(MPI_Comm comm, Endpoint *own, bool local) {
+  Endpoint *endpoints = calloc((size_t)ring.ranks, sizeof *endpoints);
+  if (!endpoints) return MPI_ERR_NO_MEM;
   (void)MPI_Comm_rank(MPI_COMM_WORLD, &own->rank);
-  pulse_serve(own, local);
+  ping_serve(own, local);
   if (!own->port)
     (void)fprintf(stderr,
                   "rpcg: warning: rank %d cannot open a TCP port, so the job will hang if "
                   "it freezes\n",
                   (int)own->rank);
   const int error =
-      MPI_Allgather(own, sizeof *own, MPI_BYTE, stations, sizeof *own, MPI_BYTE, comm);
+      MPI_Allgather(own, sizeof *own, MPI_BYTE, endpoints, sizeof *own, MPI_BYTE, comm);
   if (error)
-    free(stations);
+    free(endpoints);
   else
-    ring.stations = stations;
+    ring.endpoints = endpoints;
   return error;
 }
 
@@ -160,7 +179,7 @@ static int form_ring(MPI_Comm comm, Station *own, bool local) {
 int heartbeat_start(MPI_Comm comm) {
   enum { STARTED, TIMEOUT, HOST, NEGATED_HOST, COUNT };
   const bool started = ring.process != 0;
-  Station own;
+  Endpoint own;
 
   memset(&own, 0, sizeof own);
   (void)gethostname(own.host, sizeof own.host - 1);
@@ -169,14 +188,15 @@ int heartbeat_start(MPI_Comm comm) {
     (void)MPI_Comm_size(comm, &ring.ranks);
     ring.process = getpid();
     if (launcher_is_present()) (void)on_exit(tell_end, NULL);
-    if (ring.rank == 0) launcher_tell_alive();
   }
   const int64_t host = (int64_t)(XXH3_64bits(own.host, sizeof own.host) >> 1);
   int64_t most[COUNT] = {started, started ? -1 : given_timeout(), host, -host};
   int error = MPI_Allreduce(MPI_IN_PLACE, most, COUNT, MPI_INT64_T, MPI_MAX, comm);
-  if (error || most[STARTED] || most[TIMEOUT] == 0) return error;
+  if (error || most[STARTED]) return error;
   ring.seconds = most[TIMEOUT] < 0 ? DEFAULT_SECONDS : 1e-3 * (double)most[TIMEOUT];
+  if (ring.rank == 0) launcher_tell_alive(ring.seconds);
+  if (most[TIMEOUT] == 0) return MPI_SUCCESS;
   if (ring.ranks > 1) error = form_ring(comm, &own, most[HOST] == -most[NEGATED_HOST]);
-  if (!error && (ring.stations || launcher_is_present())) (void)pulse_start_thread(watch);
+  if (!error && (ring.endpoints || launcher_is_present())) (void)ping_start_thread(watch);
   return error;
 }

@@ -11,6 +11,7 @@
 #include "store/launcher.h"
 
 enum { STREAM_V, STREAM_W };
+enum { REPLACED_STATUS = 2 };
 
 static volatile sig_atomic_t interrupt;
 
@@ -70,6 +71,8 @@ static PetscErrorCode keep(void *context, MPI_Comm comm, const State *state) {
 
   PetscFunctionBegin;
   PetscCall(transfer_end(&transfer, write_state(file, &transfer, state)));
+  /* The error may end in an abort, and a relaunch would take the file back. */
+  if (transfer.error == CLAIM_LOST) launcher_tell_end(REPLACED_STATUS);
   PetscCheck(transfer.error != CLAIM_LOST, comm, PETSC_ERR_FILE_WRITE,
              "stopping, since another job has the restart file %s", file->settings->restart_path);
   if (!transfer.error && !file->saved && first_rank_is_here(comm))
@@ -114,7 +117,8 @@ static PetscErrorCode read_state(const RestartFile *file, Transfer *transfer, St
 }
 
 /* A recovery may find the file of an earlier job, which nobody asked to resume. And a solve that
-   depends on those before it repeats only to their tolerance, so it may not match its own file. */
+   depends on those before it repeats only to their tolerance, so it may not match its own file.
+   A relaunch may find the file of a later KSP. */
 static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *found) {
   const RestartFile *file = context;
   const char *path = file->settings->restart_path;
@@ -126,7 +130,7 @@ static PetscErrorCode fetch(void *context, MPI_Comm comm, State *state, bool *fo
   const bool exists = error != ENOENT;
   const bool drifted = file->waited && file->kind == STATE_OF_SOLVE &&
                        restart_matrices_resemble(&state->header, &file->wanted);
-  const bool insists = file->settings->resume && !drifted;
+  const bool insists = file->settings->resume && !drifted && !launcher_resumes(path);
   *found = !error;
   PetscCheck(*found || !exists || !insists, comm, PETSC_ERR_FILE_UNEXPECTED,
              "cannot resume from %s: %s%s", path, restart_explain(error),

@@ -14,6 +14,7 @@
 
 #define TOKEN_NAME "%s/%016" PRIx64
 #define DRAFT_NAME TOKEN_NAME "/draft"
+#define NOTE_NAME TOKEN_NAME "/note" /* or a cleaner of empty folders would end the claim */
 enum { TOKEN_DIGITS = 16, NAME_SIZE = PATH_MAX + 32, MOST_TRIES = 8 };
 
 typedef struct Claim {
@@ -46,11 +47,13 @@ static Claim *find(const char *path) {
 
 /* Its owner may be putting a draft in just now. */
 static int end_claim(const char *owners, int64_t token) {
-  char folder[NAME_SIZE], draft[NAME_SIZE];
+  char folder[NAME_SIZE], draft[NAME_SIZE], note[NAME_SIZE];
   snprintf(folder, sizeof folder, TOKEN_NAME, owners, token);
   snprintf(draft, sizeof draft, DRAFT_NAME, owners, token);
+  snprintf(note, sizeof note, NOTE_NAME, owners, token);
   for (int i = 0; i < MOST_TRIES; i++) {
     (void)unlink(draft);
+    (void)unlink(note);
     if (rmdir(folder) == 0 || errno == ENOENT) return 0;
   }
   return errno;
@@ -79,6 +82,15 @@ static int64_t new_token(void) {
   return ((int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000) << 16 | chance;
 }
 
+static void leave_note(const char *owners, int64_t token) {
+  char name[NAME_SIZE];
+  snprintf(name, sizeof name, NOTE_NAME, owners, token);
+  FILE *note = fopen(name, "w");
+  if (!note) return;
+  (void)fputs("A job of rpcg writes its file only while this folder exists.\n", note);
+  (void)fclose(note);
+}
+
 /* The first sweep ends earlier claims whatever their hosts' clocks said, and the second leaves one
    of those that were made meanwhile. A job that ends may remove `owners` at any time. */
 int claim_take(const char *path, int64_t *token) {
@@ -90,7 +102,9 @@ int claim_take(const char *path, int64_t *token) {
   snprintf(folder, sizeof folder, TOKEN_NAME, owners, *token);
   for (int i = 0; i < MOST_TRIES; i++) {
     if (mkdir(owners, 0777) != 0 && errno != EEXIST) return errno;
-    if (mkdir(folder, 0777) == 0) return end_claims_below(owners, *token);
+    if (mkdir(folder, 0777) != 0) continue;
+    leave_note(owners, *token);
+    return end_claims_below(owners, *token);
   }
   return errno;
 }
@@ -98,7 +112,7 @@ int claim_take(const char *path, int64_t *token) {
 static bool is_in_force(const Claim *claim) {
   char folder[NAME_SIZE];
   snprintf(folder, sizeof folder, TOKEN_NAME, claim->owners, claim->token);
-  return access(folder, F_OK) == 0;
+  return access(folder, F_OK) == 0 || errno != ENOENT;
 }
 
 static void end_own_claims(void) {
@@ -150,11 +164,11 @@ bool claim_exists(const char *path) {
 
 int claim_replace(const char *draft, const char *path) {
   const Claim *claim = find(path);
-  char passage[NAME_SIZE];
+  char staged[NAME_SIZE];
   if (!claim || (claim->released && !claim_exists(path)))
     return rename(draft, path) == 0 ? 0 : errno;
-  snprintf(passage, sizeof passage, DRAFT_NAME, claim->owners, claim->token);
-  if (rename(draft, passage) == 0 && rename(passage, path) == 0) return 0;
+  snprintf(staged, sizeof staged, DRAFT_NAME, claim->owners, claim->token);
+  if (rename(draft, staged) == 0 && rename(staged, path) == 0) return 0;
   const int error = errno;
   if (is_in_force(claim)) return error;
   (void)fprintf(stderr, "rpcg: a later job has taken over %s, so this one leaves it alone\n", path);

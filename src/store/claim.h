@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CLAIM_LOST = EBUSY };
+enum { CLAIM_LOST = ECANCELED }; /* which no operation on a file gives */
 
 /* Makes a claim, which ends all others. Its token is positive. */
 int claim_take(const char *path, int64_t *token);

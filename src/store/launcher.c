@@ -25,8 +25,10 @@ static const char *name_of(const char *path, char name[NAME_SIZE]) {
   return name;
 }
 
-void launcher_tell_alive(void) {
-  tell("alive", "");
+void launcher_tell_alive(double seconds) {
+  char milliseconds[24];
+  snprintf(milliseconds, sizeof milliseconds, "%.0f", 1e3 * seconds);
+  tell("alive", milliseconds);
 }
 
 void launcher_tell_end(int status) {

@@ -7,7 +7,8 @@
 #include <stdbool.h>
 
 bool launcher_is_present(void);
-void launcher_tell_alive(void);
+/* The job runs, and will say so again within `seconds`, unless that is 0. */
+void launcher_tell_alive(double seconds);
 /* This process has reached its end. */
 void launcher_tell_end(int status);
 /* The job cannot go on, through no fault of its input. `host` is to blame, or NULL. */

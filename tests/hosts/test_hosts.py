@@ -119,6 +119,23 @@ class Jobs(CommandTest):
             self.assertNotIn("silent", old.output)  # a job that is suspended whole goes on
             self.assertEqual({name: (self.folder / name).stat().st_ino for name in files}, written)
 
+    def test_a_host_that_the_ranks_never_reached_is_not_taken_for_silent(self):
+        require_ulfm()
+        # The ranks know the hosts by unused addresses of their own network.
+        (self.folder / "names").write_text(
+            "127.0.0.1 localhost\n10.0.0.98 host0\n10.0.0.99 host1\n"
+        )
+        os.mkfifo(self.folder / "x.mtx")
+        (self.folder / "job").write_text('mount --bind names /etc/hosts; exec "$@"\n')
+        line = f"{BUILD}/bin/rpcg solve poisson2d:9 -kill_at 1:3 -solution x.mtx"
+        mpirun = f"{MPIRUN} {ULFM} {host_faults.NAPS} --host host0:2,host1 -n 3"
+        slow = f"""RPCG_SILENCE_SECONDS=1 {mpirun} unshare --mount sh job {line} 2>log &
+            until grep -q 'rank 2' log || ! kill -0 $!; do sleep 0.1; done
+            cat log >&2; timeout 30 cat x.mtx; wait $!"""
+        result = launch(*self.cluster.on("host0", ["sh", "-c", slow], self.folder))
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("no TCP connection can be made to host1", result.stderr)
+
     def test_mlmc_keeps_every_level_when_the_ranks_of_any_host_die(self):
         require_ulfm()
         line = "rpcg mlmc -cells 4 -samples 60,12,4 -report report.json"

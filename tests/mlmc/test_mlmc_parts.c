@@ -2,7 +2,7 @@
 #include "model/check.h"
 #include "study/darcy/darcy.h"
 #include "study/mlmc/estimate.h"
-#include "study/mlmc/seating.h"
+#include "study/mlmc/placement.h"
 
 static const Darcy DARCY = {.cells = 16, .split = 10000};
 
@@ -109,11 +109,11 @@ static void a_tolerance_is_met_with_the_least_work(PETSC_UNUSED void **state) {
 }
 
 /* Whether a group of the team has no rank on that host. */
-static bool outlives(const MlmcTeam *team, const uint64_t hosts[], const int seated[],
+static bool outlives(const MlmcTeam *team, const uint64_t hosts[], const int rank_at[],
                      uint64_t lost) {
   uint64_t struck = 0;
   for (int place = team->first_rank; place < team->first_rank + team->ranks; place++)
-    if (hosts[seated[place]] == lost) struck |= UINT64_C(1) << mlmc_layout_group(team, place);
+    if (hosts[rank_at[place]] == lost) struck |= UINT64_C(1) << mlmc_layout_group(team, place);
   return struck != (UINT64_C(1) << team->groups) - 1;
 }
 
@@ -122,32 +122,32 @@ level_0_outlives_any_of_several_equal_hosts_and_no_team_is_on_one(PETSC_UNUSED v
   enum { MOST = 48 };
   const MlmcSampler sampler = darcy_sampler(&DARCY, 5);
   uint64_t hosts[MOST];
-  int seated[MOST];
+  int rank_at[MOST];
   for (int count = 1; count <= 6; count++)
     for (int ranks = 2 * count; ranks <= 8 * count; ranks += count) {
       const MlmcLayout layout = mlmc_layout_choose(&sampler, (long[]){9000, 900, 90, 20, 8}, ranks);
       uint64_t taken = 0;
       for (int rank = 0; rank < ranks; rank++) hosts[rank] = (uint64_t)(rank / (ranks / count));
-      assert_int_equal(mlmc_seating_choose(&layout, ranks, hosts, seated), 0);
+      assert_int_equal(mlmc_placement_choose(&layout, ranks, hosts, rank_at), 0);
       for (int place = 0; place < ranks; place++) {
-        taken |= UINT64_C(1) << seated[place];
-        if (count == 1) assert_int_equal(seated[place], place);
+        taken |= UINT64_C(1) << rank_at[place];
+        if (count == 1) assert_int_equal(rank_at[place], place);
       }
       assert_int_equal(taken, (UINT64_C(1) << ranks) - 1);
       for (int lost = 0; lost < count && count > 1; lost++)
-        assert_true(outlives(layout.teams, hosts, seated, (uint64_t)lost));
+        assert_true(outlives(layout.teams, hosts, rank_at, (uint64_t)lost));
       for (int i = 0; i < layout.team_count; i++)
-        assert_false(mlmc_seating_is_exposed(&layout.teams[i], ranks, hosts, seated));
+        assert_false(mlmc_placement_is_exposed(&layout.teams[i], ranks, hosts, rank_at));
     }
 }
 
 static void a_team_that_has_to_stand_on_one_host_is_found(PETSC_UNUSED void **state) {
   const MlmcLayout layout = {2, {{0, 1, 0, 2, 2}, {1, 2, 2, 2, 2}}};
   const uint64_t hosts[] = {7, 7, 7, 9};
-  int seated[4];
-  assert_int_equal(mlmc_seating_choose(&layout, 4, hosts, seated), 0);
-  assert_false(mlmc_seating_is_exposed(&layout.teams[0], 4, hosts, seated));
-  assert_true(mlmc_seating_is_exposed(&layout.teams[1], 4, hosts, seated));
+  int rank_at[4];
+  assert_int_equal(mlmc_placement_choose(&layout, 4, hosts, rank_at), 0);
+  assert_false(mlmc_placement_is_exposed(&layout.teams[0], 4, hosts, rank_at));
+  assert_true(mlmc_placement_is_exposed(&layout.teams[1], 4, hosts, rank_at));
 }
 
 int main(void) {

@@ -115,12 +115,16 @@ class KilledRanks(CommandTest):
         self.survived(job, 1)
 
     def test_the_watchdog_ends_a_recovery_that_hangs(self):
-        job = self.start("-recovery_timeout 0.3 -ksp_norm_type none -ksp_monitor", ranks=3)
-        job.await_output("KSP Residual")
-        job.send([2], signal.SIGSTOP)
-        job.send([1])
-        self.assertIn("hung for 0.3 s", job.end())
-        self.assertEqual(job.process.returncode, 2)
+        options = "-recovery_timeout 0.3 -ksp_norm_type none -ksp_monitor"
+        for seconds in 60, 0:
+            job = kills.Job(
+                self.system, 3, True, options, ["env", f"RPCG_SILENCE_SECONDS={seconds}"]
+            )
+            job.await_output("KSP Residual")
+            job.send([2], signal.SIGSTOP)
+            job.send([1])
+            self.assertIn("hung for 0.3 s", job.end())
+            self.assertEqual(job.process.returncode, 2)
 
     def test_the_status_file_tells_whether_any_rank_lived_to_the_end(self):
         status = self.folder / "status"

@@ -35,6 +35,21 @@ class RealJobs(CommandTest):
         self.assertTrue(report["converged"] and report["resumed_from_iteration"] > 0, report)
         self.assertEqual(sorted(os.listdir(self.folder)), ["report.json", "state"])
 
+    def test_a_relaunch_passes_over_the_file_of_another_solve(self):
+        solve = 'exec "$0" solve $job -ksp_rpcg_restart_file state -ksp_rpcg_restart_seconds 0'
+        choice = 'job="poisson2d:30 -kill_at 1:30"; test -e state && job=poisson2d:9'
+        result = self.job("sh", "-c", f"{choice}; {solve}", COMMAND)
+        self.assertEqual(result.returncode, 0, result.stderr)
+        self.assertIn("passing over state", result.stderr)
+
+    def test_a_program_that_aborts_for_a_lost_claim_is_not_relaunched(self):
+        later_job = "(until test -e state; do sleep .05; done; mv .state.owner gone) 2>&- &"
+        loop = "-da_grid_x 5 -da_grid_y 5 -steps 1000000 -ksp_rpcg_restart_file state"
+        heat = f'exec "$0" {loop} -ksp_rpcg_restart_seconds 0'
+        result = self.job("sh", "-c", f"{later_job} {heat}", BUILD / "bin/heat")
+        self.assertEqual(result.returncode, 2, result.stderr)
+        self.assertNotIn("relaunch", result.stderr)
+
     def test_bad_input_keeps_its_status_and_is_not_relaunched(self):
         self.assert_refused(self.job(COMMAND, "solve", "absent.mtx"), "absent.mtx")
 
@@ -90,9 +105,18 @@ class Decisions(CommandTest):
         self.assertEqual([line.split()[-2] for line in launches], ["a,b", "a,b", "a"])
 
     def test_a_job_of_which_no_rank_is_heard_is_ended(self):
-        result, launches = self.job("--silence .01 true", "tell alive; exec sleep 99", "exit 0")
+        result, launches = self.job("true", "tell alive 10; exec sleep 99", "exit 0")
         self.assertIn("no rank has been heard from", result.stderr)
         self.assertEqual((result.returncode, len(launches)), (0, 2))
+
+    def test_a_job_may_be_quiet_once_it_has_ended_or_if_it_is_not_watched(self):
+        line = "tell alive 10; tell ended 0; sleep 3.5; tell alive 0; sleep .3"
+        result, launches = self.job("--silence .01 true", line)
+        self.assertEqual((result.returncode, result.stderr, len(launches)), (0, "", 1))
+
+    def test_the_program_is_found_where_mpirun_looks(self):
+        for options in "mpirun", "--wdir /bin ./true":
+            self.assertEqual(self.job(options, "exit 0")[0].returncode, 0)
 
     def test_a_signal_ends_the_job_for_good(self):
         result, launches = self.job("true", "kill $PPID; exec sleep 99")

@@ -1,7 +1,7 @@
 /* The distribution of work, after Pauli, Kohler and Arbenz's Figure 4. The ranks form teams, which
    work side by side on different levels. A team's ranks form groups, which work side by side on
    different samples. A group's ranks share each solve. Ranks are numbered here by their places: see
-   seating.h. Nothing here is collective. */
+   placement.h. Nothing here is collective. */
 #ifndef RPCG_STUDY_MLMC_LAYOUT_H
 #define RPCG_STUDY_MLMC_LAYOUT_H
 

@@ -8,7 +8,7 @@
 #include <xxhash.h>
 
 #include "study/mlmc/group.h"
-#include "study/mlmc/seating.h"
+#include "study/mlmc/placement.h"
 
 /* This rank's part. */
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
   MlmcLayout layout;
   bool *warned;    /* of a team on one host */
   uint64_t *hosts; /* by rank */
-  int *seated;     /* the rank at each place of the layout */
+  int *rank_at;    /* the rank at each place of the layout */
   MlmcTeam team;
   int group_index;
   MPI_Comm team_comm, group_comm;
@@ -48,18 +48,18 @@ static PetscErrorCode disband(Pass *pass) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode take_seats(MPI_Comm comm, Pass *pass, int rank, int ranks, int *place) {
+static PetscErrorCode place_ranks(MPI_Comm comm, Pass *pass, int rank, int ranks, int *place) {
   char name[MPI_MAX_PROCESSOR_NAME];
   int length;
   PetscFunctionBeginUser;
   PetscCallMPI(MPI_Get_processor_name(name, &length));
   const uint64_t host = XXH3_64bits(name, (size_t)length);
   PetscCallMPI(MPI_Allgather(&host, 1, MPI_UINT64_T, pass->hosts, 1, MPI_UINT64_T, comm));
-  PetscCall(mlmc_seating_choose(&pass->layout, ranks, pass->hosts, pass->seated));
-  for (*place = 0; pass->seated[*place] != rank;) ++*place;
+  PetscCall(mlmc_placement_choose(&pass->layout, ranks, pass->hosts, pass->rank_at));
+  for (*place = 0; pass->rank_at[*place] != rank;) ++*place;
   for (int i = 0; i < pass->layout.team_count && !*pass->warned; i++) {
     const MlmcTeam *team = &pass->layout.teams[i];
-    *pass->warned = mlmc_seating_is_exposed(team, ranks, pass->hosts, pass->seated);
+    *pass->warned = mlmc_placement_is_exposed(team, ranks, pass->hosts, pass->rank_at);
     if (*pass->warned && rank == 0)
       fprintf(stderr,
               "rpcg: warning: the ranks of level %d all share a host, and its samples would be "
@@ -73,9 +73,9 @@ static PetscErrorCode take_seats(MPI_Comm comm, Pass *pass, int rank, int ranks,
 static MlmcLayout by_ranks(const Pass *pass) {
   MlmcLayout layout = pass->layout;
   for (MlmcTeam *team = layout.teams; team < layout.teams + layout.team_count; team++) {
-    const int *seated = pass->seated + team->first_rank;
-    team->first_rank = seated[0];
-    for (int i = 1; i < team->ranks; i++) team->first_rank = PetscMin(team->first_rank, seated[i]);
+    const int *rank_at = pass->rank_at + team->first_rank;
+    team->first_rank = rank_at[0];
+    for (int i = 1; i < team->ranks; i++) team->first_rank = PetscMin(team->first_rank, rank_at[i]);
   }
   return layout;
 }
@@ -90,7 +90,7 @@ static PetscErrorCode form_teams(MPI_Comm comm, void *context) {
   PetscCallMPI(MPI_Comm_rank(comm, &rank));
   PetscCallMPI(MPI_Comm_size(comm, &ranks));
   pass->layout = mlmc_layout_choose(pass->sampler, pass->samples, ranks);
-  PetscCall(take_seats(comm, pass, rank, ranks, &place));
+  PetscCall(place_ranks(comm, pass, rank, ranks, &place));
   pass->team = pass->layout.teams[mlmc_layout_team(&pass->layout, place)];
   pass->group_index = mlmc_layout_group(&pass->team, place);
   PetscCallMPI(MPI_Comm_split(comm, pass->team.first_rank, place, &made));
@@ -192,7 +192,7 @@ PetscErrorCode mlmc_pass_run(MPI_Comm *comm, const MlmcSampler *sampler,
                .group_comm = MPI_COMM_NULL,
                .group = {.sampler = sampler, .comm = MPI_COMM_NULL, .seed = settings->seed}};
   PetscFunctionBeginUser;
-  PetscCall(PetscMalloc2(result->ranks, &pass.hosts, result->ranks, &pass.seated));
+  PetscCall(PetscMalloc2(result->ranks, &pass.hosts, result->ranks, &pass.rank_at));
   PetscCall(mlmc_complete(comm, form_teams, &pass));
   PetscCall(mlmc_tally_create(sampler, pass.team.first_level, pass.team.end_level, &pass.unsaved));
   PetscCall(mlmc_tally_create(sampler, pass.team.first_level, pass.team.end_level, &pass.saved));
@@ -200,7 +200,7 @@ PetscErrorCode mlmc_pass_run(MPI_Comm *comm, const MlmcSampler *sampler,
   PetscCall(pool(comm, sampler, pass.team.first_rank, &pass.saved, &result->tally));
   for (int level = 0; level < sampler->levels; level++) result->planned[level] += samples[level];
   result->layout = by_ranks(&pass);
-  PetscCall(PetscFree2(pass.hosts, pass.seated));
+  PetscCall(PetscFree2(pass.hosts, pass.rank_at));
   PetscCall(mlmc_tally_destroy(&pass.unsaved));
   PetscCall(mlmc_tally_destroy(&pass.saved));
   PetscCall(disband(&pass));

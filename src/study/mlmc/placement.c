@@ -1,4 +1,4 @@
-#include "study/mlmc/seating.h"
+#include "study/mlmc/placement.h"
 
 #include <stdlib.h>
 
@@ -48,8 +48,8 @@ static void place_groups(const MlmcLayout *layout, int first, int end, Host host
 }
 
 /* Every team's first two groups choose before the rest, while there is still a choice. */
-PetscErrorCode mlmc_seating_choose(const MlmcLayout *layout, int ranks, const uint64_t hosts[],
-                                   int seated[]) {
+PetscErrorCode mlmc_placement_choose(const MlmcLayout *layout, int ranks, const uint64_t hosts[],
+                                     int rank_at[]) {
   Member *members;
   Host *list;
   int count = 0;
@@ -61,20 +61,20 @@ PetscErrorCode mlmc_seating_choose(const MlmcLayout *layout, int ranks, const ui
     if (i == 0 || members[i].host != members[i - 1].host) list[count++].next = i;
     list[count - 1].free++;
   }
-  place_groups(layout, 0, 2, list, count, seated);
-  place_groups(layout, 2, ranks, list, count, seated);
+  place_groups(layout, 0, 2, list, count, rank_at);
+  place_groups(layout, 2, ranks, list, count, rank_at);
   for (int place = 0; place < ranks; place++)
-    seated[place] = members[list[seated[place]].next++].rank;
+    rank_at[place] = members[list[rank_at[place]].next++].rank;
   PetscCall(PetscFree2(members, list));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-bool mlmc_seating_is_exposed(const MlmcTeam *team, int ranks, const uint64_t hosts[],
-                             const int seated[]) {
-  const uint64_t host = hosts[seated[team->first_rank]];
+bool mlmc_placement_is_exposed(const MlmcTeam *team, int ranks, const uint64_t hosts[],
+                               const int rank_at[]) {
+  const uint64_t host = hosts[rank_at[team->first_rank]];
   int sharing = 0;
   for (int i = 0; i < team->ranks; i++)
-    if (hosts[seated[team->first_rank + i]] != host) return false;
+    if (hosts[rank_at[team->first_rank + i]] != host) return false;
   for (int rank = 0; rank < ranks; rank++) sharing += hosts[rank] == host;
   return sharing < ranks;
 }

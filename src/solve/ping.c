@@ -1,5 +1,5 @@
 #define _GNU_SOURCE /* accept4 */
-#include "solve/pulse.h"
+#include "solve/ping.h"
 
 #include <errno.h>
 #include <math.h>
@@ -17,7 +17,7 @@ enum { RETRY_MICROSECONDS = 10000 };
 static int listener = -1;
 static uint64_t own_number;
 
-bool pulse_start_thread(void *(*function)(void *)) {
+bool ping_start_thread(void *(*function)(void *)) {
   sigset_t all, before;
   pthread_t thread;
   sigfillset(&all);
@@ -41,7 +41,7 @@ static void *answer(void *unused) {
   return unused;
 }
 
-void pulse_serve(Station *own, bool local) {
+void ping_serve(Endpoint *own, bool local) {
   struct sockaddr_in address = {.sin_family = AF_INET,
                                 .sin_addr.s_addr = htonl(local ? INADDR_LOOPBACK : INADDR_ANY)};
   socklen_t size = sizeof address;
@@ -52,13 +52,13 @@ void pulse_serve(Station *own, bool local) {
   listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (listener < 0) return;
   if (bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, SOMAXCONN) == 0 &&
-      getsockname(listener, (struct sockaddr *)&address, &size) == 0 && pulse_start_thread(answer))
+      getsockname(listener, (struct sockaddr *)&address, &size) == 0 && ping_start_thread(answer))
     own->port = address.sin_port;
   else
     (void)close(listener);
 }
 
-bool pulse_locate(const Station *own, const Station *other, struct sockaddr_in *address) {
+bool ping_locate(const Endpoint *own, const Endpoint *other, struct sockaddr_in *address) {
   const struct addrinfo wanted = {.ai_family = AF_INET, .ai_socktype = SOCK_STREAM};
   struct addrinfo *found;
 
@@ -72,26 +72,26 @@ bool pulse_locate(const Station *own, const Station *other, struct sockaddr_in *
   return true;
 }
 
-static bool is_ready(int line, short event, double seconds) {
-  return poll(&(struct pollfd){line, event, 0}, 1, (int)ceil(1e3 * seconds)) > 0;
+static bool is_ready(int sock, short event, double seconds) {
+  return poll(&(struct pollfd){sock, event, 0}, 1, (int)ceil(1e3 * seconds)) > 0;
 }
 
-static Pulse ask(int line, const struct sockaddr_in *address, uint64_t number, double seconds) {
-  int error = connect(line, (const struct sockaddr *)address, sizeof *address) == 0 ? 0 : errno;
+static Reply ask(int sock, const struct sockaddr_in *address, uint64_t number, double seconds) {
+  int error = connect(sock, (const struct sockaddr *)address, sizeof *address) == 0 ? 0 : errno;
   uint64_t heard = 0;
 
-  if (error == EINPROGRESS && is_ready(line, POLLOUT, seconds))
-    (void)getsockopt(line, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-  if (error) return error == ECONNREFUSED || error == ECONNRESET ? PULSE_GONE : PULSE_UNREACHED;
-  if (!is_ready(line, POLLIN, seconds)) return PULSE_FROZEN;
-  (void)recv(line, &heard, sizeof heard, 0);
-  return heard == number ? PULSE_ANSWERS : PULSE_GONE;
+  if (error == EINPROGRESS && is_ready(sock, POLLOUT, seconds))
+    (void)getsockopt(sock, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
+  if (error) return error == ECONNREFUSED || error == ECONNRESET ? REPLY_GONE : REPLY_UNREACHED;
+  if (!is_ready(sock, POLLIN, seconds)) return REPLY_FROZEN;
+  (void)recv(sock, &heard, sizeof heard, 0);
+  return heard == number ? REPLY_ANSWERS : REPLY_GONE;
 }
 
-Pulse pulse_take(const struct sockaddr_in *address, uint64_t number, double seconds) {
-  const int line = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-  if (line < 0) return PULSE_NOT_ASKED;
-  const Pulse pulse = ask(line, address, number, seconds);
-  (void)close(line);
-  return pulse;
+Reply ping(const struct sockaddr_in *address, uint64_t number, double seconds) {
+  const int sock = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+  if (sock < 0) return REPLY_NOT_ASKED;
+  const Reply reply = ask(sock, address, number, seconds);
+  (void)close(sock);
+  return reply;
 }
