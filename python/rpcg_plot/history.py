@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rpcg_plot.figures import literal, panels
-from rpcg_plot.table import Row, column, describe, select
+from rpcg_plot.table import Row, column, describe, select, span
 
 COLUMNS = ["event", "iteration", "executed", "norm"]
 MARKS = {
@@ -64,13 +64,10 @@ def lay_end_to_end(rows: list[Row]) -> None:
 
 def parameters(rows: list[Row]) -> str:
     """The plans that the trace names."""
-    segments = sorted(
-        {int(row["segment"]) for row in rows if row.get("segment", "").isdigit()} - {0}
-    )
-    span = " to ".join(dict.fromkeys(map(str, segments[:1] + segments[-1:])))
+    segments = span({int(row["segment"]) for row in rows if row.get("segment", "").isdigit()} - {0})
     solves = len({row["solve"] for row in rows}) if "solve" in rows[0] else 1
     parts = [f"{solves:,} solves" if solves > 1 else "", describe(rows, mode="mode {}")]
-    return literal("; ".join(filter(None, [*parts, span and f"M = {span}"])))
+    return literal("; ".join(filter(None, [*parts, segments and f"M = {segments}"])))
 
 
 def draw(path: Path) -> Iterator[tuple[str, Figure]]:

@@ -57,6 +57,12 @@ def describe(rows: Iterable[Row], **phrases: str) -> str:
     return "; ".join(parts)
 
 
+def span(numbers: Iterable[float]) -> str:
+    """The range of some whole numbers, such as "3 to 20" or "5"; empty if there are none."""
+    known = sorted(number for number in numbers if not math.isnan(number))
+    return " to ".join(dict.fromkeys(f"{number:.0f}" for number in known[:1] + known[-1:]))
+
+
 def _brief(cell: str) -> str:
     """Fractions to three digits; whole numbers and words as they are."""
     try:

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from rpcg_plot.figures import literal, panels, plain_log_labels, rate_text
-from rpcg_plot.table import Row, column, describe, read, select
+from rpcg_plot.table import Row, column, describe, read, select, span
 
 VERSION = 1
 
@@ -50,7 +50,7 @@ def parameters(rows: list[Row]) -> str:
     costs = describe(
         rows, checkpoint_cost="C = {}", recovery_cost="R = {}", verification_cost="V = {}"
     )
-    solves = " to ".join(dict.fromkeys(f"{f(column(rows, 'solves')):.0f}" for f in (min, max)))
+    solves = span(column(rows, "solves"))
     parts = [
         f"{rows[0]['matrices']}: {costs}",
         describe(rows, trials="{} trials a threshold", seed="seed {}"),

@@ -16,11 +16,16 @@ from rpcg_plot.figures import (
     plain_log_scale,
     rate_text,
 )
-from rpcg_plot.table import Row, column, describe, group, read
+from rpcg_plot.table import Row, column, describe, group, read, span
 
 VERSION = 2
 BAND = 5  # percent
 MARKERS = "osD^vP"
+SCHEDULERS = {
+    "auto": "auto: a steady rate",
+    "profiled": "profiled: with the measured profile",
+    "jump": "jump: a rate that changes midway",
+}
 
 
 def percent_above(rows: list[Row], name: str, base: str) -> list[float]:
@@ -36,8 +41,7 @@ def parameters(rows: list[Row]) -> str:
             "verification_cost": "V = {}",
         }
         lines.append(f"{matrix}: {describe(some, iterations='{} iterations', **costs)}")
-    solves = sorted({int(row["seeds"]) for row in rows})
-    counts = " to ".join(dict.fromkeys((str(solves[0]), str(solves[-1]))))
+    counts = span(column(rows, "seeds"))
     return literal(". ".join([*lines, f"{counts} solves a point; bars are 95% intervals"]))
 
 
@@ -47,7 +51,9 @@ def series_title(rows: list[Row]) -> str:
     title = f"partial detection, {rows[0]['series'].replace('held_back', 'scaled held back')}"
     if len(group(rows, "matrix")) > 1:  # each has its own profile
         return literal(f"{title}\n{describe(rows, threshold='ε = {}')}".strip())
-    profile = describe(rows, threshold="ε = {}", recall="θ = {}", latency="D = {}")
+    profile = describe(rows, threshold="ε = {}", recall="θ = {}")
+    if latencies := span(column(rows, "latency")):
+        profile += f"; D = {latencies}"
     return literal(f"{title}\n{profile}".strip())
 
 
@@ -63,8 +69,11 @@ def sweep(matrix: str, rows: list[Row]) -> Figure:
         for rate, some in group(members, "error_rate").items():
             some.sort(key=lambda row: float(row["segment"]))
             segments, colour = column(some, "segment"), colours[rate]
-            label = f"f = {rate_text(rate)}"
-            axes.plot(segments, column(some, "predicted"), "_-", c=colour, ms=12, label=label)
+            axes.plot([], [], c=colour, label=f"f = {rate_text(rate)}")
+            for plans in group(some, "latency").values():  # a line joins plans of one D only
+                axes.plot(
+                    column(plans, "segment"), column(plans, "predicted"), "_-", c=colour, ms=12
+                )
             axes.errorbar(
                 segments, column(some, "measured"), column(some, "half_width"), fmt="o", c=colour
             )
@@ -123,15 +132,17 @@ def agreement(rows: list[Row]) -> Figure:
 
 def scheduler(rows: list[Row]) -> Figure:
     title = "Slowdown of the scheduler above the best fixed plan's, by fault rate"
-    figure, (axes,) = panels(title, parameters=parameters(rows))
-    columns_by_rate(axes, rows, list(group(rows, "matrix")), "best_fixed")
-    axes.set_ylabel("measured above the best fixed plan, %")
-    legend_beside(axes, axes)
+    by_series, matrices = group(rows, "series"), list(group(rows, "matrix"))
+    figure, all_axes = panels(title, len(by_series), parameters=parameters(rows))
+    for axes, (series, members) in zip(all_axes, by_series.items(), strict=True):
+        columns_by_rate(axes, members, matrices, "best_fixed")
+        axes.set(title=SCHEDULERS[series], ylabel="measured above the best fixed plan, %")
+    legend_beside(all_axes[-1], all_axes[0])
     return figure
 
 
 def draw(path: Path) -> Iterator[tuple[str, Figure]]:
-    rows = read(path, VERSION)
+    rows = [{"latency": ""} | row for row in read(path, VERSION)]  # version 1 has no D
     if fixed := [row for row in rows if row["segment"] and row["series"] != "jump"]:
         yield "validation_agreement", agreement(fixed)
     for matrix, some in group(fixed, "matrix").items():

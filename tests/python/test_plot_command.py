@@ -66,6 +66,20 @@ class Plot(CommandTest):
         for x, excess in points:
             self.assertEqual(labels[round(x)], f"{excess:.0f}e-4")
 
+    def test_plans_of_different_kinds_are_drawn_apart(self):
+        header = "version,matrix,mode,seeds,predicted,measured,half_width,wall,error_rate"
+        lines = [f"{header},later_error_rate,series,segment,latency,best_fixed"]
+        plans = "chen,5,1,", "chen,7,9,", "chen,10,1,", "auto,,,1", "profiled,,,1"
+        lines += [f"2,a,partial,3,1,1,0,1,0.01,0.01,{plan}" for plan in plans]
+        (self.folder / "validation.csv").write_text("\n".join(lines))
+        figures = dict(validation.draw(self.folder / "validation.csv"))
+        (sweep,) = figures["validation_sweep_a"].axes
+        joined = [list(line.get_xdata()) for line in sweep.lines if line.get_marker() == "_"]
+        self.assertEqual(joined, [[5, 10], [7]])
+        self.assertIn("D = 1 to 9", sweep.get_title())
+        titles = [axes.get_title() for axes in figures["validation_scheduler"].axes]
+        self.assertEqual([title.split(":")[0] for title in titles], ["auto", "profiled"])
+
     def test_the_star_of_the_segment_figure_is_the_best_of_all_segments(self):
         options = "-figure segment -rates 0.01 -iterations 1000 -runs 2"
         self.report("paper", "-out", self.folder, *options.split())
