@@ -32,6 +32,14 @@ static PetscErrorCode damage_stored(Injector *injector, Strike strike) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* Two faults in one rank's results of reductions could outvote the sound copy. The ranks would then
+   wait for each other for ever, so the second never strikes. */
+static bool meet_in_vote(const Injector *injector, const Fault *one, const Fault *other) {
+  const uint64_t words = injector->places.received;
+  return one->target == TARGET_REDUCTION && other->target == TARGET_REDUCTION &&
+         one->index / words == other->index / words;
+}
+
 /* Lasting faults strike at once. Others wait for their site in the coming iteration or check. */
 static PetscErrorCode launch(Injector *injector, Fault fault) {
   const bool of_check = fault.target == TARGET_VERIFY;
@@ -41,6 +49,9 @@ static PetscErrorCode launch(Injector *injector, Fault fault) {
   PetscFunctionBegin;
   if (fault.target == TARGET_CHECKPOINT && injector->places.stored.checkpoints->used == 0)
     PetscFunctionReturn(PETSC_SUCCESS);
+  for (size_t i = 0; i < injector->in_iteration.count; i++)
+    if (meet_in_vote(injector, &fault, &injector->in_iteration.items[i].fault))
+      PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(append(&injector->news, strike));
   if (!target_table[fault.target].lasting)
     PetscFunctionReturn(append(of_check ? &injector->in_check : &injector->in_iteration, strike));
@@ -117,19 +128,6 @@ static PetscErrorCode schedule_exact(Injector *injector, PetscInt kept) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Random faults do not queue up for the checks, or a long segment would doom the next few. Nor do
-   two meet in one rank's results of reductions: if they won the vote, the ranks would part ways. */
-static bool piles_up(const Injector *injector, const Fault *fault) {
-  const uint64_t words = injector->places.received;
-  if (fault->target == TARGET_VERIFY) return injector->waiting.count > 0;
-  for (size_t i = 0; i < injector->in_iteration.count && fault->target == TARGET_REDUCTION; i++) {
-    const Fault *other = &injector->in_iteration.items[i].fault;
-    if (other->target == TARGET_REDUCTION && other->index / words == fault->index / words)
-      return true;
-  }
-  return false;
-}
-
 static PetscErrorCode schedule_random(Injector *injector, PetscInt kept) {
   Arrivals *arrivals = injector->stream.arrivals;
   const uint64_t now = (uint64_t)(injector->stream.earlier_draws + injector->executed);
@@ -144,7 +142,9 @@ static PetscErrorCode schedule_random(Injector *injector, PetscInt kept) {
         !places_fit(&injector->places, &fault))
       continue;
     fault.iteration = kept;
-    if (!piles_up(injector, &fault) && (kept > 0 || target_table[fault.target].lasting))
+    /* Random faults do not queue up for the checks, or a long segment would doom the next few. */
+    const bool queues = fault.target == TARGET_VERIFY && injector->waiting.count > 0;
+    if (!queues && (kept > 0 || target_table[fault.target].lasting))
       PetscCall(schedule(injector, fault));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -250,6 +250,26 @@ static PetscErrorCode check_exact(const Injector *injector, const Fault *fault) 
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode check_exact_list(const Injector *injector) {
+  const Fault *exact = injector->settings->exact;
+  char text[FAULT_TEXT_SIZE];
+
+  PetscFunctionBegin;
+  for (size_t i = 0; i < injector->settings->exact_count; i++) {
+    PetscCall(check_exact(injector, &exact[i]));
+    for (size_t k = 0; k < i && exact[i].target == TARGET_REDUCTION; k++) {
+      if (exact[k].iteration != exact[i].iteration || !meet_in_vote(injector, &exact[k], &exact[i]))
+        continue;
+      fault_format(&exact[i], text, sizeof text);
+      SETERRQ(injector->places.stored.system->comm, PETSC_ERR_USER_INPUT,
+              "the fault '%s' cannot strike: a second one in the same rank's reductions could hang "
+              "the job",
+              text);
+    }
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings, FaultStream stream,
                               const Pcg *pcg, const Checkpoints *checkpoints) {
   bool visit;
@@ -261,8 +281,7 @@ PetscErrorCode injector_begin(Injector *injector, const FaultSettings *settings,
   injector->executed = -1;
   injector->playback = playback_of(&settings->replay, stream.solve);
   PetscCall(places_begin(&injector->places, pcg, checkpoints, settings));
-  for (size_t i = 0; i < settings->exact_count; i++)
-    PetscCall(check_exact(injector, &settings->exact[i]));
+  PetscCall(check_exact_list(injector));
   for (size_t i = 0; i < injector->playback.fault_count; i++)
     PetscCall(check_exact(injector, &injector->playback.faults[i].fault));
   PetscCall(PetscCalloc1(settings->exact_count, &injector->spent));

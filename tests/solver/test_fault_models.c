@@ -109,13 +109,19 @@ TEST(a_stuck_bit_holds_its_value_for_as_long_as_it_is_told) {
 
 TEST(a_bit_that_sticks_for_good_never_gives_a_wrong_answer) {
   static const char *const targets[] = {"x", "r", "spmv_out", "matrix", "rhs", "verify"};
+  int converged = 0, prevented = 0;
   FOR_EACH(mode, modes) FOR_EACH(target, targets) {
-    const Solved hit = solve_with("-ksp_rpcg_mode %s -ksp_max_it 150 -ksp_rpcg_inject_stuck 1 "
-                                  "-ksp_rpcg_inject_width 2 -ksp_rpcg_inject_at 9:%s:77:50",
-                                  *mode, *target);
+    const char *const stuck = "-ksp_max_it 150 -ksp_rpcg_inject_stuck 1 -ksp_rpcg_inject_width 2";
+    const Solved hit =
+        solve_with("%s -ksp_rpcg_mode %s -ksp_rpcg_inject_at 9:%s:77:50", stuck, *mode, *target);
+    const Solved bare =
+        solve_with("%s -ksp_rpcg_mode none -ksp_rpcg_inject_at 9:%s:77:50", stuck, *target);
     assert_int_equal(hit.faults, 1);
     if (hit.reason > 0) assert_right(hit);
+    converged += hit.reason > 0;
+    prevented += hit.reason < 0 && bare.reason > 0 && bare.residual > 100 * TOLERANCE;
   }
+  assert_true(converged > 0 && prevented > 0);
 }
 
 TEST(a_repair_does_not_clear_a_bit_that_is_stuck_in_storage) {
@@ -155,32 +161,64 @@ TEST(a_flip_in_any_contribution_to_a_reduction_is_rolled_back) {
   }
 }
 
+static PetscReal spoil(PETSC_UNUSED const char target[], PETSC_UNUSED PetscInt bit,
+                       PETSC_UNUSED PetscReal value, void *calls) {
+  ++*(int *)calls;
+  return NAN;
+}
+
 /* The words are three copies of the sums, of the wish to stop, and of the norm to stop at. */
-TEST(a_flip_in_any_word_of_a_reductions_result_is_outvoted) {
+TEST(a_fault_in_any_word_of_a_reductions_result_is_outvoted) {
+  int rank;
   if (world_size() == 1) skip();
+  OK(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
   FOR_EACH(single, recurrences) {
     const Solved clean = solve_with("-ksp_cg_single_reduction %s", *single);
     for (int word = 0; word < 24; word++) {
-      const Solved hit = solve_with("-ksp_cg_single_reduction %s -ksp_rpcg_inject_at "
-                                    "12:reduction:%d:62",
-                                    *single, 24 + word);
-      assert_int_equal(hit.faults, 1);
+      char options[128];
+      int calls = 0;
+      snprintf(options, sizeof options,
+               "-ksp_cg_single_reduction %s -ksp_rpcg_inject_at 12:reduction:%d:0", *single,
+               24 + word);
+      Fixture f = fixture(options);
+      OK(KSPRpcgSetInjectModel(f.ksp, NULL, spoil, &calls));
+      const Solved hit = solve(&f);
+      assert_int_equal(calls, rank == 1);
       assert_true(hit.residual == clean.residual && hit.executed == clean.executed);
+      fixture_destroy(&f);
     }
   }
-  /* The vote is what saves them: here two copies of pᵀq change their sign, on both ranks. */
-  assert_int_equal(solve_with("-ksp_rpcg_mode none -ksp_rpcg_inject_at 12:reduction:2:63,"
-                              "12:reduction:5:63,12:reduction:26:63,12:reduction:29:63")
-                       .reason,
-                   KSP_DIVERGED_INDEFINITE_MAT);
 }
 
-TEST(random_faults_never_outvote_a_reduction) {
+static void assert_refused(Fixture *f) {
+  OK(PetscPushErrorHandler(PetscReturnErrorHandler, NULL));
+  assert_int_equal(KSPSolve(f->ksp, f->b, f->x), PETSC_ERR_USER_INPUT);
+  OK(PetscPopErrorHandler());
+  fixture_destroy(f);
+}
+
+/* Words 0 and 3 are two copies of the first rank's wish to stop. */
+static const char *draw_two_copies(PETSC_UNUSED PetscInt iteration, PetscInt64 executed,
+                                   PETSC_UNUSED void *context) {
+  return executed == 12 ? "reduction:0:62,reduction:3:62" : NULL;
+}
+
+TEST(no_faults_outvote_a_reduction_and_hang_the_job) {
   if (world_size() == 1) skip();
-  const Solved hit = solve_with("-ksp_rpcg_inject_targets reduction -ksp_rpcg_inject_bits 62 "
-                                "-ksp_rpcg_inject_rate 1 -ksp_rpcg_inject_burst 10");
-  assert_right(hit);
-  assert_true(hit.faults > 0 && hit.alarms == 0);
+  const Solved random = solve_with("-ksp_rpcg_inject_targets reduction -ksp_rpcg_inject_bits 62 "
+                                   "-ksp_rpcg_inject_rate 1 -ksp_rpcg_inject_burst 10");
+  assert_right(random);
+  assert_true(random.faults > 0 && random.alarms == 0);
+  const Solved stuck =
+      solve_with("-ksp_rpcg_inject_stuck 1 -ksp_rpcg_inject_at 9:reduction:0:62,12:reduction:3:62");
+  assert_right(stuck);
+  assert_int_equal(stuck.faults, 1);
+
+  Fixture f = fixture("");
+  OK(KSPRpcgSetInjectModel(f.ksp, draw_two_copies, NULL, NULL));
+  assert_int_equal(solve(&f).faults, 1);
+  OK(KSPRpcgSetInjectAt(f.ksp, "12:reduction:0:62,12:reduction:3:62"));
+  assert_refused(&f);
 }
 
 static const char *draw_twice(PetscInt iteration, PetscInt64 executed, void *draws) {
@@ -216,10 +254,7 @@ static const char *draw_nonsense(PETSC_UNUSED PetscInt iteration, PETSC_UNUSED P
 TEST(a_malformed_fault_of_a_model_is_an_error) {
   Fixture f = fixture("");
   OK(KSPRpcgSetInjectModel(f.ksp, draw_nonsense, NULL, NULL));
-  OK(PetscPushErrorHandler(PetscReturnErrorHandler, NULL));
-  assert_int_equal(KSPSolve(f.ksp, f.b, f.x), PETSC_ERR_USER_INPUT);
-  OK(PetscPopErrorHandler());
-  fixture_destroy(&f);
+  assert_refused(&f);
 }
 
 RUN_TESTS(cmocka_unit_test(weibull_gaps_have_the_rates_mean_and_the_shapes_spread),
@@ -230,7 +265,7 @@ RUN_TESTS(cmocka_unit_test(weibull_gaps_have_the_rates_mean_and_the_shapes_sprea
           cmocka_unit_test(a_repair_does_not_clear_a_bit_that_is_stuck_in_storage),
           cmocka_unit_test(a_flip_in_a_halo_is_rolled_back),
           cmocka_unit_test(a_flip_in_any_contribution_to_a_reduction_is_rolled_back),
-          cmocka_unit_test(a_flip_in_any_word_of_a_reductions_result_is_outvoted),
-          cmocka_unit_test(random_faults_never_outvote_a_reduction),
+          cmocka_unit_test(a_fault_in_any_word_of_a_reductions_result_is_outvoted),
+          cmocka_unit_test(no_faults_outvote_a_reduction_and_hang_the_job),
           cmocka_unit_test(a_callers_model_says_when_faults_strike_and_what_they_do),
           cmocka_unit_test(a_malformed_fault_of_a_model_is_an_error))
