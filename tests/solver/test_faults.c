@@ -174,7 +174,8 @@ TEST(a_flip_in_the_final_check_does_not_pass_a_wrong_answer) {
 
 static PetscErrorCode record_faults(PETSC_UNUSED KSP ksp, const RpcgEvent *event, void *text) {
   if (event->kind != RPCG_EVENT_FAULT) return PETSC_SUCCESS;
-  return PetscStrlcat(text, event->detail, 2048);
+  PetscCall(PetscStrlcat(text, event->detail, 2048));
+  return PetscStrlcat(text, " ", 2048);
 }
 
 TEST(a_seed_names_the_same_faults_on_any_number_of_ranks) {
@@ -194,6 +195,17 @@ TEST(a_seed_names_the_same_faults_on_any_number_of_ranks) {
   assert_non_null(strstr(faults[0], "matrix"));
   assert_string_equal(faults[0], faults[1]);
   assert_true(fabs(sizes[0] / sizes[1] - 1) < 1e-9);
+}
+
+/* The list follows from the formulas of version 0.1.0. */
+TEST(a_seed_names_the_faults_that_it_always_did) {
+  char faults[2048] = "";
+  Fixture f = fixture("-ksp_rpcg_mode none -ksp_max_it 25 -ksp_rpcg_inject_seed 7 "
+                      "-ksp_rpcg_inject_rate 0.2 -ksp_rpcg_inject_bits 0-20");
+  OK(KSPRpcgAddObserver(f.ksp, record_faults, faults));
+  solve(&f);
+  assert_string_equal(faults, "4:x:140:18 7:r:34:15 16:spmv_out:92:2 ");
+  fixture_destroy(&f);
 }
 
 TEST(a_wide_fault_flips_neighbouring_bits) {
@@ -217,4 +229,5 @@ RUN_TESTS(cmocka_unit_test(a_flip_in_any_vector_or_product_is_rolled_back),
           cmocka_unit_test(a_flip_in_the_starting_norm_does_not_loosen_the_tolerance),
           cmocka_unit_test(a_flip_in_the_final_check_does_not_pass_a_wrong_answer),
           cmocka_unit_test(a_seed_names_the_same_faults_on_any_number_of_ranks),
+          cmocka_unit_test(a_seed_names_the_faults_that_it_always_did),
           cmocka_unit_test(a_wide_fault_flips_neighbouring_bits))
