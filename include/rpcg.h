@@ -33,7 +33,7 @@ typedef enum { RPCG_PATH_AUTO, RPCG_PATH_GENERAL, RPCG_PATH_TUNED } RpcgPath;
 RPCG_EXTERN PetscErrorCode KSPRpcgSetMode(KSP ksp, RpcgMode mode);
 
 /* Chooses the detector that verifies segments.
-     name - "scaled", "chen", "gap_alpha", or one given to RpcgDetectorRegister()
+     name - a built-in one, such as "scaled" or "chen", or one given to RpcgDetectorRegister()
    Logically collective. Option: -ksp_rpcg_detector. Default: "scaled". */
 RPCG_EXTERN PetscErrorCode KSPRpcgSetDetector(KSP ksp, const char name[]);
 
