@@ -12,11 +12,6 @@ typedef struct {
   Vec c, w;
 } Weights;
 
-/* A weighted sum, and that of its terms' sizes. Both are this rank's parts. */
-typedef struct {
-  double sum, size;
-} Checksum;
-
 typedef struct {
   Checksum of_input; /* wᵀp, for the next product: no step leaves its own p behind */
   double largest;    /* defect since the last verification */
@@ -41,53 +36,19 @@ static PetscErrorCode create(const RpcgState *state, void **context) {
   PetscCall(VecDuplicate(state->b, &weights->c));
   PetscCall(VecDuplicate(state->b, &weights->w));
   PetscCall(vector_fill_fixed(weights->c));
-  PetscCall(MatMult(state->A, weights->c, weights->w));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* In lanes, which the compiler turns into vector instructions. */
-static Checksum add_up(size_t n, const double *weights, const double *values) {
-  enum { LANES = 8 };
-  double sums[LANES] = {0}, sizes[LANES] = {0};
-  Checksum total = {0};
-  size_t i = 0;
-
-  for (; i + LANES <= n; i += LANES)
-    for (size_t lane = 0; lane < LANES; lane++) {
-      const double term = weights[i + lane] * values[i + lane];
-      sums[lane] += term;
-      sizes[lane] += fabs(term);
-    }
-  for (; i < n; i++) {
-    total.sum += weights[i] * values[i];
-    total.size += fabs(weights[i] * values[i]);
-  }
-  for (size_t lane = 0; lane < LANES; lane++) {
-    total.sum += sums[lane];
-    total.size += sizes[lane];
-  }
-  return total;
-}
-
-static PetscErrorCode take_checksum(Vec weights, Vec vector, Checksum *checksum) {
-  const double *factors, *values;
-  PetscInt n;
-
-  PetscFunctionBegin;
-  PetscCall(VecGetLocalSize(vector, &n));
-  PetscCall(VecGetArrayRead(weights, &factors));
-  PetscCall(VecGetArrayRead(vector, &values));
-  *checksum = add_up((size_t)n, factors, values);
-  PetscCall(VecRestoreArrayRead(vector, &values));
-  PetscCall(VecRestoreArrayRead(weights, &factors));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
+/* w is made here, so that a restart mends one that was struck, or made from a damaged A. */
 static PetscErrorCode begin(const RpcgState *state, void *memory) {
   const Weights *weights = state->context;
   Memory *own = memory;
+
+  PetscFunctionBegin;
   own->largest = 0;
-  return take_checksum(weights->w, state->p, &own->of_input);
+  PetscCall(MatMult(state->A, weights->c, weights->w));
+  PetscCall(vector_checksum(weights->w, state->p, &own->of_input));
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode step(const RpcgState *state, void *memory) {
@@ -96,13 +57,13 @@ static PetscErrorCode step(const RpcgState *state, void *memory) {
   Checksum of_output = {0};
 
   PetscFunctionBegin;
-  PetscCall(take_checksum(weights->c, state->q, &of_output));
+  PetscCall(vector_checksum(weights->c, state->q, &of_output));
   double both[] = {of_output.sum - own->of_input.sum, of_output.size + own->of_input.size};
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, both, 2, MPI_DOUBLE, MPI_SUM,
                              PetscObjectComm((PetscObject)state->q)));
   const double value = defect(both[0], both[1]);
   own->largest = isnan(value) ? INFINITY : fmax(own->largest, value);
-  PetscCall(take_checksum(weights->w, state->p, &own->of_input));
+  PetscCall(vector_checksum(weights->w, state->p, &own->of_input));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -35,6 +35,44 @@ PetscErrorCode vector_load(Vec vector, const double *values) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* In lanes, which the compiler turns into vector instructions. */
+static Checksum add_up(size_t n, const double *weights, const double *values) {
+  enum { LANES = 8 };
+  double sums[LANES] = {0}, sizes[LANES] = {0};
+  Checksum total = {0};
+  size_t i = 0;
+
+  for (; i + LANES <= n; i += LANES)
+    for (size_t lane = 0; lane < LANES; lane++) {
+      const double term = weights[i + lane] * values[i + lane];
+      sums[lane] += term;
+      sizes[lane] += fabs(term);
+    }
+  for (; i < n; i++) {
+    total.sum += weights[i] * values[i];
+    total.size += fabs(weights[i] * values[i]);
+  }
+  for (size_t lane = 0; lane < LANES; lane++) {
+    total.sum += sums[lane];
+    total.size += sizes[lane];
+  }
+  return total;
+}
+
+PetscErrorCode vector_checksum(Vec weights, Vec vector, Checksum *checksum) {
+  const double *factors, *values;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  PetscCall(VecGetLocalSize(vector, &n));
+  PetscCall(VecGetArrayRead(weights, &factors));
+  PetscCall(VecGetArrayRead(vector, &values));
+  *checksum = add_up((size_t)n, factors, values);
+  PetscCall(VecRestoreArrayRead(vector, &values));
+  PetscCall(VecRestoreArrayRead(weights, &factors));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode vector_divided_squares(Vec vector, const Rough *divisors, double *sum) {
   const double *values;
   PetscInt n = 0;

@@ -28,6 +28,11 @@ PetscErrorCode vector_load(Vec vector, const double *values);
 PetscErrorCode vector_dot(Vec a, Vec b, double *dot);
 /* This rank's Σ(vᵢ/dᵢ)², over the dᵢ that are not 0. */
 PetscErrorCode vector_divided_squares(Vec vector, const Rough *divisors, double *sum);
+/* A weighted sum, and that of its terms' sizes. */
+typedef struct {
+  double sum, size;
+} Checksum;
+PetscErrorCode vector_checksum(Vec weights, Vec vector, Checksum *checksum);
 /* rᵀz, rᵀr and zᵀz */
 PetscErrorCode vector_sums(Vec r, Vec z, double sums[RESIDUAL_SUMS]);
 /* out ← αu + v, for a third vector */
