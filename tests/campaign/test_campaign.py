@@ -177,6 +177,18 @@ class Campaign(CommandTest):
         for name, counts in self.summary["detectors"].items():
             self.assertGreaterEqual(counts["verification_cost"], 10 * counts["step_cost"], name)
         self.assertEqual(self.summary["detectors"]["chen"]["step_cost"], 0)
+        self.assertGreater(self.summary["detectors"]["checksum"]["step_cost"], 0)
+
+    def test_a_campaign_that_grows_measures_the_delays_that_it_was_too_small_for(self):
+        study = ("poisson2d:12", "-detectors", "chen", "-ksp_rpcg_detector", "chen")
+        study += ("-ksp_rpcg_threshold", 1e-17)
+        path = self.folder / "out" / "chen.profile.json"
+        counts = self.campaign(*study, "-trials", 20)["detectors"]["chen"]
+        share = counts["false_alarms"] / (counts["verifications"] + 1)
+        self.assertGreater(share, 0)
+        self.assertEqual(json.loads(path.read_text())["false_alarm"], share)
+        self.campaign(*study, "-trials", 2500)
+        self.assertGreater(json.loads(path.read_text())["false_alarm_rate"], 0)
 
     def test_teams_of_ranks_share_trials_that_replay_on_as_many(self):
         study = ("poisson2d:8", "-trials", 40, "-trial_ranks", 2, "-detectors", "scaled")

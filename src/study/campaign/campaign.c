@@ -112,13 +112,12 @@ static PetscErrorCode calibrate(Study *study, Subject *subject, const char *name
   PetscFunctionBeginUser;
   PetscCall(subject_calibrate(subject, &facts));
   folder_file(study->campaign->folder, key, "_b.mtx", rhs);
-  if (study->team == 0 && !known) {
-    if (!json_object_get(facts, "skipped")) {
-      PetscCall(subject_time(subject, facts));
-      PetscCall(subject_measure_delays(subject, facts));
-    }
-    PetscCall(save_rhs(study, subject_rhs(subject), rhs));
-  }
+  const bool measures = study->team == 0 && !json_object_get(facts, "skipped");
+  int has_delays = study->rank == 0 && folder_has_delays(&study->folder, key);
+  PetscCallMPI(MPI_Bcast(&has_delays, 1, MPI_INT, 0, study->comm));
+  if (measures && !known) PetscCall(subject_time(subject, facts));
+  if (measures && !has_delays) PetscCall(subject_measure_delays(subject, facts));
+  if (study->team == 0 && !known) PetscCall(save_rhs(study, subject_rhs(subject), rhs));
   if (study->rank == 0) {
     json_object_set_new(facts, "replay", describe_replay(study, name, rhs, facts));
     folder_add_facts(&study->folder, key, digest, facts);

@@ -154,8 +154,10 @@ bool folder_knows(Folder *folder, const char *key, uint64_t digest) {
 enum { ARITHMETIC = 3 };
 
 static void refuse_build(Folder *folder, const char *detector) {
-  complaint_set(&folder->complaint, folder->path,
-                "holds a campaign of another build of the detector %s" ADVICE, detector);
+  complaint_set(
+      &folder->complaint, folder->path,
+      "holds a campaign of another build of the detector %s, or its values do not repeat" ADVICE,
+      detector);
 }
 
 /* What a detector says rests on the solver's bits, so it can be compared only where they agree. */
@@ -181,8 +183,26 @@ void folder_check_builds(Folder *folder, const Builds *builds) {
   folder->unsaved = !comparable;
 }
 
+static json_t *facts_of_detector(const json_t *facts, const char *detector) {
+  return json_object_get(json_object_get(facts, "detectors"), detector);
+}
+
 static const json_t *scores_in(const json_t *facts, const char *detector) {
-  return json_object_get(json_object_get(json_object_get(facts, "detectors"), detector), "scores");
+  return json_object_get(facts_of_detector(facts, detector), "scores");
+}
+
+bool folder_has_delays(const Folder *folder, const char *key) {
+  const json_t *facts = json_object_get(folder_matrices(folder), key);
+  return json_object_get(facts_of_detector(facts, roster_get(&folder->roster, 0)->name), "delays");
+}
+
+static void add_delays(Folder *folder, const json_t *old, const json_t *facts) {
+  for (int i = 0; i < folder->roster.count; i++) {
+    const char *name = roster_get(&folder->roster, i)->name;
+    json_t *delays = json_object_get(facts_of_detector(facts, name), "delays");
+    if (delays && !json_object_set(facts_of_detector(old, name), "delays", delays))
+      folder->unsaved = true;
+  }
 }
 
 static void compare_facts(Folder *folder, const char *key, const json_t *old, const json_t *facts) {
@@ -191,8 +211,9 @@ static void compare_facts(Folder *folder, const char *key, const json_t *old, co
     if (!json_equal(json_object_get(old, telling[i]), json_object_get(facts, telling[i])))
       complaint_set(&folder->complaint, folder->path,
                     "begun on a build or machine that rounds %s otherwise" ADVICE, key);
-  /* Two builds may differ only on systems unlike those of builds_identify(). */
-  for (int i = 0; i < folder->roster.count; i++) {
+  /* Two builds may differ only on systems unlike those of builds_identify(). Before its first trial
+     a system has nothing to be pooled with. */
+  for (int i = 0; folder_trials(folder, key) > 0 && i < folder->roster.count; i++) {
     const char *name = roster_get(&folder->roster, i)->name;
     if (!json_equal(scores_in(old, name), scores_in(facts, name))) refuse_build(folder, name);
   }
@@ -213,6 +234,7 @@ void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *
      release that rounds otherwise. Within one, other bits mean another build or machine. */
   if (json_integer_value(json_object_get(old, "arithmetic")) == ARITHMETIC)
     compare_facts(folder, key, old, facts);
+  if (old) add_delays(folder, old, facts);
   if (!old) {
     json_object_set_new(facts, "arithmetic", json_integer(ARITHMETIC));
     json_object_set_new(facts, "digest", describe_digest(digest));

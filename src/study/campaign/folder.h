@@ -42,8 +42,10 @@ json_t *folder_matrices(const Folder *folder);
 long folder_trials(const Folder *folder, const char *key);
 /* Whether the folder has the facts of this system. Fails if it has another's under its key. */
 bool folder_knows(Folder *folder, const char *key, uint64_t digest);
-/* Stores the facts of a new system. Of a known one, fails unless the solver and the detectors did
-   as they did before. */
+/* Whether its facts include what protected solves have shown, for the profiles. */
+bool folder_has_delays(const Folder *folder, const char *key);
+/* Stores the facts of a new system. Of a known one it adds only the delays, and fails unless the
+   solver and the detectors did as they did before. */
 void folder_add_facts(Folder *folder, const char *key, uint64_t digest, json_t *facts);
 void folder_add_trials(Folder *folder, const char *key, long count, const char *rows);
 void folder_visit_trials(Folder *folder, TableVisitor visit, void *context);

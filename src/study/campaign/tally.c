@@ -111,12 +111,16 @@ static json_t *describe_mean(const SampleMean *mean) {
 json_t *tally_describe_solves(const DetectorTally *tally, const Roster *roster, double threshold) {
   if (threshold == 0 && tally->least_threshold == tally->largest_threshold)
     threshold = tally->least_threshold;
-  return json_pack("{sI sI so so so so so}", "verifications", (json_int_t)tally->verifications,
-                   "false_alarms", (json_int_t)tally->false_alarms, "false_alarm_rate",
-                   describe_share(tally->false_alarms, tally->verifications), "verification_cost",
-                   describe_mean(&tally->cost), "step_cost", describe_mean(&tally->step_cost),
-                   "threshold", describe_threshold(threshold), "sweep",
-                   describe_sweep(tally, roster_sweep_steps(roster), threshold));
+  json_t *description =
+      json_pack("{sI sI so so so so so}", "verifications", (json_int_t)tally->verifications,
+                "false_alarms", (json_int_t)tally->false_alarms, "false_alarm_rate",
+                describe_share(tally->false_alarms, tally->verifications), "verification_cost",
+                describe_mean(&tally->cost), "step_cost", describe_mean(&tally->step_cost),
+                "threshold", describe_threshold(threshold), "sweep",
+                describe_sweep(tally, roster_sweep_steps(roster), threshold));
+  /* The first version recorded no thresholds, and null would say that they tune themselves. */
+  if (roster->version == 1 && threshold == 0) json_object_del(description, "threshold");
+  return description;
 }
 
 json_t *tally_describe(const DetectorTally *tally, const Roster *roster) {
@@ -144,5 +148,10 @@ bool tally_profile(const DetectorTally *tally, Profile *profile) {
                              .masked = tally->trials[OUTCOME_MASKED],
                              .latencies = tally->latencies,
                              .delays = tally->delays};
-  return tally->latencies.total > 0 && evidence_fit(&evidence, profile);
+  if (tally->latencies.total == 0 || !evidence_fit(&evidence, profile)) return false;
+  /* Without protected solves only the watchers tell of false alarms. The model takes no certain
+     one, so one verification that passes is added. */
+  if (tally->delays.flips == 0)
+    profile->false_alarm = (double)tally->false_alarms / ((double)tally->verifications + 1);
+  return true;
 }
