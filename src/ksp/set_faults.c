@@ -1,5 +1,4 @@
-/* The faults to inject, and what becomes of a rank that has too many: the setters and their
- * options. */
+/* The faults to inject: the setters and their options. */
 #include <errno.h>
 
 #include "ksp/setting.h"
@@ -131,13 +130,6 @@ PetscErrorCode KSPRpcgSetInjectModel(KSP ksp, RpcgFaultDraw draw, RpcgFaultEffec
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode KSPRpcgSetRetireSuspect(KSP ksp, PetscBool retire) {
-  BEGIN_SETTER(ksp);
-  PetscValidLogicalCollectiveBool(ksp, retire, 2);
-  settings->retire_suspect = retire;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 static bool read_integer(const char *text, char **end, long long most, long long *value) {
   errno = 0;
   *value = strtoll(text, end, 10);
@@ -216,7 +208,5 @@ const Option faults_options[] = {
      BY(real, KSPRpcgSetInjectWeibull)},
     {"inject_replay", "a file name", "A trace whose faults strike, in place of all others",
      WITH(read_replay, KSPRpcgSetInjectReplay)},
-    {"retire_suspect", FLAG, "Let a spare replace a rank that causes most of the alarms",
-     BY(flag, KSPRpcgSetRetireSuspect)},
     {0},
 };

@@ -37,6 +37,13 @@ PetscErrorCode KSPRpcgSetKeepDouble(KSP ksp, PetscBool keep) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode KSPRpcgSetRetireSuspect(KSP ksp, PetscBool retire) {
+  BEGIN_SETTER(ksp);
+  PetscValidLogicalCollectiveBool(ksp, retire, 2);
+  settings->retire_suspect = retire;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode read_path(KSP ksp, const char *text, bool *valid) {
   PetscInt path;
   *valid = read_choice(text, path_names, &path);
@@ -55,5 +62,7 @@ const Option solver_options[] = {
      BY(flag, KSPRpcgSetSpareCopy)},
     {"repair_between_solves", FLAG, "Take a few bits of A that changed between solves for a fault",
      BY(flag, KSPRpcgSetRepairBetweenSolves)},
+    {"retire_suspect", FLAG, "Let a spare replace a rank that causes most of the alarms",
+     BY(flag, KSPRpcgSetRetireSuspect)},
     {0},
 };
