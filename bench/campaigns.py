@@ -17,6 +17,7 @@ import resource
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 from statistics import geometric_mean
 
@@ -44,7 +45,9 @@ FEW = "nos4 mesh3e1 bcsstm07 gr_30_30 lund_a"
 # For each detector, a threshold far from its own.
 SWEPT = {"scaled": 1e-15, "chen": 1e-15, "gap_alpha": 1e3, "chen_b": 1e-13, "checksum": 1e-17}
 SOLVED = ("494_bus", "685_bus", "1138_bus", "nos6", "bcsstk14", "nasa2146")
+DETECTORS = (*SWEPT, "final")
 RATES = (1e-3, 1e-2)
+PATIENCE = 10  # a protected solve is cut off at this multiple of the fault-free iterations
 CHECKPOINT, RECOVERY, VERIFICATION = 1, 1, 2  # the costs that `solves` counts, in iterations
 
 
@@ -131,41 +134,43 @@ def sweep(arguments: argparse.Namespace) -> None:
 
 
 def counted_time(totals: Json) -> float:
-    """In iterations. Under replication, each further attempt begins with a recovery."""
-    recoveries = totals["rollbacks"] + totals["attempts"] - totals["segments"]["replicate"]
     return float(
         totals["executed_iterations"]
         + CHECKPOINT * totals["checkpoints"]
-        + RECOVERY * recoveries
+        + RECOVERY * totals["rollbacks"]
         + VERIFICATION * totals["verifications"]
     )
 
 
+def slowdowns(
+    name: str, arguments: argparse.Namespace
+) -> dict[tuple[str, float], tuple[float, int]]:
+    """For each detector and rate, the slowdown of many solves, and how many did not converge."""
+    count, sides = max(arguments.trials, 2), arguments.folder / f"{name}_sides.txt"
+    np.savetxt(sides, np.random.default_rng(SEED).uniform(-1, 1, (catalogue()[name], count)))
+    plain = rpcg(f"solve {name} -ksp_rpcg_mode none", "-rhs", sides)["executed_iterations"]
+    common = (
+        f"solve {name} -ksp_max_it {PATIENCE * plain // count} -ksp_rpcg_mode partial "
+        f"-ksp_rpcg_costs {CHECKPOINT},{RECOVERY},{VERIFICATION} -ksp_rpcg_inject_seed {SEED}"
+    )
+    results = {}
+    for detector, rate in product(DETECTORS, RATES):
+        faults = f"-ksp_rpcg_inject_rate {rate}"
+        if arguments.tell_rate:
+            faults += f" -ksp_rpcg_error_rate {rate}"
+        report = rpcg(f"{common} {faults} -ksp_rpcg_detector {detector}", "-rhs", sides)
+        failures = sum(not solution["converged"] for solution in report["solutions"])
+        results[detector, rate] = counted_time(report["totals"]) / plain, failures
+    return results
+
+
 def solves(arguments: argparse.Namespace) -> None:
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    files = {name: arguments.folder / f"{name}_sides.txt" for name in SOLVED}
-    for name, path in files.items():
-        shape = (catalogue()[name], arguments.trials)
-        np.savetxt(path, np.random.default_rng(SEED).uniform(-1, 1, shape))
-
-    def solve_all(options: str) -> list[Json]:
-        return [rpcg(f"solve {name} {options}", "-rhs", files[name])["totals"] for name in SOLVED]
-
-    plain = [totals["executed_iterations"] for totals in solve_all("-ksp_rpcg_mode none")]
-    common = f"-ksp_rpcg_mode partial -ksp_rpcg_costs {CHECKPOINT},{RECOVERY},{VERIFICATION}"
-    rows = []
-    for detector in [*SWEPT, "final"]:
-        rows.append([detector])
-        for rate in RATES:
-            faults = f"-ksp_rpcg_inject_rate {rate} -ksp_rpcg_error_rate {rate}"
-            runs = solve_all(
-                f"{common} {faults} -ksp_rpcg_inject_seed {SEED} -ksp_rpcg_detector {detector}"
-            )
-            slowdowns = [counted_time(run) / base for run, base in zip(runs, plain, strict=True)]
-            rows[-1] += [
-                f"{geometric_mean(slowdowns):.2f} ({max(slowdowns):.2f})",
-                str(sum(run["unconverged_solves"] for run in runs)),
-            ]
+    matrices = [slowdowns(name, arguments) for name in SOLVED]
+    rows = [[detector] for detector in DETECTORS]
+    for row, rate in product(rows, RATES):
+        times, failures = zip(*(matrix[row[0], rate] for matrix in matrices), strict=True)
+        row += [f"{geometric_mean(times):.2f} ({max(times):.2f})", str(sum(failures))]
     header = [text for rate in RATES for text in (f"f = {rate}: mean (worst)", "Unconverged")]
     print_table(["Slowdown", *header], rows)
 
@@ -189,13 +194,15 @@ def main() -> int:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     commands = parser.add_subparsers(required=True, metavar="MEASUREMENT")
-    for measure, trials in (coverage, 1000), (ranks, 300), (sweep, 500), (solves, 40), (cost, 500):
+    for measure, trials in (coverage, 1000), (ranks, 200), (sweep, 500), (solves, 40), (cost, 500):
         command = commands.add_parser(measure.__name__)
         command.set_defaults(measure=measure)
         command.add_argument("folder", type=Path, metavar="DIR")
         command.add_argument("--trials", type=launch.positive, default=trials, help="of a matrix")
         if measure is coverage:
             command.add_argument("--solvers", nargs="+", choices=SOLVERS, default=SOLVERS)
+        if measure is solves:
+            command.add_argument("--tell-rate", action="store_true", help="to the scheduler")
     arguments = parser.parse_args()
     try:
         arguments.measure(arguments)
