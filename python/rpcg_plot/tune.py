@@ -51,10 +51,10 @@ def parameters(rows: list[Row]) -> str:
         rows, checkpoint_cost="C = {}", recovery_cost="R = {}", verification_cost="V = {}"
     )
     solves = span(column(rows, "solves"))
+    effort = describe(rows, trials="{} trials a threshold", seed="seed {}")
     parts = [
         f"{rows[0]['matrices']}: {costs}",
-        describe(rows, trials="{} trials a threshold", seed="seed {}"),
-        f"{solves} solves a point",
+        f"{solves} solves a point; {effort}",
         "Bars are 95% intervals, and a grey band marks the best threshold",
     ]
     if select(rows, threshold="0"):
