@@ -19,6 +19,8 @@ set(RPCG_TEST_ENVIRONMENT
     OMPI_MCA_ess_singleton_isolated=1
     OMP_NUM_THREADS=1
     OPENBLAS_NUM_THREADS=1
+    # Tests that run CMake use the build tool that is known to be there.
+    "CMAKE_GENERATOR=${CMAKE_GENERATOR}"
     RPCG_BUILD=${PROJECT_BINARY_DIR}
     RPCG_MPIEXEC=${MPIEXEC_EXECUTABLE}
     RPCG_MPICC=${MPI_C_COMPILER}

@@ -43,7 +43,8 @@ static void print_overview(FILE *stream) {
     fprintf(stream, "  %-10s%s\n", (*command)->name, (*command)->summary);
   fputs("\n`rpcg COMMAND --help` lists a command's options, and `rpcg --version` the versions.\n"
         "Every command takes -report FILE, and writes JSON there.\n"
-        "Exit status: 0 done, 1 not converged, 2 bad usage, bad input or another error.\n",
+        "Exit status: 0 done, 1 not converged, 2 bad usage, bad input or another error,\n"
+        "3 a rank fell silent.\n",
         stream);
 }
 
