@@ -130,7 +130,8 @@ class Job:
         self.cluster, self.output = cluster, ""
         self.ranks: dict[str, list[int]] = {}
         hosts = ",".join(f"{host}:2" for host in WORKERS)
-        launch = f"RPCG_SILENCE_SECONDS={SILENCE_SECONDS} {launcher} {NAPS} {options} --host {hosts} -n 6"
+        silence = f"RPCG_SILENCE_SECONDS={SILENCE_SECONDS}"
+        launch = f"{silence} {launcher} {NAPS} {options} --host {hosts} -n 6"
         name, *arguments = line.split()
         path = f"PATH={BUILD}/bin:{os.environ['PATH']}"
         words = ["env", path, *launch.split(), BUILD / "bin" / name, *arguments]
