@@ -144,6 +144,8 @@ static void become_child(double patience, bool watched) {
   timer_start(timer_for_signal(CLOCK_PROCESS_CPUTIME_ID, SIGNAL_OF_HANG), patience);
   if (watched) return;
   timer_start(timer_for_signal(CLOCK_MONOTONIC, SIGNAL_OF_HANG), REAL_TIME_FACTOR * patience);
+  /* The handler can hang too, as when the flip has set the loader's lock that backtrace() takes. */
+  timer_start(timer_for_signal(CLOCK_MONOTONIC, SIGKILL), (REAL_TIME_FACTOR + 1) * patience);
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
   const int nowhere = open("/dev/null", O_WRONLY);
   dup2(nowhere, STDOUT_FILENO);
