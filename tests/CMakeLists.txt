@@ -51,6 +51,7 @@ function(rpcg_c_test name)
 endfunction()
 
 # rpcg_python_test(NAME [PROCESSORS N]) runs the unittest script test_NAME.py.
+# Give PROCESSORS only if it keeps that many busy for most of its time.
 function(rpcg_python_test name)
   cmake_parse_arguments(TEST "" "PROCESSORS" "" ${ARGN})
   if(NOT TEST_PROCESSORS)

@@ -1,4 +1,4 @@
-rpcg_python_test(campaign PROCESSORS 2)
+rpcg_python_test(campaign)
 
 foreach(rows 0 800 1000000)
   add_library(loose_from_${rows} MODULE detector_build.c)

@@ -1,1 +1,1 @@
-rpcg_python_test(real_flips PROCESSORS 2)
+rpcg_python_test(real_flips)

@@ -1,5 +1,5 @@
 rpcg_python_test(install PROCESSORS 2)
-rpcg_python_test(packages PROCESSORS 2)
+rpcg_python_test(packages)
 rpcg_python_test(other_petsc)
 set_property(TEST install packages APPEND PROPERTY ENVIRONMENT CC=${CMAKE_C_COMPILER}
                                                                RPCG_CMAKE=${CMAKE_COMMAND})

@@ -5,6 +5,6 @@ rpcg_c_test(simulator LINK rpcg_plain SOURCES ${PROJECT_SOURCE_DIR}/src/study/si
 rpcg_python_test(plan_and_simulate)
 rpcg_python_test(plot)
 rpcg_c_test(changing_rate LINK rpcg rpcg_petsc)
-rpcg_python_test(validate PROCESSORS 2)
-rpcg_python_test(tune PROCESSORS 2)
+rpcg_python_test(validate)
+rpcg_python_test(tune)
 rpcg_python_test(late_faults)
