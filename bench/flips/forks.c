@@ -144,7 +144,7 @@ static void become_child(double patience, bool watched) {
   timer_start(timer_for_signal(CLOCK_PROCESS_CPUTIME_ID, SIGNAL_OF_HANG), patience);
   if (watched) return;
   timer_start(timer_for_signal(CLOCK_MONOTONIC, SIGNAL_OF_HANG), REAL_TIME_FACTOR * patience);
-  /* The handler can hang too, as when the flip has set the loader's lock that backtrace() takes. */
+  /* The handler can hang too, since its backtrace() waits for a lock of the loader. */
   timer_start(timer_for_signal(CLOCK_MONOTONIC, SIGKILL), (REAL_TIME_FACTOR + 1) * patience);
   setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
   const int nowhere = open("/dev/null", O_WRONLY);
