@@ -29,6 +29,8 @@ SETTINGS = {
     "OMPI_MCA_mpi_yield_when_idle": "1",
 }
 
+MPI_PORTS = "1024-2047"  # Open MPI's ranks listen on the first free ones
+
 # enter HOST WORD... runs a program there. agent HOST WORD... stands in for ssh: it gives the words
 # to a shell, in a session and an environment of their own, unless the host cannot be reached.
 SWITCH = r"""
@@ -155,6 +157,11 @@ class Cluster:
     def cut(self, host: str) -> None:
         """Pulls a host's cable. Its processes go on, and no peer gets a reset."""
         self._configure(f"ip link set {host} nomaster; touch /run/{host}/cut")
+
+    def cut_mpi(self, host: str) -> None:
+        """Drops only a host's MPI messages, as if they had a network of their own."""
+        rule = f"ip -n {host} rule add ipproto tcp {{}} {MPI_PORTS} blackhole"
+        self._configure("\n".join(rule.format(end) for end in ("sport", "dport")))
 
     def crash(self, host: str) -> None:
         """Kills all that runs on a host, so that its peers get resets, and then cuts it off."""

@@ -1,5 +1,6 @@
 #include "linear/operator.h"
 
+#include "linear/activity.h"
 #include "linear/vectors.h"
 
 PetscErrorCode operator_destroy(Operator **self) {
@@ -46,8 +47,10 @@ PetscErrorCode operator_apply(Operator *self, Vec in, Vec out) {
   PetscFunctionBegin;
   if (self->ops->opaque) PetscCall(vector_is_plain(in, &plain));
   if (plain) PetscCall(vector_dot(in, in, &square));
+  const Activity before = activity_switch(ACTIVITY_OPERATOR);
   PetscCall(square < LARGEST_SQUARE ? self->ops->apply(self, in, out)
                                     : apply_to_zeros(self, in, out));
+  (void)activity_switch(before);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "guard/digest.h"
+#include "linear/activity.h"
 
 /* Two ranks take one latency anyway. The messages of a direct reduction grow with the square of the
    ranks, and on many ranks MPI knows the network better. */
@@ -51,9 +52,11 @@ static PetscErrorCode reduce_directly(MPI_Comm comm, int tag, MPI_Op operation, 
 PetscErrorCode reduction_run(Reduction reduction, MPI_Comm comm, MPI_Op operation, double *values,
                              int count) {
   PetscFunctionBegin;
+  const Activity before = activity_switch(ACTIVITY_REDUCTION);
   if (reduction.direct && count <= MOST_VALUES)
     PetscCall(reduce_directly(comm, reduction.tag, operation, values, count));
   else
     PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, values, count, MPI_DOUBLE, operation, comm));
+  (void)activity_switch(before);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -1,5 +1,6 @@
 #include "linear/vectors.h"
 
+#include "linear/activity.h"
 #include "model/random.h"
 
 PetscErrorCode vector_is_plain(Vec vector, bool *plain) {
@@ -216,7 +217,9 @@ PetscErrorCode digest_combine(MPI_Comm comm, Digest *digest) {
   PetscCallMPI(MPI_Comm_rank(comm, &rank));
   digest_add(digest, &rank, sizeof rank);
   uint64_t words[] = {digest->low, digest->high};
+  const Activity before = activity_switch(ACTIVITY_REDUCTION);
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, words, 2, MPI_UINT64_T, MPI_BXOR, comm));
+  (void)activity_switch(before);
   *digest = (Digest){words[0], words[1]};
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -1,4 +1,6 @@
 /* A run of iterations, with all that hangs on each. */
+#include "linear/activity.h"
+#include "solve/stall.h"
 #include "solve/steps.h"
 
 static Verdict verdict_of(PetscInt64 reason) {
@@ -37,8 +39,11 @@ PetscErrorCode solve_advance(Solve *solve, long count, Progress *progress) {
     pcg->stop_norm = pcg->scalars.iteration + 1 >= limits.max_iterations ? INFINITY
                      : solve->fixed_count                                ? 0
                                                                          : limits.tolerance;
+    (void)activity_switch(ACTIVITY_OPERATOR);
     PetscCall(pcg_iterate(pcg, solve->outcome->executed + 1, &done));
+    (void)activity_switch(ACTIVITY_UNTIMED);
     if (!done) break;
+    (void)stall_take_role(solve->system->rank == 0 ? STALL_JUDGE : STALL_TIMED);
     solve->outcome->executed++;
     if (settings_protect(solve->settings)) PetscCall(detector_step(&solve->detector, pcg));
     if (settings_watch(solve->settings)) PetscCall(watchers_step(solve));

@@ -11,7 +11,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
-#include "solve/ping.h"
+#include "solve/stall.h"
 #include "store/launcher.h"
 
 #define VARIABLE "RPCG_SILENCE_SECONDS"
@@ -27,6 +27,7 @@ static struct {
   pid_t process; /* 0 until it is started; a forked child has another */
   double seconds;
   int rank, ranks;
+  bool whole;                  /* it has all ranks of the job, so no other can hold a solve up */
   Endpoint *_Atomic endpoints; /* by rank; NULL if there is no ring */
 } ring;
 
@@ -46,6 +47,7 @@ typedef struct {
   int rank;
   bool located;
   struct sockaddr_in address;
+  News news;
   const char *reached_host; /* the last other host that has taken or refused a connection */
 } Successor;
 
@@ -61,8 +63,8 @@ static Reply call(Successor *next, double seconds) {
     if (!endpoint->port) continue;
     if (!next->located)
       next->located = ping_locate(&ring.endpoints[ring.rank], endpoint, &next->address);
-    const Reply reply =
-        next->located ? ping(&next->address, endpoint->number, seconds) : REPLY_UNREACHED;
+    const Reply reply = next->located ? ping(&next->address, endpoint->number, seconds, &next->news)
+                                      : REPLY_UNREACHED;
     if (reply != REPLY_UNREACHED && reply != REPLY_NOT_ASKED && !is_here(endpoint))
       next->reached_host = endpoint->host;
     if (reply != REPLY_GONE) return reply;
@@ -76,17 +78,22 @@ static Successor first_successor(void) {
 
 /* Under ULFM, Open MPI 5.0's mpirun takes a plain exit for one more death, unless it is the last,
    and reports success if the last aborts. MPI_Abort() is not for threads, but PMIx_Abort(), which
-   it comes down to, is. mpirun hangs if ranks exit while it answers that. Other launchers end a job
-   when any rank fails. */
+   it comes down to, is. mpirun hangs if ranks exit while it answers that. It hears of an abort on
+   another host only when all ranks there have gone, so a rank that outlives its abort waits for
+   its predecessor to call, and to do likewise. Other launchers end a job when any rank fails. */
 void heartbeat_end_job(int status, const char *host, bool alone) {
   typedef int Abort(int status, const char *message, void *processes, size_t count);
   Abort *const abort_job = (Abort *)dlsym(RTLD_DEFAULT, "PMIx_Abort");
   Successor next = first_successor();
 
-  launcher_tell_failure(host);
+  launcher_tell_failure(status, host);
   const bool is_last = alone || (!host && ring.endpoints && call(&next, 1) == REPLY_GONE);
   alarm(2 * ABORT_SECONDS); /* the abort itself hangs on a host that is cut off */
-  if (abort_job && !is_last && abort_job(status, "", NULL, 0) == 0) sleep(ABORT_SECONDS);
+  if (!abort_job || is_last || abort_job(status, "", NULL, 0) != 0) _exit(status);
+  alarm(0);
+  sleep(ABORT_SECONDS);
+  ping_tell_ending(status);
+  if (ring.endpoints) sleep_until(now() + 2 * ring.seconds / CALLS);
   _exit(status);
 }
 
@@ -95,6 +102,21 @@ static _Noreturn void end_for_silence(const Endpoint *silent, Reply reply) {
           (int)silent->rank, silent->host, ring.seconds,
           reply == REPLY_FROZEN ? "it is frozen or stopped" : "its host cannot be reached");
   heartbeat_end_job(SILENT_STATUS, silent->host, false);
+}
+
+static void end_if_stalled(Stall *stall, double period) {
+  const Endpoint *culprit;
+  char cause[160] = "every rank answers, so an operator or MPI's network hangs";
+
+  if (!stall_look(stall) || !ring.whole ||
+      !stall_confirm(stall, ring.endpoints, ring.ranks, ring.rank, period, &culprit))
+    return;
+  if (culprit)
+    (void)snprintf(cause, sizeof cause, "rank %d on %s is in an operator, and the others wait",
+                   (int)culprit->rank, culprit->host);
+  dprintf(STDERR_FILENO, "rpcg: a solve has made no progress for %g s (%s): ending the job\n",
+          (double)stall->unchanged * period, cause);
+  heartbeat_end_job(SILENT_STATUS, culprit ? culprit->host : NULL, ring.ranks == 1);
 }
 
 /* A rank's successor is on another host once those between them have died. */
@@ -111,16 +133,19 @@ static void *watch(void *unused) {
   const double period = ring.seconds / CALLS;
   Successor next = first_successor();
   bool blind = !ring.endpoints;
+  Stall stall = {0};
 
   next.reached_host = try_next_host(period);
   for (int missed = 0;;) {
     const double begun = now();
     const int before = next.rank;
     const Reply reply = blind ? REPLY_NOT_ASKED : call(&next, period);
+    if (next.news.ending) heartbeat_end_job(next.news.ending, NULL, false);
     const bool silent = reply == REPLY_FROZEN || reply == REPLY_UNREACHED;
     missed = !silent ? 0 : next.rank == before ? missed + 1 : 1;
     /* The highest living rank speaks for all. */
     if (next.rank <= ring.rank) launcher_tell_alive(ring.seconds);
+    end_if_stalled(&stall, period);
     sleep_until(begun + period);
     if (missed < CALLS) continue;
     const Endpoint *endpoint = &ring.endpoints[next.rank];
@@ -184,8 +209,11 @@ int heartbeat_start(MPI_Comm comm) {
   memset(&own, 0, sizeof own);
   (void)gethostname(own.host, sizeof own.host - 1);
   if (!started) {
+    int world;
+    (void)MPI_Comm_size(MPI_COMM_WORLD, &world);
     (void)MPI_Comm_rank(comm, &ring.rank);
     (void)MPI_Comm_size(comm, &ring.ranks);
+    ring.whole = ring.ranks == world;
     ring.process = getpid();
     if (launcher_is_present()) (void)on_exit(tell_end, NULL);
   }

@@ -1,6 +1,6 @@
-/* Ends a job that has a frozen or unreachable rank, for which MPI would wait for ever. The ranks
-   form a ring, and a thread of each pings the next one that is not dead. No thread
-   calls MPI. Deaths are left to MPI, which notices them. */
+/* Ends a job that has a frozen or unreachable rank, or a stalled solve, for which MPI would wait
+   for ever. The ranks form a ring, and a thread of each pings the next one that is not dead. No
+   thread calls MPI. Deaths are left to MPI, which notices them. */
 #ifndef RPCG_SOLVE_HEARTBEAT_H
 #define RPCG_SOLVE_HEARTBEAT_H
 

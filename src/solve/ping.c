@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <time.h>
@@ -14,8 +15,22 @@
 
 enum { RETRY_MICROSECONDS = 10000 };
 
+typedef struct {
+  uint64_t number;
+  News news;
+} Answer;
+
 static int listener = -1;
 static uint64_t own_number;
+static atomic_int own_activity, own_ending;
+
+void ping_tell_activity(int activity) {
+  own_activity = activity;
+}
+
+void ping_tell_ending(int status) {
+  own_ending = status;
+}
 
 bool ping_start_thread(void *(*function)(void *)) {
   sigset_t all, before;
@@ -35,7 +50,8 @@ static void *answer(void *unused) {
       usleep(RETRY_MICROSECONDS);
       continue;
     }
-    (void)send(caller, &own_number, sizeof own_number, MSG_NOSIGNAL | MSG_DONTWAIT);
+    const Answer said = {own_number, {own_activity, own_ending}};
+    (void)send(caller, &said, sizeof said, MSG_NOSIGNAL | MSG_DONTWAIT);
     (void)close(caller);
   }
   return unused;
@@ -76,22 +92,25 @@ static bool is_ready(int sock, short event, double seconds) {
   return poll(&(struct pollfd){sock, event, 0}, 1, (int)ceil(1e3 * seconds)) > 0;
 }
 
-static Reply ask(int sock, const struct sockaddr_in *address, uint64_t number, double seconds) {
+static Reply ask(int sock, const struct sockaddr_in *address, double seconds, Answer *heard) {
   int error = connect(sock, (const struct sockaddr *)address, sizeof *address) == 0 ? 0 : errno;
-  uint64_t heard = 0;
 
   if (error == EINPROGRESS && is_ready(sock, POLLOUT, seconds))
     (void)getsockopt(sock, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
   if (error) return error == ECONNREFUSED || error == ECONNRESET ? REPLY_GONE : REPLY_UNREACHED;
   if (!is_ready(sock, POLLIN, seconds)) return REPLY_FROZEN;
-  (void)recv(sock, &heard, sizeof heard, 0);
-  return heard == number ? REPLY_ANSWERS : REPLY_GONE;
+  return recv(sock, heard, sizeof *heard, 0) == sizeof *heard ? REPLY_ANSWERS : REPLY_GONE;
 }
 
-Reply ping(const struct sockaddr_in *address, uint64_t number, double seconds) {
+Reply ping(const struct sockaddr_in *address, uint64_t number, double seconds, News *news) {
+  Answer heard = {0};
+  *news = heard.news;
   const int sock = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
   if (sock < 0) return REPLY_NOT_ASKED;
-  const Reply reply = ask(sock, address, number, seconds);
+  const Reply reply = ask(sock, address, seconds, &heard);
   (void)close(sock);
+  if (reply != REPLY_ANSWERS) return reply;
+  if (heard.number != number) return REPLY_GONE;
+  *news = heard.news;
   return reply;
 }

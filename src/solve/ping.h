@@ -1,7 +1,7 @@
 /* Asks whether another process is running, without MPI. Each process has a thread that accepts TCP
-   connections, writes its number and hangs up. It reads nothing. So a process answers however long
-   its main thread computes or waits for a disk, the kernel of a dead one refuses, and one that is
-   frozen or cut off is silent. */
+   connections, writes its number and its news, and hangs up. It reads nothing. So a process
+   answers however long its main thread computes or waits for a disk, the kernel of a dead one
+   refuses, and one that is frozen or cut off is silent. */
 #ifndef RPCG_SOLVE_PING_H
 #define RPCG_SOLVE_PING_H
 
@@ -25,13 +25,22 @@ typedef enum {
   REPLY_NOT_ASKED  /* this process has no socket to ask with */
 } Reply;
 
+typedef struct {
+  int32_t activity; /* an Activity */
+  int32_t ending;   /* the status with which it is ending the job, or 0 */
+} News;
+
 /* Starts to answer, on the loopback interface alone if `local`, and fills in the port and the
    number. */
 void ping_serve(Endpoint *own, bool local);
+/* What it answers with from now on. For any thread. */
+void ping_tell_activity(int activity);
+void ping_tell_ending(int status);
 /* False if the endpoint's host has no address. */
 bool ping_locate(const Endpoint *own, const Endpoint *other, struct sockaddr_in *address);
-/* Waits for `seconds` at most to connect, and as long for the answer. */
-Reply ping(const struct sockaddr_in *address, uint64_t number, double seconds);
+/* Waits for `seconds` at most to connect, and as long for the answer. `news` is zeros unless it
+   answers. */
+Reply ping(const struct sockaddr_in *address, uint64_t number, double seconds, News *news);
 /* Runs a function in a detached thread, which gets no signals. */
 bool ping_start_thread(void *(*function)(void *));
 

@@ -1,7 +1,9 @@
 /* One solve, from end to end. */
 #include <fenv.h>
 
+#include "linear/activity.h"
 #include "model/model.h"
+#include "solve/stall.h"
 #include "solve/steps.h"
 
 /* Iterations between two verifications by watchers, unless the user gives them. */
@@ -179,7 +181,11 @@ PetscErrorCode solve_system(const Settings *settings, Run *run, const Caller *ca
   /* Under -fp_trap, a flip's overflow would end the program. */
   fenv_t traps;
   (void)feholdexcept(&traps);
+  const StallRole outer_role = stall_take_role(STALL_EXEMPT);
+  const Activity outer_activity = activity_switch(ACTIVITY_UNTIMED);
   const PetscErrorCode error = run_to_end(&solve);
+  (void)activity_switch(outer_activity);
+  (void)stall_take_role(outer_role);
   (void)fesetenv(&traps);
   if (error) output_discard(&solve.trace);
   PetscCall(clean_up(&solve));

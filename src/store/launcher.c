@@ -31,14 +31,19 @@ void launcher_tell_alive(double seconds) {
   tell("alive", milliseconds);
 }
 
-void launcher_tell_end(int status) {
+static void tell_status(const char *kind, int status) {
   char digits[4];
   snprintf(digits, sizeof digits, "%d", status & 0xFF);
-  tell("ended", digits);
+  tell(kind, digits);
 }
 
-void launcher_tell_failure(const char *host) {
-  tell("failed", host ? host : "");
+void launcher_tell_end(int status) {
+  tell_status("ended", status);
+}
+
+void launcher_tell_failure(int status, const char *host) {
+  if (host) tell("blamed", host);
+  tell_status("aborted", status);
 }
 
 void launcher_tell_save(const char *path) {

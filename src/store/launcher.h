@@ -12,7 +12,7 @@ void launcher_tell_alive(double seconds);
 /* This process has reached its end. */
 void launcher_tell_end(int status);
 /* The job cannot go on, through no fault of its input. `host` is to blame, or NULL. */
-void launcher_tell_failure(const char *host);
+void launcher_tell_failure(int status, const char *host);
 /* This job has written the restart file `path`. */
 void launcher_tell_save(const char *path);
 /* Whether an earlier launch of this job has, so that this one is to resume from it. */

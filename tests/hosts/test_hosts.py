@@ -75,6 +75,13 @@ class Jobs(CommandTest):
             self.assertEqual(job.end(), 3, job.output)
             self.assertRegex(job.output, r"rank 2 on host2 has been silent for \d s \(it is frozen")
 
+    def test_a_solve_that_loses_only_the_network_of_mpi_ends(self):
+        job = self.start(ENDLESS, ULFM if has_ulfm() else "", launcher=MPIRUN)
+        job.await_lines("KSP Residual", 3)
+        self.cluster.cut_mpi("host2")
+        self.assertEqual(job.end(), 3, job.output[-2000:])
+        self.assertIn("a solve has made no progress", job.output)
+
     def test_a_program_with_a_restart_file_is_watched_though_it_knows_nothing_of_rpcg(self):
         line = f"unmodified -dll_append {BUILD}/lib/librpcg.so -ksp_type rpcg -ksp_monitor"
         job = self.start(f"{line} -ksp_rpcg_restart_file state -ksp_rpcg_restart_seconds 0")

@@ -72,12 +72,13 @@ class Decisions(CommandTest):
             ("", "exit 137", 137, 3),
             ("", "tell alive; exit 14", 14, 3),
             ("", "tell alive; tell ended 2; exit 14", 2, 1),
-            ("", "tell failed; exit 3", 3, 3),
+            ("", "tell aborted 3; exit 3", 3, 3),
+            ("--with-ft ulfm", "tell aborted 3; kill -9 $$", 3, 3),
             ("--with-ft ulfm", "exit 0", 2, 3),
             ("--with-ft=ulfm", "exit 0", 2, 3),
             ("--with-ft ulfm", "tell ended 0; exit 0", 0, 1),
             ("--with-ft ulfm", "tell ended 0; tell ended 1; exit 0", 1, 1),
-            ("--with-ft ulfm", "tell ended 0; tell failed; exit 0", 2, 3),
+            ("--with-ft ulfm", "tell ended 0; tell aborted 2; exit 0", 2, 3),
             ("--host dead", "exit 137", 137, 1),
         ]
         for options, line, status, count in cases:
@@ -101,7 +102,8 @@ class Decisions(CommandTest):
         self.assertIn("-n 3 true", launches[1])
 
     def test_a_host_that_answers_is_left_out_when_it_has_been_silent_twice(self):
-        _, launches = self.job("--host a,b true", *["tell failed b.site; exit 3"] * 2, "exit 0")
+        silent = "tell blamed b.site; tell aborted 3; exit 3"
+        _, launches = self.job("--host a,b true", silent, silent, "exit 0")
         self.assertEqual([line.split()[-2] for line in launches], ["a,b", "a,b", "a"])
 
     def test_a_job_of_which_no_rank_is_heard_is_ended(self):
