@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <execinfo.h>
 #include <malloc.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -47,9 +48,15 @@ static void *remember(void *block, size_t bytes) {
   Allocation *slot = list->blocks;
   while (slot->span.bytes) slot++;
   if (slot == list->blocks + list->count && ++list->count == MOST_BLOCKS) abort();
+  /* The timer of a flip takes a backtrace too, and would wait for a lock that this one holds. */
+  sigset_t timer, before;
+  sigemptyset(&timer);
+  sigaddset(&timer, SIGALRM);
+  pthread_sigmask(SIG_BLOCK, &timer, &before);
   slot->origin.count = backtrace(slot->origin.frames, MOST_FRAMES);
   slot->number = (int)(slot - list->blocks);
   slot->span = (Span){block, bytes};
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
   return block;
 }
 
