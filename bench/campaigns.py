@@ -2,7 +2,7 @@
 """Run the campaigns behind docs/detectors.md and docs/campaign.md, and print their figures.
 
 coverage DIR  every detector and target on the catalogue's matrices, with five solvers
-ranks DIR     trials on two ranks, with flips in their messages too
+ranks DIR     flips in the sums of one rank, and in the sums and messages of two
 sweep DIR     points of a sweep beside campaigns at those thresholds
 solves DIR    what each detector makes of protected solves under faults
 cost DIR      the processor time of a campaign over that of its solves
@@ -112,12 +112,13 @@ def coverage(arguments: argparse.Namespace) -> None:
 
 
 def ranks(arguments: argparse.Namespace) -> None:
-    options = f"{FEW} -trials {arguments.trials} -trial_ranks 2"
-    options += " -ksp_rpcg_inject_targets scalar,halo,contribution,reduction"
-    for solver in "jacobi", "preconditioned_norm":
-        print(solver)
-        folder = arguments.folder / f"{solver}_ranks"
-        tables.print_targets([campaign(f"{options} {SOLVERS[solver]}", folder, ranks=2)])
+    targets = {1: "contribution", 2: "scalar,halo,contribution,reduction"}
+    for count, solver in product(targets, ("jacobi", "preconditioned_norm")):
+        print(f"{solver}, on {count}")
+        options = f"{FEW} -trials {arguments.trials} -trial_ranks {count} {SOLVERS[solver]}"
+        options += f" -ksp_rpcg_inject_targets {targets[count]}"
+        folder = arguments.folder / f"{solver}_on_{count}"
+        tables.print_targets([campaign(options, folder, ranks=count)])
 
 
 def sweep(arguments: argparse.Namespace) -> None:

@@ -28,8 +28,8 @@ typedef struct {
   PetscReal operator_norm; /* RPCG_NEEDS_OPERATOR_NORM: about ‖A‖ */
   PetscReal lambda_max;    /* RPCG_NEEDS_LAMBDA_MAX: |λ|max of M⁻¹A, from below, to about 1% */
   /* The residual norm that the convergence test was given, and the same norm taken again from the
-     state. Where that would take M⁻¹, as for the preconditioned norm, it comes from the iteration's
-     sums. */
+     state. Where that would take M⁻¹, it comes from the iteration's sums, of which zᵀz is taken
+     twice if it would end the solve. */
   PetscReal norm, norm_again;
 
   /* These hold in every call. */

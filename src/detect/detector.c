@@ -1,5 +1,7 @@
 #include "detect/detector.h"
 
+#include <float.h>
+
 /* A threshold gives way by this much over the value that failed, so that it has to do so rarely. */
 #define ROUNDING_MARGIN 30.0
 #define UNSOUND_MARGIN 100.0
@@ -51,8 +53,10 @@ static double norm_again(const Pcg *pcg, const Measures *measures) {
   if (scalars->steps == 0) return scalars->norm;
   if (pcg->norm_type == KSP_NORM_UNPRECONDITIONED) return measures->r_norm;
   if (scalars->z_square == 0) return scalars->norm; /* resumed, and not yet advanced */
-  return pcg_norm(pcg,
-                  (double[RESIDUAL_SUMS]){[SUM_RZ] = scalars->rho, [SUM_ZZ] = scalars->z_square});
+  /* Two sums of terms that underflow need not agree. */
+  const double z_square =
+      measures->z_square > DBL_MIN / DBL_EPSILON ? measures->z_square : scalars->z_square;
+  return pcg_norm(pcg, (double[RESIDUAL_SUMS]){[SUM_RZ] = scalars->rho, [SUM_ZZ] = z_square});
 }
 
 double detector_rounding_scale(const System *system, const Spectrum *spectrum, double scale,

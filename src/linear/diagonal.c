@@ -48,6 +48,28 @@ static PetscErrorCode update_direction(Operator *self, double alpha, double beta
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode z_square(const Operator *self, Vec r, double *square) {
+  const Vec entries = entries_of(self);
+  const double *r_values, *diagonal;
+  PetscInt n;
+
+  PetscFunctionBegin;
+  if (!entries) PetscFunctionReturn(vector_dot(r, r, square));
+  PetscCall(VecGetLocalSize(r, &n));
+  PetscCall(VecGetArrayRead(r, &r_values));
+  PetscCall(VecGetArrayRead(entries, &diagonal));
+  *square = 0;
+  for (size_t start = 0; start < (size_t)n; start += PIECE) {
+    const size_t length = piece_at(start, (size_t)n);
+    double z[PIECE];
+    for (size_t i = 0; i < length; i++) z[i] = diagonal[start + i] * r_values[start + i];
+    *square += kernel_dot(length, z, z);
+  }
+  PetscCall(VecRestoreArrayRead(entries, &diagonal));
+  PetscCall(VecRestoreArrayRead(r, &r_values));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
   bool plain = false;
   Region region;
@@ -81,7 +103,8 @@ PetscErrorCode diagonal_create(const Source *source, Operator **result,
                                   .list_regions = list_regions,
                                   .destroy = destroy,
                                   .update_residual = update_residual,
-                                  .update_direction = update_direction};
+                                  .update_direction = update_direction,
+                                  .z_square = z_square};
   PetscBool jacobi, none;
   Diagonal *diagonal;
 

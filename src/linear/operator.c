@@ -96,3 +96,7 @@ PetscErrorCode operator_update_direction(Operator *self, double alpha, double be
   if (self->ops->update_direction) return self->ops->update_direction(self, alpha, beta, r, x, p);
   return vector_update_direction(alpha, beta, NULL, z, x, p);
 }
+
+PetscErrorCode operator_z_square(const Operator *self, Vec r, Vec z, double *square) {
+  return self->ops->z_square ? self->ops->z_square(self, r, square) : vector_dot(z, z, square);
+}

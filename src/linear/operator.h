@@ -56,12 +56,13 @@ typedef struct {
   PetscErrorCode (*apply_and_dot)(Operator *self, Vec in, Vec out, double *dot);
   /* That sum alone, with the same bits. Needed with apply_and_dot(). */
   PetscErrorCode (*dot)(const Operator *self, Vec in, Vec out, double *dot);
-  /* Both or neither, of a preconditioner that is cheaper to apply twice than to store z = Br. See
-     operator_update_residual() and operator_update_direction(), whose bits they give. */
+  /* All three or none, of a preconditioner that is cheaper to apply twice than to store z = Br. See
+     the functions of the same names below. The first two give those functions' bits. */
   PetscErrorCode (*update_residual)(Operator *self, double alpha, Vec q, Vec r,
                                     double sums[RESIDUAL_SUMS]);
   PetscErrorCode (*update_direction)(Operator *self, double alpha, double beta, Vec r, Vec x,
                                      Vec p);
+  PetscErrorCode (*z_square)(const Operator *self, Vec r, double *square);
   /* Σⱼ|bᵢⱼ| for each of this rank's rows. */
   PetscErrorCode (*row_sums)(const Operator *self, double *sums);
   /* Where this rank's k-th entry stands among the values of the regions, when entries are counted
@@ -102,11 +103,13 @@ static inline size_t operator_tap_halo(Operator *self, const Tap *tap) {
 PetscErrorCode operator_apply_and_dot(Operator *self, Vec in, Vec out, double *dot);
 /* inᵀout, with the bits of the above */
 PetscErrorCode operator_dot(const Operator *self, Vec in, Vec out, double *dot);
-/* r ← r − αq, z ← Br, and their sums. `z` means something only to the next function. */
+/* r ← r − αq, z ← Br, and their sums. `z` means something only to the next functions. */
 PetscErrorCode operator_update_residual(Operator *self, double alpha, Vec q, Vec r, Vec z,
                                         double sums[RESIDUAL_SUMS]);
 /* x ← x + αp, p ← z + βp */
 PetscErrorCode operator_update_direction(Operator *self, double alpha, double beta, Vec r, Vec z,
                                          Vec x, Vec p);
+/* zᵀz once more, after those two. Not collective. */
+PetscErrorCode operator_z_square(const Operator *self, Vec r, Vec z, double *square);
 
 #endif

@@ -28,7 +28,7 @@ PetscErrorCode check_scale(const Pcg *pcg, double *scale) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-enum { GAP, SCALE, PQ, RP, PP, QQ, BB, RR, OLD_SCALE, MEASURE_SUMS };
+enum { GAP, SCALE, PQ, RP, PP, QQ, BB, RR, OLD_SCALE, ZZ, MEASURE_SUMS };
 
 /* Turns the product in `work` into the gap. */
 static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
@@ -67,7 +67,8 @@ static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
 PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
   const Probe *probe = pcg->probe;
   /* The old scale goes through the reduction too, so that all ranks take the same branch on it. */
-  double sums[MEASURE_SUMS] = {[OLD_SCALE] = pcg->scale / pcg->system->ranks};
+  double sums[MEASURE_SUMS] = {
+      [OLD_SCALE] = pcg->scale / pcg->system->ranks, [ZZ] = pcg->scalars.own_z_square};
 
   PetscFunctionBegin;
   if (probe)
@@ -75,7 +76,7 @@ PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
   PetscCall(system_multiply(pcg->system, pcg->x, pcg->work));
   PetscCall(probe_show(probe, SITE_CHECK_PRODUCT, pcg->work));
   PetscCall(sum_measures(pcg, sums));
-  if (probe) probe->visit(probe->context, SITE_CHECK_SUMS, sums, MEASURE_SUMS);
+  if (probe) probe->visit(probe->context, SITE_CHECK_SUMS, sums, ZZ); /* those taken here */
   pcg->own_gap = sums[GAP];
   PetscCall(system_reduce(pcg->system, MPI_SUM, sums, MEASURE_SUMS));
   *measures = (Measures){.gap = sqrt(sums[GAP]),
@@ -84,7 +85,8 @@ PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
                          .p_norm = sqrt(sums[PP]),
                          .q_norm = sqrt(sums[QQ]),
                          .r_norm = sqrt(sums[RR]),
-                         .b_norm = sqrt(sums[BB])};
+                         .b_norm = sqrt(sums[BB]),
+                         .z_square = sums[ZZ]};
 
   /* A flip that inflated the scale would blind the gap test for good. */
   double scale = sqrt(sums[SCALE]);

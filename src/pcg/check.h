@@ -10,6 +10,7 @@ typedef struct {
   double gap;              /* ‖b − Ax − r‖ */
   double p_dot_q, r_dot_p; /* meaningless before the first step */
   double p_norm, q_norm, r_norm, b_norm;
+  double z_square; /* NaN or 0 unless all ranks have called pcg_sum_norm_again() */
 } Measures;
 
 /* Leaves b − Ax − r in `work`, and raises `pcg->scale`. One product and one reduction, and a second

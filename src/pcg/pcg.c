@@ -59,6 +59,11 @@ PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode pcg_sum_norm_again(Pcg *pcg) {
+  if (pcg->norm_type != KSP_NORM_PRECONDITIONED) return PETSC_SUCCESS;
+  return operator_z_square(pcg->system->preconditioner, pcg->r, pcg->z, &pcg->scalars.own_z_square);
+}
+
 PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest) {
   PetscFunctionBegin;
   digest_add(digest, &pcg->scalars, sizeof pcg->scalars);
@@ -95,6 +100,7 @@ void pcg_take_residual(Scalars *scalars, const Pcg *pcg, const Operands *with,
   scalars->rho = probe_scalar(with->probe, SITE_RHO, sums[SUM_RZ]);
   scalars->beta = probe_scalar(with->probe, SITE_BETA, scalars->rho / scalars->rho_old);
   scalars->z_square = sums[SUM_ZZ];
+  scalars->own_z_square = NAN;
   scalars->norm = probe_scalar(with->probe, SITE_NORM, pcg_norm(pcg, sums));
   if (!scalars->reason) scalars->reason = pcg_judge_residual(scalars);
 }

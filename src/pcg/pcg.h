@@ -13,8 +13,9 @@ typedef struct {
   PetscInt64 reason; /* a KSPConvergedReason: this rank wants to stop unless it is 0 */
   double rho, rho_old, curvature, alpha, beta; /* ρ = rᵀz; curvature = pᵀAp */
   double norm;                                 /* of the residual, in the KSP's norm */
-  double z_square;    /* zᵀz, from which a verification can take the preconditioned norm again */
-  PetscInt64 derived; /* whether the recurrence's own part of the state is in place */
+  double z_square;     /* zᵀz, from which a verification can take the preconditioned norm again */
+  double own_z_square; /* this rank's part of that from pcg_sum_norm_again(), or else NaN */
+  PetscInt64 derived;  /* whether the recurrence's own part of the state is in place */
   double next_curvature; /* of the p in hand, for a recurrence that knows it ahead */
 } Scalars;
 
@@ -80,6 +81,10 @@ void pcg_place_vectors(Pcg *pcg, Vec x, const Vec *others);
 void pcg_begin(Pcg *pcg, const double sums[RESIDUAL_SUMS]);
 /* The recurrence's step, which is the `executed`-th of the solve, counted from 1. Collective. */
 PetscErrorCode pcg_iterate(Pcg *pcg, PetscInt64 executed, bool *done);
+/* Right after an iteration that would end the solve, takes a second sum for its preconditioned
+   norm. No invariant checks the first, and z may be gone by the next verification. Not collective.
+ */
+PetscErrorCode pcg_sum_norm_again(Pcg *pcg);
 /* Extends a digest by this rank's part of the state, without the scale. */
 PetscErrorCode pcg_digest(const Pcg *pcg, Digest *digest);
 

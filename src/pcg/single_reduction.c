@@ -47,6 +47,7 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   PetscCall(operator_apply_and_dot(with->A, z, w, &sums[CONSTANT])); /* w ← Az */
   PetscCall(sum_curvature(pcg, w, sums));
   PetscCall(pcg_reduce(pcg, with, sums, SUMS, done));
+  if (!*done && pcg->stores_z) PetscCall(operator_apply(with->M, pcg->r, z)); /* as it was */
   if (!*done) PetscFunctionReturn(PETSC_SUCCESS);
   pcg_take_residual(&next, pcg, with, sums);
   next.next_curvature = sums[CONSTANT] + next.beta * (sums[LINEAR] + next.beta * sums[QUADRATIC]);

@@ -50,6 +50,7 @@ PetscErrorCode solve_advance(Solve *solve, long count, Progress *progress) {
     if (solve->caller->wants_eigenvalues)
       PetscCall(lanczos_record(&solve->run->lanczos, &pcg->scalars));
     PetscCall(convergence_announce(solve));
+    if (pcg->scalars.reason) PetscCall(pcg_sum_norm_again(pcg));
     PetscCall(events_faults(solve));
     PetscCall(events_emit(solve, RPCG_EVENT_ITERATION, ""));
     if (solve->outcome->executed >= solve->hand_over.next_poll)

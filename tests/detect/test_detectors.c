@@ -112,6 +112,19 @@ TEST(scaled_sees_a_flipped_norm_end_the_solve) {
   }
 }
 
+/* Sum 3 of rank 0 is zᵀz, which bit 62 makes huge. No invariant depends on it. */
+TEST(scaled_sees_a_flip_in_the_sum_behind_the_preconditioned_norm_end_the_solve) {
+  static const char *const solvers[] = {"none", "jacobi", "sor"};
+  FOR_EACH(solver, solvers) {
+    char options[256];
+    OK(PetscSNPrintf(options, sizeof options, WATCHED "-ksp_norm_type preconditioned -pc_type %s",
+                     *solver));
+    assert_int_equal(first_alarm_on_any_rank(options), 0);
+    OK(PetscStrlcat(options, " -ksp_rpcg_inject_at 23:contribution:3:62", sizeof options));
+    assert_int_equal(first_alarm_on_any_rank(options), 23);
+  }
+}
+
 /* Scalar 3 is β, which bit 61 makes tiny; scalar 2 is ρ, which bit 62 makes huge. */
 TEST(scaled_sees_the_scalars_that_leave_no_lasting_defect) {
   assert_int_equal(first_alarm_on_any_rank(WATCHED "-ksp_rpcg_inject_at 23:scalar:3:61"), 30);
@@ -171,20 +184,26 @@ static PetscErrorCode destroy_work(void *context) {
   return VecDestroy((Vec *)&context);
 }
 
-static PetscErrorCode compare_z(const RpcgState *state, void *memory) {
-  PetscReal distance, *largest = memory;
-  steps_taken++;
+static PetscReal distance_of_z(const RpcgState *state) {
+  PetscReal distance;
   assert_int_equal(contexts, 1);
   OK(PCApply(state->pc, state->r, state->context));
   OK(VecAXPY(state->context, -1, state->z));
   OK(VecNorm(state->context, NORM_2, &distance));
-  *largest = fmax(*largest, distance);
+  return distance;
+}
+
+static PetscErrorCode compare_z(const RpcgState *state, void *memory) {
+  PetscReal *largest = memory;
+  steps_taken++;
+  *largest = fmax(*largest, distance_of_z(state));
   return PETSC_SUCCESS;
 }
 
 static PetscErrorCode report_z(const RpcgState *state, void *memory, PetscReal threshold,
                                PetscReal values[], PetscReal thresholds[]) {
   assert_true(state->context && !state->gap);
+  if (state->z) *(PetscReal *)memory = fmax(*(PetscReal *)memory, distance_of_z(state));
   values[0] = *(PetscReal *)memory;
   thresholds[0] = threshold > 0 ? threshold : 1e-30;
   return PETSC_SUCCESS;
@@ -214,6 +233,27 @@ TEST(a_detector_sees_the_z_of_jacobi_and_has_one_context_a_solve) {
     assert_int_equal(solved.false_alarms, 0);
     assert_int_equal(contexts, 0);
   }
+}
+
+static PetscErrorCode stop_at_13(KSP ksp, PetscInt iteration, PetscReal norm,
+                                 KSPConvergedReason *reason, void *context) {
+  (void)ksp, (void)norm, (void)context;
+  *reason = iteration == 13 ? KSP_CONVERGED_ITS : KSP_CONVERGED_ITERATING;
+  return PETSC_SUCCESS;
+}
+
+/* The ranks learn of such an end only in the reduction of the next step. */
+TEST(z_outlasts_a_single_reduction_step_that_is_given_up) {
+  Log log = {0};
+  OK(RpcgDetectorRegister(&twice));
+  Fixture f = fixture(WATCHED "-ksp_cg_single_reduction");
+  OK(KSPSetConvergenceTest(f.ksp, stop_at_13, NULL, NULL));
+  OK(KSPRpcgAddWatcher(f.ksp, "twice"));
+  OK(KSPRpcgAddObserver(f.ksp, observe, &log));
+  solve(&f);
+  fixture_destroy(&f);
+  assert_int_equal(log.last_iteration, 13);
+  assert_int_equal(log.first_alarm, 0);
 }
 
 TEST(a_sweep_shares_the_steps_and_the_context_of_its_detector) {
@@ -352,12 +392,14 @@ RUN_TESTS(
     cmocka_unit_test(a_watcher_sees_what_the_protected_solve_sees),
     cmocka_unit_test(each_detector_sees_the_invariants_that_it_tests),
     cmocka_unit_test(scaled_sees_a_flipped_norm_end_the_solve),
+    cmocka_unit_test(scaled_sees_a_flip_in_the_sum_behind_the_preconditioned_norm_end_the_solve),
     cmocka_unit_test(scaled_sees_the_scalars_that_leave_no_lasting_defect),
     cmocka_unit_test(a_peek_leaves_a_flip_in_the_verification_to_the_verification),
     cmocka_unit_test(chen_b_is_free_of_the_units_of_a_and_chen_is_not),
     cmocka_unit_test(the_checksum_rolls_a_flipped_product_back),
     cmocka_unit_test(final_checks_only_at_the_end_and_restarts_from_its_x),
     cmocka_unit_test(a_detector_sees_the_z_of_jacobi_and_has_one_context_a_solve),
+    cmocka_unit_test(z_outlasts_a_single_reduction_step_that_is_given_up),
     cmocka_unit_test(a_sweep_shares_the_steps_and_the_context_of_its_detector),
     cmocka_unit_test(scaled_is_sharp_from_its_first_segment),
     cmocka_unit_test(a_flip_that_collapses_alpha_does_not_hide_behind_it),
