@@ -53,9 +53,9 @@ static double norm_again(const Pcg *pcg, const Measures *measures) {
   if (scalars->steps == 0) return scalars->norm;
   if (pcg->norm_type == KSP_NORM_UNPRECONDITIONED) return measures->r_norm;
   if (scalars->z_square == 0) return scalars->norm; /* resumed, and not yet advanced */
-  /* Two sums of terms that underflow need not agree. */
+  /* The second sum is NaN unless it was taken, and need not agree if its terms underflow. */
   const double z_square =
-      measures->z_square > DBL_MIN / DBL_EPSILON ? measures->z_square : scalars->z_square;
+      isgreater(measures->z_square, DBL_MIN / DBL_EPSILON) ? measures->z_square : scalars->z_square;
   return pcg_norm(pcg, (double[RESIDUAL_SUMS]){[SUM_RZ] = scalars->rho, [SUM_ZZ] = z_square});
 }
 

@@ -28,7 +28,8 @@ PetscErrorCode check_scale(const Pcg *pcg, double *scale) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-enum { GAP, SCALE, PQ, RP, PP, QQ, BB, RR, OLD_SCALE, ZZ, MEASURE_SUMS };
+/* ZZ only passes through the reduction. An iteration took it. */
+enum { GAP, SCALE, PQ, RP, PP, QQ, BB, RR, OLD_SCALE, OWN_SUMS, ZZ = OWN_SUMS, MEASURE_SUMS };
 
 /* Turns the product in `work` into the gap. */
 static PetscErrorCode sum_measures(const Pcg *pcg, double sums[MEASURE_SUMS]) {
@@ -76,7 +77,7 @@ PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
   PetscCall(system_multiply(pcg->system, pcg->x, pcg->work));
   PetscCall(probe_show(probe, SITE_CHECK_PRODUCT, pcg->work));
   PetscCall(sum_measures(pcg, sums));
-  if (probe) probe->visit(probe->context, SITE_CHECK_SUMS, sums, ZZ); /* those taken here */
+  if (probe) probe->visit(probe->context, SITE_CHECK_SUMS, sums, OWN_SUMS);
   pcg->own_gap = sums[GAP];
   PetscCall(system_reduce(pcg->system, MPI_SUM, sums, MEASURE_SUMS));
   *measures = (Measures){.gap = sqrt(sums[GAP]),

@@ -47,8 +47,8 @@ static PetscErrorCode step(Pcg *pcg, const Operands *with, bool *done) {
   PetscCall(operator_apply_and_dot(with->A, z, w, &sums[CONSTANT])); /* w ← Az */
   PetscCall(sum_curvature(pcg, w, sums));
   PetscCall(pcg_reduce(pcg, with, sums, SUMS, done));
-  if (!*done && pcg->stores_z) PetscCall(operator_apply(with->M, pcg->r, z)); /* as it was */
-  if (!*done) PetscFunctionReturn(PETSC_SUCCESS);
+  if (!*done) /* A detector that reads z is to see that of the r which stays. */
+    PetscFunctionReturn(pcg->stores_z ? operator_apply(with->M, pcg->r, z) : PETSC_SUCCESS);
   pcg_take_residual(&next, pcg, with, sums);
   next.next_curvature = sums[CONSTANT] + next.beta * (sums[LINEAR] + next.beta * sums[QUADRATIC]);
 

@@ -178,14 +178,17 @@ PetscErrorCode solve_system(const Settings *settings, Run *run, const Caller *ca
 
   PetscFunctionBegin;
   outcome_begin(outcome);
-  /* Under -fp_trap, a flip's overflow would end the program. */
+  /* Under -fp_trap, a flip's overflow would end the program. PETSc must know that traps are off, or
+     it turns them on again after its own calls of LAPACK. */
   fenv_t traps;
   (void)feholdexcept(&traps);
+  PetscCall(PetscFPTrapPush(PETSC_FP_TRAP_OFF));
   const StallRole outer_role = stall_take_role(STALL_EXEMPT);
   const Activity outer_activity = activity_switch(ACTIVITY_UNTIMED);
   const PetscErrorCode error = run_to_end(&solve);
   (void)activity_switch(outer_activity);
   (void)stall_take_role(outer_role);
+  PetscCall(PetscFPTrapPop());
   (void)fesetenv(&traps);
   if (error) output_discard(&solve.trace);
   PetscCall(clean_up(&solve));

@@ -185,11 +185,17 @@ TEST(an_inner_solver_that_must_converge_never_sees_a_flips_overflow) {
                           *fault));
 }
 
+/* As PETSc does round its calls of LAPACK, such as those of multigrid's coarsest solve. */
+static PetscErrorCode suspend_traps(PETSC_UNUSED KSP ksp, PETSC_UNUSED PetscInt iteration,
+                                    PETSC_UNUSED PetscReal norm, PETSC_UNUSED void *context) {
+  OK(PetscFPTrapPush(PETSC_FP_TRAP_OFF));
+  return PetscFPTrapPop();
+}
+
 TEST(a_trap_on_overflow_does_not_end_the_program) {
   Fixture f = fixture("-ksp_rpcg_inject_rate 0.1 -ksp_rpcg_inject_bits 62-62");
-  PetscFPTrap trap =
-      (PetscFPTrap)(PETSC_FP_TRAP_INDIV | PETSC_FP_TRAP_FLTOPERR | PETSC_FP_TRAP_FLTOVF);
-  OK(PetscFPTrapPush(trap));
+  OK(KSPMonitorSet(f.ksp, suspend_traps, NULL, NULL));
+  OK(PetscFPTrapPush(PETSC_FP_TRAP_ON));
   const Solved hit = solve(&f);
   OK(PetscFPTrapPop());
   assert_right(hit);
