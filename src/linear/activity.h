@@ -6,14 +6,14 @@ typedef enum {
   ACTIVITY_NO_SOLVE,
   ACTIVITY_UNTIMED,  /* within a solve, and of any length: set-up, output, the caller's monitors */
   ACTIVITY_OPERATOR, /* A, M⁻¹, or a pass over vectors */
-  ACTIVITY_REDUCTION
+  ACTIVITY_REDUCTION,
+  ACTIVITIES
 } Activity;
 
 /* Returns the activity so far, for the caller to switch back to. After an error, the end of the
    solve does that. */
 Activity activity_switch(Activity next);
-/* For any thread. */
-Activity activity_now(void);
-unsigned long activity_switches(void);
+/* For any thread. It grows at each switch, and its remainder by ACTIVITIES is the activity. */
+unsigned long activity_stamp(void);
 
 #endif

@@ -21,6 +21,9 @@
 /* Silence is counted in unanswered calls and not by the clock, so a job that is suspended whole
    misses one call at most. */
 enum { CALLS = 5 };
+/* A caller's operator may pause for a reason of its own, so a stall first gets a warning. It ends
+   the job when it has lasted this many times as long. */
+enum { STALL_PATIENCE = 5 };
 enum { SILENT_STATUS = 3, ABORT_SECONDS = 3 };
 
 static struct {
@@ -104,19 +107,26 @@ static _Noreturn void end_for_silence(const Endpoint *silent, Reply reply) {
   heartbeat_end_job(SILENT_STATUS, silent->host, false);
 }
 
-static void end_if_stalled(Stall *stall, double period) {
+/* No host is blamed, since a rank may be in an operator only because it waits for another. */
+static void answer_stall(Stall *stall, double interval) {
   const Endpoint *culprit;
-  char cause[160] = "every rank answers, so an operator or MPI's network hangs";
+  char place[160] = "";
 
-  if (!stall_look(stall) || !ring.whole ||
-      !stall_confirm(stall, ring.endpoints, ring.ranks, ring.rank, period, &culprit))
+  if (!stall_look(stall) || !ring.whole || stall->unchanged < stall->last ||
+      !stall_confirm(stall, ring.endpoints, ring.ranks, ring.rank, interval, &culprit))
     return;
   if (culprit)
-    (void)snprintf(cause, sizeof cause, "rank %d on %s is in an operator, and the others wait",
+    (void)snprintf(place, sizeof place, " (only rank %d on %s is in an operator)",
                    (int)culprit->rank, culprit->host);
-  dprintf(STDERR_FILENO, "rpcg: a solve has made no progress for %g s (%s): ending the job\n",
-          (double)stall->unchanged * period, cause);
-  heartbeat_end_job(SILENT_STATUS, culprit ? culprit->host : NULL, ring.ranks == 1);
+  if (stall->last) {
+    dprintf(STDERR_FILENO, "rpcg: a solve has made no progress for %g s%s: ending the job\n",
+            (double)stall->unchanged * interval, place);
+    heartbeat_end_job(SILENT_STATUS, NULL, ring.ranks == 1);
+  }
+  stall->last = STALL_PATIENCE * stall->unchanged;
+  dprintf(STDERR_FILENO,
+          "rpcg: warning: a solve has made no progress for %g s%s, and the job ends at %g s\n",
+          (double)stall->unchanged * interval, place, (double)stall->last * interval);
 }
 
 /* A rank's successor is on another host once those between them have died. */
@@ -145,7 +155,7 @@ static void *watch(void *unused) {
     missed = !silent ? 0 : next.rank == before ? missed + 1 : 1;
     /* The highest living rank speaks for all. */
     if (next.rank <= ring.rank) launcher_tell_alive(ring.seconds);
-    end_if_stalled(&stall, period);
+    answer_stall(&stall, period);
     sleep_until(begun + period);
     if (missed < CALLS) continue;
     const Endpoint *endpoint = &ring.endpoints[next.rank];

@@ -22,10 +22,10 @@ typedef struct {
 
 static int listener = -1;
 static uint64_t own_number;
-static atomic_int own_activity, own_ending;
+static atomic_int own_standing, own_ending;
 
-void ping_tell_activity(int activity) {
-  own_activity = activity;
+void ping_tell_standing(Standing standing) {
+  own_standing = (int)standing;
 }
 
 void ping_tell_ending(int status) {
@@ -50,7 +50,7 @@ static void *answer(void *unused) {
       usleep(RETRY_MICROSECONDS);
       continue;
     }
-    const Answer said = {own_number, {own_activity, own_ending}};
+    const Answer said = {own_number, {own_standing, own_ending}};
     (void)send(caller, &said, sizeof said, MSG_NOSIGNAL | MSG_DONTWAIT);
     (void)close(caller);
   }

@@ -25,16 +25,23 @@ typedef enum {
   REPLY_NOT_ASKED  /* this process has no socket to ask with */
 } Reply;
 
+typedef enum {
+  STANDING_BUSY, /* or not known yet */
+  STANDING_NO_SOLVE,
+  STANDING_LATE_IN_OPERATOR,
+  STANDING_LATE_IN_REDUCTION
+} Standing;
+
 typedef struct {
-  int32_t activity; /* an Activity */
-  int32_t ending;   /* the status with which it is ending the job, or 0 */
+  int32_t standing;
+  int32_t ending; /* the status with which it is ending the job, or 0 */
 } News;
 
 /* Starts to answer, on the loopback interface alone if `local`, and fills in the port and the
    number. */
 void ping_serve(Endpoint *own, bool local);
 /* What it answers with from now on. For any thread. */
-void ping_tell_activity(int activity);
+void ping_tell_standing(Standing standing);
 void ping_tell_ending(int status);
 /* False if the endpoint's host has no address. */
 bool ping_locate(const Endpoint *own, const Endpoint *other, struct sockaddr_in *address);

@@ -18,25 +18,27 @@ StallRole stall_take_role(StallRole role) {
 }
 
 bool stall_look(Stall *stall) {
-  const unsigned long switches = activity_switches();
-  const Activity activity = activity_now();
+  const unsigned long stamp = activity_stamp();
+  const Activity activity = (Activity)(stamp % ACTIVITIES);
   const StallRole role = own_role;
 
-  if (switches != stall->switches) {
-    if (stall->unchanged > stall->longest) stall->longest = stall->unchanged;
-    stall->switches = switches;
-    stall->unchanged = 0;
+  if (stamp != stall->stamp) {
+    const long longest = stall->unchanged > stall->longest ? stall->unchanged : stall->longest;
+    *stall = (Stall){.stamp = stamp, .longest = longest};
   } else if (activity != ACTIVITY_NO_SOLVE) {
     stall->unchanged++;
   }
-  const bool overdue = role != STALL_EXEMPT && activity >= ACTIVITY_OPERATOR &&
-                       stall->unchanged >= PAUSE_FACTOR * (stall->longest + 1);
-  ping_tell_activity(overdue || activity == ACTIVITY_NO_SOLVE ? activity : ACTIVITY_UNTIMED);
-  return overdue && role == STALL_JUDGE;
+  const bool late = role != STALL_EXEMPT && activity >= ACTIVITY_OPERATOR &&
+                    stall->unchanged >= PAUSE_FACTOR * (stall->longest + 1);
+  ping_tell_standing(activity == ACTIVITY_NO_SOLVE   ? STANDING_NO_SOLVE
+                     : !late                         ? STANDING_BUSY
+                     : activity == ACTIVITY_OPERATOR ? STANDING_LATE_IN_OPERATOR
+                                                     : STANDING_LATE_IN_REDUCTION);
+  return late && role == STALL_JUDGE;
 }
 
-/* A rank outside any solve holds none up, since every rank of a solve takes part in its first
-   iteration and in its last reduction. One that seems gone may be behind a firewall, and busy. */
+/* Every rank of a solve takes part in its first iteration and its last reduction, so one outside
+   any solve belongs to another team. One that seems gone may be behind a firewall, and busy. */
 bool stall_confirm(const Stall *stall, const Endpoint *endpoints, int ranks, int own,
                    double seconds, const Endpoint **culprit) {
   int in_operator = 0;
@@ -48,9 +50,9 @@ bool stall_confirm(const Stall *stall, const Endpoint *endpoints, int ranks, int
     News news;
     if (!endpoint->port || !ping_locate(&endpoints[own], endpoint, &address) ||
         ping(&address, endpoint->number, seconds, &news) != REPLY_ANSWERS ||
-        news.activity == ACTIVITY_UNTIMED)
+        news.standing == STANDING_BUSY)
       return false;
-    if (news.activity == ACTIVITY_OPERATOR) *culprit = in_operator++ ? NULL : endpoint;
+    if (news.standing == STANDING_LATE_IN_OPERATOR) *culprit = in_operator++ ? NULL : endpoint;
   }
-  return activity_switches() == stall->switches;
+  return activity_stamp() == stall->stamp;
 }

@@ -76,7 +76,7 @@ class Jobs(CommandTest):
             self.assertRegex(job.output, r"rank 2 on host2 has been silent for \d s \(it is frozen")
 
     def test_a_solve_that_loses_only_the_network_of_mpi_ends(self):
-        job = self.start(ENDLESS, ULFM if has_ulfm() else "", launcher=MPIRUN)
+        job = self.start(ENDLESS, ULFM if has_ulfm() else "", launcher=f"{MPIRUN}=1")
         job.await_lines("KSP Residual", 3)
         self.cluster.cut_mpi("host2")
         self.assertEqual(job.end(), 3, job.output[-2000:])

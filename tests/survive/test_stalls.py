@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from support import BUILD, CommandTest, launch, main
 
 FOR_EVER = 1000
-SLOW = 4  # seconds, where a solve may pause for 2
+SLOW = 3  # seconds, where a pause gets a warning at 2 and ends the job at 10
 
 
 class Stalls(CommandTest):
@@ -26,7 +26,7 @@ class Stalls(CommandTest):
         )
 
     def errors_of_right_jobs(self, cases):
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(3) as pool:
             results = list(pool.map(self.job, cases))
         for result in results:
             # The solution is 1 at each of 40 by 40 points.
@@ -38,14 +38,18 @@ class Stalls(CommandTest):
         for (ranks, *_, rank, _), errors in zip(
             cases, self.errors_of_right_jobs(cases), strict=True
         ):
-            self.assertRegex(errors, "(?s)a solve has made no progress.*relaunch 1.*resuming at")
+            self.assertRegex(errors, "(?s)warning: a solve.*ending the job.*relaunch 1.*resuming")
             if ranks > 1:
-                self.assertRegex(errors, rf"rank {rank} on \S+ is in an operator")
+                self.assertRegex(errors, rf"only rank {rank} on \S+ is in an operator")
 
     def test_slow_set_up_and_output_are_no_failure(self):
         places = [("setup", 1), ("apply", 1), ("monitor", 20), ("end", 1)]
         cases = [(2, place, call, 1, SLOW) for place, call in places]
         self.assertEqual(self.errors_of_right_jobs(cases), [""] * len(cases))
+
+    def test_an_operator_that_pauses_once_goes_on(self):
+        (errors,) = self.errors_of_right_jobs([(2, "apply", 50, 1, SLOW + 1)])
+        self.assertNotIn("ending the job", errors)
 
 
 if __name__ == "__main__":
