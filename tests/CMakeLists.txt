@@ -30,7 +30,7 @@ set(RPCG_TEST_ENVIRONMENT
 
 # rpcg_add_test(NAME PROCESSORS COMMAND...): a test that exits with 77 counts as skipped.
 function(rpcg_add_test name processors)
-  add_test(NAME ${name} COMMAND ${ARGN})
+  add_test(NAME ${name} COMMAND ${PROJECT_SOURCE_DIR}/tests/in_own_tmpdir ${ARGN})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "${RPCG_TEST_ENVIRONMENT}" TIMEOUT 600
                                           SKIP_RETURN_CODE 77 PROCESSORS ${processors})
 endfunction()
@@ -42,7 +42,7 @@ function(rpcg_c_test name)
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(test_${name} PRIVATE ${TEST_LINK} PkgConfig::CMOCKA)
   if(NOT TEST_RANKS)
-    rpcg_add_test(${name} 1 test_${name})
+    rpcg_add_test(${name} 1 $<TARGET_FILE:test_${name}>)
   endif()
   foreach(ranks ${TEST_RANKS})
     rpcg_add_test(${name}_on_${ranks} ${ranks} ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}

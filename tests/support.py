@@ -25,15 +25,18 @@ def launch(program, *arguments, ranks=1, timeout=120, env=None, **options):
         words = [os.environ.get("RPCG_MPIEXEC", "mpiexec"), "-n", str(ranks), *words]
     # Open MPI otherwise starts a daemon for a lone rank, and waits two seconds after a failure.
     quick = {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_odls_base_sigkill_timeout": "0"}
-    with subprocess.Popen(
-        words,
-        stdin=options.pop("stdin", subprocess.DEVNULL),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        errors="replace",
-        env={**quick, **os.environ, **(env or {})},
-        **options,
-    ) as process:
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as own,  # see in_own_tmpdir
+        subprocess.Popen(
+            words,
+            stdin=options.pop("stdin", subprocess.DEVNULL),
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            errors="replace",
+            env={**quick, **os.environ, "TMPDIR": own, **(env or {})},
+            **options,
+        ) as process,
+    ):
         try:
             output, errors = process.communicate(timeout=timeout)
         except subprocess.TimeoutExpired:

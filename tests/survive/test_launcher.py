@@ -9,9 +9,12 @@ from support import BUILD, COMMAND, CommandTest, launch, main
 LAUNCHER = BUILD / "bin" / "rpcg-run"
 
 # Logs each launch, and then does as the next line of the file `script` says. A probe of the host
-# `dead` fails.
+# `dead` fails, and so does one that shares its TMPDIR with another, as Open MPI 4's can.
 STAND_IN = r"""#!/bin/bash
-if [[ $* == *"echo answered" ]]; then [[ $* != *"--host dead "* ]] && echo answered; exit; fi
+if [[ $* == *"echo answered" ]]; then
+  [[ $* != *"--host dead "* ]] && mkdir "$TMPDIR/session" && echo answered
+  exit
+fi
 tell() { printf '\036rpcg-run %s %s\n' "$1" "$2" >&2; }
 echo "$*" >>launches
 for word; do [[ $word != */hosts ]] || cp "$word" hostfile; done
