@@ -1,6 +1,5 @@
 #include "problems/problem.h"
 
-#include "problems/algebra/residual.h"
 #include "problems/algebra/structure.h"
 #include "problems/files/distribute.h"
 #include "problems/files/names.h"
@@ -53,13 +52,7 @@ PetscErrorCode problem_load_vector(const char *name, Vec vector) {
 }
 
 PetscErrorCode problem_default_rhs(Mat matrix, Vec rhs) {
-  Vec ones;
-  PetscFunctionBeginUser;
-  PetscCall(VecDuplicate(rhs, &ones));
-  PetscCall(VecSet(ones, 1));
-  PetscCall(MatMult(matrix, ones, rhs));
-  PetscCall(VecDestroy(&ones));
-  PetscFunctionReturn(PETSC_SUCCESS);
+  return MatGetRowSum(matrix, rhs);
 }
 
 PetscErrorCode problem_relative_residual(Mat matrix, Vec rhs, Vec solution, PetscReal *residual) {
@@ -67,7 +60,7 @@ PetscErrorCode problem_relative_residual(Mat matrix, Vec rhs, Vec solution, Pets
   PetscReal rhs_norm;
   PetscFunctionBeginUser;
   PetscCall(VecDuplicate(rhs, &difference));
-  PetscCall(residual_compute(matrix, rhs, solution, difference));
+  PetscCall(MatResidual(matrix, rhs, solution, difference));
   PetscCall(vector_norm(difference, residual));
   PetscCall(vector_norm(rhs, &rhs_norm));
   if (rhs_norm > 0) *residual /= rhs_norm;

@@ -6,7 +6,6 @@
 #include "cli/output/notes.h"
 #include "cli/solve/column.h"
 #include "cli/solve/totals.h"
-#include "problems/algebra/residual.h"
 
 /* A correction aims this far below what is needed, and reduces its residual by at least as much. */
 static const double MARGIN = 0.25;
@@ -81,7 +80,7 @@ PetscErrorCode column_run_later_pass(Refinement *refinement, Column *column) {
 PetscErrorCode column_measure(const SolveSystem *system, Column *column, PetscReal *norm) {
   const PetscReal unit = column->norm > 0 ? column->norm : 1;
   PetscFunctionBeginUser;
-  PetscCall(residual_compute(system->matrix.given, column->b, column->x, column->residual));
+  PetscCall(MatResidual(system->matrix.given, column->b, column->x, column->residual));
   PetscCall(vector_norm(column->residual, norm));
   column->answer->residual = *norm / unit;
   if (system->null_space) {

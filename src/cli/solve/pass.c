@@ -1,7 +1,5 @@
 #include "cli/solve/pass.h"
 
-#include "problems/algebra/residual.h"
-
 /* Boundary values may make ‖b‖, and with it the tolerance, this much larger than the rest of the
    system does. Up to here the solver gets b as it is, and counts the iterations that it would in
    any other program. */
@@ -60,7 +58,7 @@ PetscErrorCode pass_start_from(const SolveSystem *system, Pass *pass, Vec guess,
   if (pass->boundary) PetscCall(prepared_relax(matrix, pass->rhs, pass->d));
 
   PetscCall(VecDuplicate(guess, &residual));
-  PetscCall(residual_compute(system->amat, pass->rhs, pass->d, residual));
+  PetscCall(MatResidual(system->amat, pass->rhs, pass->d, residual));
   PetscCall(vector_norm(residual, &norm));
   PetscCall(VecDestroy(&residual));
   *taken = norm <= divergence * ldexp(pass->norm, pass->shift) ? PETSC_TRUE : PETSC_FALSE;

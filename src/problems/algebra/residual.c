@@ -8,13 +8,6 @@
 /* Of Σⱼ|aᵢⱼxⱼ|. A sum of a hundred terms seldom errs by a third of this. */
 static const double ROUNDING = 16 * DBL_EPSILON;
 
-PetscErrorCode residual_compute(Mat matrix, Vec rhs, Vec x, Vec residual) {
-  PetscFunctionBeginUser;
-  PetscCall(MatMult(matrix, x, residual));
-  PetscCall(VecAYPX(residual, -1, rhs));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 PetscErrorCode residual_scaled_norm(Vec residual, Vec diagonal, PetscReal *norm) {
   Vec scaled;
   PetscFunctionBeginUser;

@@ -4,8 +4,6 @@
 
 #include "compat/petsc.h"
 
-/* r = b − Ax. */
-PetscErrorCode residual_compute(Mat matrix, Vec rhs, Vec x, Vec residual);
 /* ‖D⁻¹r‖, which is in the units of x, and in which a row counts alike however it is scaled. */
 PetscErrorCode residual_scaled_norm(Vec residual, Vec diagonal, PetscReal *norm);
 /* Zeroes each entry that the rounding of x and of its own sum could explain. The matrix is AIJ. */

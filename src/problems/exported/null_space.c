@@ -74,13 +74,11 @@ PetscErrorCode null_space_is_shifted(Mat matrix, bool *shifted) {
 /* One pass of Gram-Schmidt, which leaves a length of 1. Returns the length that it found. */
 static PetscErrorCode orthonormalise(Vec vector, PetscBool constant, PetscInt count,
                                      const Vec earlier[], PetscReal *length) {
-  PetscScalar product;
-  PetscInt size;
+  PetscScalar mean, product;
   PetscFunctionBeginUser;
   if (constant) {
-    PetscCall(VecGetSize(vector, &size));
-    PetscCall(VecSum(vector, &product));
-    PetscCall(VecShift(vector, -product / (PetscScalar)size));
+    PetscCall(VecMean(vector, &mean));
+    PetscCall(VecShift(vector, -mean));
   }
   for (PetscInt i = 0; i < count; i++) {
     PetscCall(VecDot(vector, earlier[i], &product));

@@ -2,7 +2,6 @@
 
 #include <float.h>
 
-#include "problems/algebra/residual.h"
 #include "problems/algebra/vectors.h"
 
 static PetscErrorCode eliminate(const Prepared *prepared, Mat matrix, PetscScalar diagonal) {
@@ -156,7 +155,7 @@ PetscErrorCode prepared_lift(const Prepared *prepared, Vec rhs, Vec y, Vec reduc
   PetscFunctionBeginUser;
   PetscCall(VecSet(y, 0));
   PetscCall(divide_rows(prepared, ROW_PENALTY, rhs, 1, y));
-  PetscCall(residual_compute(prepared->given, rhs, y, reduced));
+  PetscCall(MatResidual(prepared->given, rhs, y, reduced));
   PetscCall(VecGetLocalSize(rhs, &count));
   PetscCall(VecGetArrayRead(rhs, &b));
   PetscCall(VecGetArray(reduced, &values));
@@ -178,7 +177,7 @@ PetscErrorCode prepared_relax(const Prepared *prepared, Vec reduced, Vec d) {
   PetscFunctionBeginUser;
   PetscCall(VecDuplicate(d, &residual));
   PetscCall(divide_rows(prepared, ROW_PENALTY, NULL, 1, d));
-  PetscCall(residual_compute(prepared->definite, reduced, d, residual));
+  PetscCall(MatResidual(prepared->definite, reduced, d, residual));
   PetscCall(
       divide_rows(prepared, ROW_PENALTY, residual, ldexp(prepared->sign, prepared->exponent), d));
   PetscCall(VecDestroy(&residual));

@@ -117,15 +117,14 @@ static PetscErrorCode judge_rows(const Prepared *matrix, Vec diagonals, Forces f
   PetscReal heaviest, of_light = 0;
   PetscInt64 majority = 0;
   PetscInt count;
-  Vec work, image;
+  Vec row_sums;
   PetscFunctionBeginUser;
-  PetscCall(MatCreateVecs(matrix->definite, &work, &image));
-  PetscCall(VecSet(work, 1));
-  PetscCall(MatMult(matrix->definite, work, image));
+  PetscCall(VecDuplicate(diagonals, &row_sums));
+  PetscCall(MatGetRowSum(matrix->definite, row_sums));
   PetscCall(VecMax(diagonals, NULL, &heaviest));
-  PetscCall(VecGetLocalSize(work, &count));
+  PetscCall(VecGetLocalSize(row_sums, &count));
   PetscCall(VecGetArrayRead(diagonals, &diagonal));
-  PetscCall(VecGetArrayRead(image, &sums));
+  PetscCall(VecGetArrayRead(row_sums, &sums));
   for (PetscInt i = 0; i < count; i++) {
     if (matrix->rows.kinds[i] >= matrix->eliminated) continue;
     const double own =
@@ -135,13 +134,12 @@ static PetscErrorCode judge_rows(const Prepared *matrix, Vec diagonals, Forces f
     of_light = PetscMax(of_light, own);
     majority += fabs(sums[i]) <= NULL_TO_PRINTING * diagonal[i] ? 1 : -1;
   }
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, &majority, 1, MPIU_INT64, MPI_SUM, comm_of(work)));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, &majority, 1, MPIU_INT64, MPI_SUM, comm_of(row_sums)));
   error->found = majority > 0;
   if (error->found) error->likely = ROW_WEIGHT * of_light;
-  PetscCall(VecRestoreArrayRead(image, &sums));
+  PetscCall(VecRestoreArrayRead(row_sums, &sums));
   PetscCall(VecRestoreArrayRead(diagonals, &diagonal));
-  PetscCall(VecDestroy(&work));
-  PetscCall(VecDestroy(&image));
+  PetscCall(VecDestroy(&row_sums));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
