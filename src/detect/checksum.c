@@ -31,8 +31,7 @@ static PetscErrorCode step(const RpcgState *state, void *memory) {
   PetscFunctionBegin;
   PetscCall(PASS(&weights->backend, checksum, weights->c, state->q, &of_output));
   double both[] = {of_output.sum - own->of_input.sum, of_output.size + own->of_input.size};
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, both, 2, MPI_DOUBLE, MPI_SUM,
-                             PetscObjectComm((PetscObject)state->q)));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, both, 2, MPI_DOUBLE, MPI_SUM, comm_of(state->q)));
   own->largest = worse(own->largest, defect(both[0], both[1]));
   PetscCall(PASS(&weights->backend, checksum, weights->of_A, state->p, &own->of_input));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -30,8 +30,7 @@ static Checksum plus(Checksum a, double factor, Checksum b) {
 
 static PetscErrorCode add_over_ranks(const RpcgState *state, double *sums, int count) {
   PetscFunctionBegin;
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, sums, count, MPI_DOUBLE, MPI_SUM,
-                             PetscObjectComm((PetscObject)state->b)));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, sums, count, MPI_DOUBLE, MPI_SUM, comm_of(state->b)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -29,8 +29,7 @@ REAL_SETTER(KSPRpcgSetInjectFalseAlarms, faults.false_alarms, "inject_false_alar
 PetscErrorCode KSPRpcgSetInjectTargets(KSP ksp, const char list[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, hash_text(list), 2);
-  PetscCall(
-      fault_parse_targets(PetscObjectComm((PetscObject)ksp), list, &settings->faults.targets));
+  PetscCall(fault_parse_targets(comm_of(ksp), list, &settings->faults.targets));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -101,19 +100,18 @@ PetscErrorCode KSPRpcgSetInjectAt(KSP ksp, const char list[]) {
 
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, hash_text(list), 2);
-  PetscCall(fault_parse_list(PetscObjectComm((PetscObject)ksp), list ? list : "", 0, &exact,
-                             &settings->faults.exact_count));
+  PetscCall(
+      fault_parse_list(comm_of(ksp), list ? list : "", 0, &exact, &settings->faults.exact_count));
   PetscCall(PetscFree(settings->faults.exact));
   settings->faults.exact = exact;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgSetInjectRank(KSP ksp, PetscInt rank) {
-  PetscMPIInt ranks;
+  const int ranks = ranks_in(MPI_COMM_WORLD);
 
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveInt(ksp, rank, 2);
-  PetscCallMPI(MPI_Comm_size(MPI_COMM_WORLD, &ranks));
   REQUIRE("inject_rank", rank >= ANY_RANK && rank < ranks,
           "the rank must be from 0 to %d, or -1 for any, not %" PetscInt_FMT, ranks - 1, rank);
   settings->faults.rank = (int)rank;
@@ -157,7 +155,7 @@ PetscErrorCode KSPRpcgSetInjectReplay(KSP ksp, const char path[]) {
   BEGIN_SETTER(ksp);
   PetscValidLogicalCollectiveMPIInt(ksp, hash_text(path), 2);
   Recording *replay = &settings->faults.replay;
-  PetscCall(path && path[0] ? recording_read(PetscObjectComm((PetscObject)ksp), path, replay)
+  PetscCall(path && path[0] ? recording_read(comm_of(ksp), path, replay)
                             : recording_destroy(replay));
   PetscCall(files_note(ksp));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -11,14 +11,15 @@
 /* Faults may come by the row or by the process, so the share is the larger of the two. */
 PetscErrorCode suspect_here(MPI_Comm comm, double rows, Suspect *suspect) {
   cpu_set_t allowed;
-  int ranks, length;
+  int length;
 
   PetscFunctionBegin;
-  PetscCallMPI(MPI_Comm_size(comm, &ranks));
-  *suspect = (Suspect){.alarms = 1, .share = fmax(rows, 1.0 / ranks), .core = sched_getcpu()};
+  *suspect = (Suspect){.alarms = 1,
+                       .share = fmax(rows, 1.0 / ranks_in(comm)),
+                       .rank = rank_in(comm),
+                       .world_rank = rank_in(MPI_COMM_WORLD),
+                       .core = sched_getcpu()};
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) suspect->cores = CPU_COUNT(&allowed);
-  PetscCallMPI(MPI_Comm_rank(comm, &suspect->rank));
-  PetscCallMPI(MPI_Comm_rank(MPI_COMM_WORLD, &suspect->world_rank));
   PetscCallMPI(MPI_Get_processor_name(suspect->host, &length));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

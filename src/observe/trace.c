@@ -51,7 +51,7 @@ static int open_trace(Events *events, bool takes_over) {
 /* A path that cannot be written is found before the first solve, not after it. */
 PetscErrorCode trace_begin(Events *events, bool takes_over) {
   const char *path = events->settings->trace_path;
-  const MPI_Comm comm = PetscObjectComm((PetscObject)events->caller->ksp);
+  const MPI_Comm comm = comm_of(events->caller->ksp);
   OutputStatus *status = &events->series->trace;
 
   PetscFunctionBegin;

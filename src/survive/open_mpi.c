@@ -82,9 +82,7 @@ int ompi_comm_activate(MPI_Comm *made, MPI_Comm parent, MPI_Comm bridge, const v
 /* Under ULFM, mpirun ignores an abort on another host, and reports success if every rank aborts.
    Only there can a job outlive a rank that aborts alone. */
 REPLACES_OPEN_MPI int MPI_Abort(MPI_Comm comm, int errorcode) {
-  int ranks = 0;
-  if (comm != MPI_COMM_NULL && wanted) (void)MPI_Comm_size(comm, &ranks);
-  launcher_tell_abort(errorcode, ranks == 1);
+  launcher_tell_abort(errorcode, comm != MPI_COMM_NULL && wanted && ranks_in(comm) == 1);
   return PMPI_Abort(comm, errorcode);
 }
 

@@ -16,18 +16,16 @@ static const long MOST = 1000000000;
 /* The user's rate is for trials alone. The user's rank counts within each team, whose ranks are
    consecutive. */
 static PetscErrorCode create_solver(Mat matrix, KSP *ksp) {
-  PetscMPIInt in_world, in_team, team_size;
+  const MPI_Comm team = comm_of(matrix);
+  const int first_of_team = rank_in(PETSC_COMM_WORLD) - rank_in(team);
   long struck = -1;
 
   PetscFunctionBeginUser;
-  PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &in_world));
-  PetscCallMPI(MPI_Comm_rank(PetscObjectComm((PetscObject)matrix), &in_team));
-  PetscCallMPI(MPI_Comm_size(PetscObjectComm((PetscObject)matrix), &team_size));
-  PetscCall(option_integer("-ksp_rpcg_inject_rank", -1, team_size - 1, &struck));
+  PetscCall(option_integer("-ksp_rpcg_inject_rank", -1, ranks_in(team) - 1, &struck));
   PetscCall(solver_create_for(matrix, ksp));
   PetscCall(options_check_all_used_by(*ksp));
   PetscCall(KSPRpcgSetInjectRate(*ksp, 0));
-  if (struck >= 0) PetscCall(KSPRpcgSetInjectRank(*ksp, in_world - in_team + (PetscInt)struck));
+  if (struck >= 0) PetscCall(KSPRpcgSetInjectRank(*ksp, first_of_team + (PetscInt)struck));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -97,10 +95,9 @@ static PetscErrorCode read_detectors(json_t **names) {
 }
 
 static PetscErrorCode read_trial_ranks(long *trial_ranks) {
-  PetscMPIInt ranks;
+  const int ranks = ranks_in(PETSC_COMM_WORLD);
 
   PetscFunctionBeginUser;
-  PetscCallMPI(MPI_Comm_size(PETSC_COMM_WORLD, &ranks));
   PetscCall(option_integer("-trial_ranks", 1, MOST, trial_ranks));
   REFUSE_UNLESS(ranks % *trial_ranks == 0,
                 "-trial_ranks %d needs a multiple of that many ranks from mpirun, and there are %d",

@@ -35,10 +35,8 @@ static json_t *describe_processor(void) {
 json_t *machine_describe(void) {
   json_t *versions = describe_versions(), *environment = json_object();
   struct utsname system = {0};
-  int ranks = 0;
 
   (void)uname(&system);
-  (void)MPI_Comm_size(MPI_COMM_WORLD, &ranks);
   json_object_update_new(versions,
                          json_pack("{ss si so}", "compiler", __VERSION__, "index_bits",
                                    (int)(CHAR_BIT * sizeof(PetscInt)), "system",
@@ -47,9 +45,9 @@ json_t *machine_describe(void) {
     const char *value = getenv(VARIABLES[i]);
     json_object_set_new(environment, VARIABLES[i], value ? json_text(value) : json_null());
   }
-  return json_pack("{so si s{ss so sI sI} so}", "versions", versions, "ranks", ranks, "hardware",
-                   "architecture", system.machine, "processor", describe_processor(), "cores",
-                   (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memory_bytes",
-                   (json_int_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), "environment",
-                   environment);
+  return json_pack(
+      "{so si s{ss so sI sI} so}", "versions", versions, "ranks", ranks_in(MPI_COMM_WORLD),
+      "hardware", "architecture", system.machine, "processor", describe_processor(), "cores",
+      (json_int_t)sysconf(_SC_NPROCESSORS_ONLN), "memory_bytes",
+      (json_int_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), "environment", environment);
 }

@@ -21,7 +21,7 @@ enum { MAX_BATCH = 1024 }; /* trials of one team */
 
 typedef struct {
   MPI_Comm comm;
-  PetscMPIInt rank, ranks;
+  int rank;
   MPI_Comm team_comm; /* the ranks that share a trial */
   int team, teams;
   const Campaign *campaign;
@@ -132,13 +132,13 @@ static PetscErrorCode calibrate(Study *study, Subject *subject, const char *name
 
 /* Rank 0 gets all ranks' text in their order, and frees it with PetscFree(). */
 static PetscErrorCode gather_text(const Study *study, const char *text, char **all) {
-  const int length = (int)strlen(text);
+  const int length = (int)strlen(text), ranks = ranks_in(study->comm);
   int *lengths, *starts, total = 0;
 
   PetscFunctionBeginUser;
-  PetscCall(PetscCalloc2(study->ranks, &lengths, study->ranks, &starts));
+  PetscCall(PetscCalloc2(ranks, &lengths, ranks, &starts));
   PetscCallMPI(MPI_Gather(&length, 1, MPI_INT, lengths, 1, MPI_INT, 0, study->comm));
-  for (int rank = 0; rank < study->ranks; rank++) {
+  for (int rank = 0; rank < ranks; rank++) {
     starts[rank] = total;
     total += lengths[rank];
   }
@@ -264,10 +264,9 @@ PetscErrorCode campaign_run(MPI_Comm comm, const Campaign *campaign, int count,
 
   PetscFunctionBeginUser;
   *summary = NULL;
-  PetscCallMPI(MPI_Comm_rank(comm, &study.rank));
-  PetscCallMPI(MPI_Comm_size(comm, &study.ranks));
+  study.rank = rank_in(comm);
   study.team = study.rank / (int)campaign->trial_ranks;
-  study.teams = study.ranks / (int)campaign->trial_ranks;
+  study.teams = ranks_in(comm) / (int)campaign->trial_ranks;
   PetscCallMPI(MPI_Comm_split(comm, study.team, study.rank, &study.team_comm));
   const PetscErrorCode error = conduct(&study, summary);
   if (study.rank == 0 && isatty(STDERR_FILENO)) (void)fputs("\r\033[K", stderr);

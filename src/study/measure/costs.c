@@ -76,8 +76,8 @@ PetscErrorCode study_measure_costs(const StudySystem *system, DetectorSetting de
     PetscCall(PetscSortReal(count, watch.seconds[gap]));
     medians[gap] = watch.seconds[gap][count / 2];
   }
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, medians, GAPS, MPI_DOUBLE, MPI_MAX,
-                             PetscObjectComm((PetscObject)system->matrix)));
+  PetscCallMPI(
+      MPI_Allreduce(MPI_IN_PLACE, medians, GAPS, MPI_DOUBLE, MPI_MAX, comm_of(system->matrix)));
   const double unit = medians[GAP_ITERATION];
   const double two_digests =
       medians[GAP_BETWEEN_ATTEMPTS] + medians[GAP_AFTER_ATTEMPTS] - medians[GAP_RECOVERY] - unit;
@@ -171,7 +171,6 @@ PetscErrorCode study_measure_step(const StudySystem *system, const char *detecto
   PetscFunctionBeginUser;
   PetscCall(roster_of_one(detector, &roster));
   PetscCall(study_measure_detectors(system, &roster, &own, &unit));
-  PetscCallMPI(MPI_Allreduce(&own.step, cost, 1, MPI_DOUBLE, MPI_MAX,
-                             PetscObjectComm((PetscObject)system->matrix)));
+  PetscCallMPI(MPI_Allreduce(&own.step, cost, 1, MPI_DOUBLE, MPI_MAX, comm_of(system->matrix)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -66,8 +66,7 @@ PetscErrorCode profiling_measure(int count, const StudySystem systems[], Detecto
         fmin(fmax((double)system->iterations / ITERATIONS_A_FLIP, LEAST_DIVISOR), MOST_DIVISOR);
     PetscCall(delays_measure(system, detector, flips, &evidence.delays));
     PetscCall(measure_latencies(system, detector, (long)ceil((double)flips / divisor), &evidence));
-    PetscCheck(evidence.flips > 0, PetscObjectComm((PetscObject)system->matrix),
-               PETSC_ERR_USER_INPUT,
+    PetscCheck(evidence.flips > 0, comm_of(system->matrix), PETSC_ERR_USER_INPUT,
                "none of -ksp_rpcg_inject_targets can be struck in an unprotected solve, in which "
                "latencies are measured");
   }

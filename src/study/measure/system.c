@@ -16,8 +16,7 @@ PetscErrorCode study_solve(const StudySystem *system, KSP ksp, double *seconds) 
   PetscCall(KSPSolve(ksp, system->rhs, system->solution));
   if (!seconds) PetscFunctionReturn(PETSC_SUCCESS);
   *seconds = MPI_Wtime() - begun;
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, seconds, 1, MPI_DOUBLE, MPI_MAX,
-                             PetscObjectComm((PetscObject)ksp)));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, seconds, 1, MPI_DOUBLE, MPI_MAX, comm_of(ksp)));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

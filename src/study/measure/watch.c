@@ -121,7 +121,7 @@ static PetscErrorCode note_readings(Watch *watch, long latency) {
 
   PetscFunctionBeginUser;
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, watch->readings, numbers, MPI_DOUBLE, MPI_MAX,
-                             PetscObjectComm((PetscObject)watch->ksp)));
+                             comm_of(watch->ksp)));
   if (watch->trial->iteration == 0)
     for (int i = 0; i < watch->watchers; i++) note_fault_free(watch, i);
   else

@@ -44,8 +44,7 @@ PetscErrorCode thresholds_around_own(const StudySystem *system, const char *dete
   PetscCall(KSPRpcgAddObserver(ksp, observe, &range));
   PetscCall(study_solve(system, ksp, NULL));
   PetscCall(KSPDestroy(&ksp));
-  PetscCallMPI(
-      MPI_Bcast(&range, sizeof range, MPI_BYTE, 0, PetscObjectComm((PetscObject)system->matrix)));
+  PetscCallMPI(MPI_Bcast(&range, sizeof range, MPI_BYTE, 0, comm_of(system->matrix)));
 
   const bool fixed = range.least == range.largest;
   *thresholds = (Thresholds){.count = !fixed};

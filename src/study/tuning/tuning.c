@@ -114,7 +114,7 @@ static PetscErrorCode try_immediate(const Sweep *sweep, Tuning *result) {
 PetscErrorCode tuning_run(const TuningSettings *settings, int count, const StudySystem systems[],
                           Tuning *result) {
   const Sweep sweep = {settings, systems, count};
-  const MPI_Comm comm = PetscObjectComm((PetscObject)systems[0].matrix);
+  const MPI_Comm comm = comm_of(systems[0].matrix);
   Thresholds thresholds = settings->thresholds;
 
   PetscFunctionBeginUser;

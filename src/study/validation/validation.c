@@ -51,7 +51,7 @@ static PetscErrorCode make_profile(const Sweep *sweep, ValidationProfile *made) 
 static PetscErrorCode write_profile(const Sweep *sweep, const char *detector,
                                     const Profile *profile, double false_alarm,
                                     char path[PETSC_MAX_PATH_LEN]) {
-  const MPI_Comm comm = PetscObjectComm((PetscObject)sweep->system->matrix);
+  const MPI_Comm comm = comm_of(sweep->system->matrix);
   char chance[32] = "";
   PetscFunctionBeginUser;
   if (false_alarm > 0) (void)snprintf(chance, sizeof chance, "-%.15g", false_alarm);
@@ -202,7 +202,7 @@ static PetscErrorCode add_series(const Sweep *sweep, Series series) {
 PetscErrorCode validation_run(const ValidationSettings *settings, const StudySystem *system,
                               const char *label, const char *profile_prefix, Validation *result) {
   const Sweep sweep = {settings, system, profile_prefix, result};
-  const MPI_Comm comm = PetscObjectComm((PetscObject)system->matrix);
+  const MPI_Comm comm = comm_of(system->matrix);
   const double threshold = setting_of(settings, "scaled").threshold;
 
   PetscFunctionBeginUser;
