@@ -100,27 +100,19 @@ static bool read_document(const json_t *document, Profile *profile, Cause cause)
   return read_survival(json_object_get(document, "survival"), profile, cause);
 }
 
-static int parse(const char *text, size_t length, Profile *out, char *error, size_t error_size) {
-  const Cause cause = {error, error_size};
+static bool parse(const char *text, size_t length, Profile *profile, Cause cause) {
   const size_t skip = byte_order_mark(text, length);
   json_error_t syntax;
   json_t *document = json_loadb(text + skip, length - skip, JSON_REJECT_DUPLICATES, &syntax);
-  if (!document) {
-    (void)snprintf(error, error_size, "line %d: not JSON in UTF-8: %s", syntax.line, syntax.text);
-    return EINVAL;
-  }
-  Profile profile = {0};
-  const bool valid = read_document(document, &profile, cause);
+  if (!document) return refuse(cause, "line %d: not JSON in UTF-8: %s", syntax.line, syntax.text);
+  const bool valid = read_document(document, profile, cause);
   json_decref(document);
-  if (!valid) {
-    profile_free(&profile);
-    return EINVAL;
-  }
-  *out = profile;
-  return 0;
+  if (!valid) profile_free(profile);
+  return valid;
 }
 
 int profile_read(const char *path, Profile *out, char *error, size_t error_size) {
+  Profile profile = {0};
   char *text = malloc(MAX_BYTES);
   FILE *stream = text ? fopen(path, "rb") : NULL;
   const size_t length = stream ? fread(text, 1, MAX_BYTES, stream) : 0;
@@ -128,23 +120,30 @@ int profile_read(const char *path, Profile *out, char *error, size_t error_size)
   if (stream) (void)fclose(stream);
   if (status)
     (void)snprintf(error, error_size, "%s", strerror(status));
-  else
-    status = parse(text, length, out, error, error_size);
+  else if (!parse(text, length, &profile, (Cause){error, error_size}))
+    status = EINVAL;
+  if (!status) *out = profile;
   free(text);
   return status;
+}
+
+json_t *profile_describe(const Profile *profile) {
+  return json_pack("{sf si sf sf sf sf sf sf}", "recall", profile->recall, "latency",
+                   profile->latency, "detected_share", profile->detected_share, "masked_share",
+                   profile->masked_share, "false_alarm", profile->false_alarm, "false_alarm_rate",
+                   profile->false_alarm_rate, "late_cost", profile->late_cost, "missed_cost",
+                   profile->missed_cost);
 }
 
 int profile_write(const char *path, const char *detector, const Profile *profile) {
   json_t *survival = profile->survival ? json_array() : NULL;
   for (int d = 0; survival && d < profile->latency; d++)
     json_array_append_new(survival, json_number_or_null(profile->survival[d]));
-  json_t *document = json_pack(
-      "{ss si so sf si sf sf sf sf so sf so*}", "format", FORMAT, "version", VERSION, "detector",
-      json_text(detector), "recall", profile->recall, "latency", profile->latency, "detected_share",
-      profile->detected_share, "masked_share", profile->masked_share, "false_alarm",
-      profile->false_alarm, "false_alarm_rate", profile->false_alarm_rate, "late_cost",
-      profile->late_cost_assumed ? json_null() : json_real(profile->late_cost), "missed_cost",
-      profile->missed_cost, "survival", survival);
+  json_t *document = json_pack("{ss si so}", "format", FORMAT, "version", VERSION, "detector",
+                               json_text(detector));
+  json_object_update_new(document, profile_describe(profile));
+  if (profile->late_cost_assumed) json_object_set_new(document, "late_cost", json_null());
+  if (survival) json_object_set_new(document, "survival", survival);
   Profile read_back = {0};
   const bool valid = read_document(document, &read_back, (Cause){NULL, 0});
   const int status = valid ? output_json(path, document) : EINVAL;

@@ -3,7 +3,7 @@
 #ifndef RPCG_STORE_PROFILE_H
 #define RPCG_STORE_PROFILE_H
 
-#include <stddef.h>
+#include <jansson.h>
 
 #include "model/profile.h"
 
@@ -11,6 +11,8 @@
    cause, without the file's name, in `error`; `out` is then as it was. */
 int profile_read(const char *path, Profile *out, char *error, size_t error_size);
 
+/* A new object of its numbers, as reports and summaries hold them. */
+json_t *profile_describe(const Profile *profile);
 /* Returns 0 or an errno value: EINVAL for a profile that could not be read back. */
 int profile_write(const char *path, const char *detector, const Profile *profile);
 /* Frees the measured latencies, if any, and not the structure. */

@@ -256,7 +256,7 @@ static json_t *validation_json(const Validation *validation) {
   json_t *profiles = json_object(), *points = json_array();
   for (int i = 0; i < validation->profile_count; i++)
     json_object_set_new(profiles, validation->profiles[i].detector,
-                        model_options_profile_json(&validation->profiles[i].profile));
+                        profile_describe(&validation->profiles[i].profile));
   for (int i = 0; i < validation->point_count; i++)
     json_array_append_new(points, point_json(validation, &validation->points[i]));
   return json_pack("{so sI so so so}", "matrix", json_text(validation->label), "iterations",

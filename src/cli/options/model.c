@@ -141,20 +141,12 @@ json_t *model_options_costs_json(const Costs *costs) {
                    json_number_if(costs->digest >= 0, costs->digest));
 }
 
-json_t *model_options_profile_json(const Profile *profile) {
-  return json_pack("{sf si sf sf sf sf sf sf}", "recall", profile->recall, "latency",
-                   profile->latency, "false_alarm", profile->false_alarm, "detected_share",
-                   profile->detected_share, "masked_share", profile->masked_share,
-                   "false_alarm_rate", profile->false_alarm_rate, "late_cost", profile->late_cost,
-                   "missed_cost", profile->missed_cost);
-}
-
 PetscErrorCode model_options_finish(ModelOptions *options, const char *command, json_t *results) {
   const int cap = options->max_checkpoints;
   json_t *report = json_pack("{sf so so}", "error_rate", options->model.error_rate, "costs",
                              model_options_costs_json(&options->model.costs), "max_checkpoints",
                              json_integer_if(cap, cap));
-  json_object_update_new(report, model_options_profile_json(&options->model.profile));
+  json_object_update_new(report, profile_describe(&options->model.profile));
   json_object_update_new(report, results);
   profile_free(&options->model.profile);
   return report_write(PETSC_COMM_WORLD, command, options->report, report);

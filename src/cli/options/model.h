@@ -42,8 +42,7 @@ PetscErrorCode model_options_compare(const ModelOptions *options, Comparison *co
 void model_options_print(const ModelOptions *options);
 /* Writes the report: every value that the model was given, and `results`. Releases both. */
 PetscErrorCode model_options_finish(ModelOptions *options, const char *command, json_t *results);
-/* New objects, as reports hold them. */
+/* A new object, as reports hold it. */
 json_t *model_options_costs_json(const Costs *costs);
-json_t *model_options_profile_json(const Profile *profile);
 
 #endif

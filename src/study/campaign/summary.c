@@ -112,12 +112,7 @@ static void write_profiles(Folder *folder, const Groups *groups, json_t *detecto
     if (!tally_profile(&tallies_of(groups, GROUP_ALL)[i], &profile)) continue;
     folder_file(folder->path, name, ".profile.json", path);
     unwritten_note(path, profile_write(path, name, &profile));
-    json_object_set_new(
-        json_object_get(detectors, name), "profile",
-        json_pack("{sf si sf sf sf sf sf sf}", "recall", profile.recall, "latency", profile.latency,
-                  "detected_share", profile.detected_share, "masked_share", profile.masked_share,
-                  "false_alarm", profile.false_alarm, "false_alarm_rate", profile.false_alarm_rate,
-                  "late_cost", profile.late_cost, "missed_cost", profile.missed_cost));
+    json_object_set_new(json_object_get(detectors, name), "profile", profile_describe(&profile));
     profile_free(&profile);
   }
 }
