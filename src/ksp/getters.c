@@ -1,30 +1,24 @@
 /* The public functions that ask about a solve, but for its report. */
 #include "ksp/solver.h"
 
-static PetscErrorCode solver_with_count(KSP ksp, RpcgCount which, Solver **solver) {
+static PetscErrorCode get_count(KSP ksp, RpcgCount which, bool of_all_solves, PetscInt64 *count) {
+  Solver *solver;
+
   PetscFunctionBegin;
-  PetscCall(solver_required(ksp, solver));
+  PetscCall(solver_required(ksp, &solver));
   PetscCheck((unsigned)which <= RPCG_COUNT_SOLVES, PETSC_COMM_SELF, PETSC_ERR_ARG_OUTOFRANGE,
              "there is no count %d", (int)which);
+  Run *run = &solver->run;
+  *count = (of_all_solves ? run->series.totals : outcome_totals(&run->outcome)).counts[which];
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 PetscErrorCode KSPRpcgGetCount(KSP ksp, RpcgCount which, PetscInt64 *count) {
-  Solver *solver;
-
-  PetscFunctionBegin;
-  PetscCall(solver_with_count(ksp, which, &solver));
-  *count = outcome_totals(&solver->run.outcome).counts[which];
-  PetscFunctionReturn(PETSC_SUCCESS);
+  return get_count(ksp, which, false, count);
 }
 
 PetscErrorCode KSPRpcgGetTotal(KSP ksp, RpcgCount which, PetscInt64 *total) {
-  Solver *solver;
-
-  PetscFunctionBegin;
-  PetscCall(solver_with_count(ksp, which, &solver));
-  *total = solver->run.series.totals.counts[which];
-  PetscFunctionReturn(PETSC_SUCCESS);
+  return get_count(ksp, which, true, total);
 }
 
 PetscErrorCode KSPRpcgGetCause(KSP ksp, const char *cause[]) {

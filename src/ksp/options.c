@@ -9,6 +9,7 @@ static const Option *const topics[] = {protection_options, solver_options, outpu
 static PetscErrorCode apply(KSP ksp, const Option *option, const char *text, bool *valid) {
   PetscBool flag = PETSC_TRUE;
   PetscReal real = 0;
+  PetscInt pair[2] = {0, option->second};
 
   PetscFunctionBegin;
   *valid = text[0] || option->flag;
@@ -18,11 +19,13 @@ static PetscErrorCode apply(KSP ksp, const Option *option, const char *text, boo
   if (text[0] && (option->real || option->integer)) *valid = !PetscOptionsStringToReal(text, &real);
   PetscCall(PetscPopErrorHandler());
   if (option->integer && !(real == floor(real) && fabs(real) <= INT_MAX)) *valid = false;
+  if (option->pair) *valid = read_pair(text, ',', pair) > 0;
   if (!*valid) PetscFunctionReturn(PETSC_SUCCESS);
 
   if (option->flag) PetscCall(option->flag(ksp, flag));
   if (option->real) PetscCall(option->real(ksp, real));
   if (option->integer) PetscCall(option->integer(ksp, (PetscInt)real));
+  if (option->pair) PetscCall(option->pair(ksp, pair[0], pair[1]));
   if (option->text) PetscCall(option->text(ksp, text));
   if (option->read) PetscCall(option->read(ksp, text, valid));
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -1,6 +1,5 @@
 /* The faults to inject: the setters and their options. */
 #include <ctype.h>
-#include <errno.h>
 
 #include "ksp/setting.h"
 
@@ -171,48 +170,11 @@ PetscErrorCode KSPRpcgSetInjectModel(KSP ksp, RpcgFaultDraw draw, RpcgFaultEffec
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static bool read_integer(const char *text, char **end, long long most, long long *value) {
-  errno = 0;
-  *value = strtoll(text, end, 10);
-  return *end != text && errno == 0 && *value >= -most && *value <= most;
-}
-
-/* Returns how many numbers the text has, 1 or 2; or 0 if it has another form. */
-static int read_pair(const char *text, char separator, PetscInt pair[2]) {
-  for (int count = 1; count <= 2; count++) {
-    long long value;
-    char *end;
-    if (!read_integer(text, &end, INT_MAX, &value)) break;
-    pair[count - 1] = (PetscInt)value;
-    if (*end != separator) return *end ? 0 : count;
-    text = end + 1;
-  }
-  return 0;
-}
-
 static PetscErrorCode read_bits(KSP ksp, const char *text, bool *valid) {
   PetscInt bits[2];
   const int count = read_pair(text, '-', bits);
   *valid = count > 0;
   return *valid ? KSPRpcgSetInjectBits(ksp, bits[0], bits[count - 1]) : PETSC_SUCCESS;
-}
-
-static PetscErrorCode read_stuck(KSP ksp, const char *text, bool *valid) {
-  PetscInt pair[2] = {[1] = 0};
-  *valid = read_pair(text, ',', pair) > 0;
-  return *valid ? KSPRpcgSetInjectStuck(ksp, pair[0], pair[1]) : PETSC_SUCCESS;
-}
-
-static PetscErrorCode read_burst(KSP ksp, const char *text, bool *valid) {
-  PetscInt pair[2] = {[1] = 1};
-  *valid = read_pair(text, ',', pair) > 0;
-  return *valid ? KSPRpcgSetInjectBurst(ksp, pair[0], pair[1]) : PETSC_SUCCESS;
-}
-
-static PetscErrorCode read_block(KSP ksp, const char *text, bool *valid) {
-  PetscInt pair[2] = {[1] = 1};
-  *valid = read_pair(text, ',', pair) > 0;
-  return *valid ? KSPRpcgSetInjectBlock(ksp, pair[0], pair[1]) : PETSC_SUCCESS;
 }
 
 static PetscErrorCode read_effect(KSP ksp, const char *text, bool *valid) {
@@ -257,7 +219,7 @@ const Option faults_options[] = {
     {"inject_damage", "What a fault does to a number: flip, zero, garble, or a mask such as 0x104",
      TEXT("flip, zero, garble or a mask", KSPRpcgSetInjectDamage)},
     {"inject_block", "NUMBERS[,STRIDE]: one fault strikes several numbers",
-     READ("whole numbers NUMBERS or NUMBERS,STRIDE", read_block, KSPRpcgSetInjectBlock)},
+     PAIR_OR(1, "whole numbers NUMBERS or NUMBERS,STRIDE", KSPRpcgSetInjectBlock)},
     {"inject_trigger", "A fault returns whenever this many low bits of its number do",
      WHOLE(KSPRpcgSetInjectTrigger)},
     {"inject_effect", "A function, as from -dll_append, that says what a fault does to a number",
@@ -270,12 +232,12 @@ const Option faults_options[] = {
      TEXT("a list of ITER:TARGET:INDEX:BIT", KSPRpcgSetInjectAt)},
     {"inject_rank", "The one rank that random faults strike", "any", WHOLE(KSPRpcgSetInjectRank)},
     {"inject_stuck", "VALUE[,ITERATIONS]: bits stick at 0 or 1 instead of flipping",
-     READ("0 or 1, and perhaps a comma and the iterations that it lasts", read_stuck,
-          KSPRpcgSetInjectStuck)},
+     PAIR_OR(0, "0 or 1, and perhaps a comma and the iterations that it lasts",
+             KSPRpcgSetInjectStuck)},
     {"inject_cell", "In vectors, bits stick in a cell of memory instead of in a result",
      FLAG(KSPRpcgSetInjectCell)},
     {"inject_burst", "FAULTS[,ITERATIONS]: random faults come in bursts",
-     READ("whole numbers FAULTS or FAULTS,ITERATIONS", read_burst, KSPRpcgSetInjectBurst)},
+     PAIR_OR(1, "whole numbers FAULTS or FAULTS,ITERATIONS", KSPRpcgSetInjectBurst)},
     {"inject_weibull", "The shape of a Weibull law for the gaps between random faults",
      NUMBER(KSPRpcgSetInjectWeibull)},
     {"inject_replay", "A trace whose faults strike, in place of all others",

@@ -47,6 +47,8 @@ typedef struct {
   PetscErrorCode (*integer)(KSP, PetscInt);
   PetscErrorCode (*flag)(KSP, PetscBool);
   PetscErrorCode (*text)(KSP, const char[]);
+  PetscErrorCode (*pair)(KSP, PetscInt, PetscInt);
+  PetscInt second; /* of a pair, if the text has only one number */
 } Option;
 
 /* Each ends with a row without a name. */
@@ -56,6 +58,8 @@ extern const Option solver_options[], protection_options[], output_options[], fa
 #define NUMBER(function) .form = "a number", .setter = #function, .real = (function)
 #define WHOLE(function) .form = "a whole number", .setter = #function, .integer = (function)
 #define TEXT(what, function) .form = (what), .setter = #function, .text = (function)
+#define PAIR_OR(fallback, what, function)                                                          \
+  .form = (what), .setter = #function, .pair = (function), .second = (fallback)
 #define READ(what, reader, function) .form = (what), .setter = #function, .read = (reader)
 
 /* For ranks to compare what PETSc has no check for. */
@@ -76,6 +80,25 @@ static inline PetscErrorCode replace_text(char **text, const char value[]) {
   PetscCall(PetscFree(*text));
   PetscCall(PetscStrallocpy(value, text));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static inline bool read_integer(const char *text, char **end, long long most, long long *value) {
+  errno = 0;
+  *value = strtoll(text, end, 10);
+  return *end != text && errno == 0 && *value >= -most && *value <= most;
+}
+
+/* Returns how many numbers the text has, 1 or 2; or 0 if it has another form. */
+static inline int read_pair(const char *text, char separator, PetscInt pair[2]) {
+  for (int count = 1; count <= 2; count++) {
+    long long value;
+    char *end;
+    if (!read_integer(text, &end, INT_MAX, &value)) break;
+    pair[count - 1] = (PetscInt)value;
+    if (*end != separator) return *end ? 0 : count;
+    text = end + 1;
+  }
+  return 0;
 }
 
 static inline bool read_choice(const char *text, const char *const names[], PetscInt *choice) {
