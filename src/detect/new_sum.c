@@ -28,12 +28,6 @@ static Checksum plus(Checksum a, double factor, Checksum b) {
   return (Checksum){a.sum + factor * b.sum, a.size + fabs(factor) * b.size};
 }
 
-static PetscErrorCode add_over_ranks(const RpcgState *state, double *sums, int count) {
-  PetscFunctionBegin;
-  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, sums, count, MPI_DOUBLE, MPI_SUM, comm_of(state->b)));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
 /* Leaves 0 for q, which is no part of the state. */
 static PetscErrorCode sum_state(const RpcgState *state, Checksum sums[TESTS]) {
   const Weights *weights = state->context;
@@ -69,7 +63,7 @@ static PetscErrorCode begin(const RpcgState *state, void *memory) {
   PetscCall(PASS(&weights->backend, checksum, weights->of_A, state->p, &own->next_q));
   /* With this d, the two terms of [q] round alike, and neither drowns the other. */
   double sizes[] = {own->next_q.size, own->carried[P].size};
-  PetscCall(add_over_ranks(state, sizes, 2));
+  PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, sizes, 2, MPI_DOUBLE, MPI_SUM, comm_of(state->b)));
   own->d = defect(sizes[0], sizes[1]);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -107,7 +101,8 @@ static PetscErrorCode verify(const RpcgState *state, void *memory, PetscReal thr
     errors[test] = plus(own->carried[test], -1, actual[test]);
     own->carried[test] = fresh[test];
   }
-  PetscCall(add_over_ranks(state, (double *)errors, 2 * TESTS));
+  PetscCallMPI(
+      MPI_Allreduce(MPI_IN_PLACE, errors, 2 * TESTS, MPI_DOUBLE, MPI_SUM, comm_of(state->b)));
   for (int test = 0; test < TESTS; test++) {
     values[test] = defect(errors[test].sum, errors[test].size);
     thresholds[test] = threshold > 0 ? threshold : NEW_SUM_THRESHOLD;

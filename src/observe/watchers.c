@@ -97,17 +97,6 @@ PetscErrorCode watchers_verify(Watchers *watchers) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode give_verdict_of_copy(Events *events, Detector copy, const RpcgState *state) {
-  const void *memory = copy.memory;
-
-  PetscFunctionBegin;
-  PetscCall(PetscMalloc(copy.type->memory_size, &copy.memory));
-  PetscCall(PetscMemcpy(copy.memory, memory, copy.type->memory_size));
-  const PetscErrorCode error = give_verdict(events, &copy, state);
-  PetscCall(PetscFree(copy.memory));
-  PetscFunctionReturn(error);
-}
-
 /* Out of the probe's sight, or a peek would take the flip that is meant for a verification. */
 PetscErrorCode watchers_peek(Watchers *watchers) {
   Pcg *pcg = watchers->pcg;
@@ -120,7 +109,10 @@ PetscErrorCode watchers_peek(Watchers *watchers) {
   PetscCall(measure(watchers, &state));
   pcg->probe = probe;
   pcg->scale = scale;
-  for (int i = 0; i < watchers->count; i += watchers->stride)
-    PetscCall(give_verdict_of_copy(watchers->events, watchers->all[i], &state));
+  for (int i = 0; i < watchers->count; i += watchers->stride) {
+    Detector copy = watchers->all[i]; /* it shares the memory, which is then put back */
+    PetscCall(give_verdict(watchers->events, &copy, &state));
+    PetscCall(PetscMemcpy(copy.memory, copy.earlier, copy.type->memory_size));
+  }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
