@@ -186,23 +186,20 @@ static json_t *list_warnings(const Job *job, const MlmcResult *result, MlmcEstim
     survived += scalars->levels[level].correction.count;
   }
   if (survived < planned)
-    json_array_append_new(warnings,
-                          json_sprintf("%ld of %ld samples were lost, with %d of %d processes",
-                                       planned - survived, planned, deaths(result),
-                                       deaths(result) + result->survivors));
+    notes_add(warnings, "%ld of %ld samples were lost, with %d of %d processes", planned - survived,
+              planned, deaths(result), deaths(result) + result->survivors);
   for (int level = 0; level < job->sampler.levels; level++) {
     const long count = scalars->levels[level].correction.count;
     const char *what = !count  ? "was lost whole: the estimate lacks its correction, whose likely "
                                  "size is in the standard error"
                        : level ? "has one sample: its variance is inferred from another level's"
                                : "has one sample: the standard error is unknown";
-    if (count < 2) json_array_append_new(warnings, json_sprintf("level %d %s", level, what));
+    if (count < 2) notes_add(warnings, "level %d %s", level, what);
   }
   if (misses_tolerance(job, estimate))
-    json_array_append_new(warnings, json_string("the standard error did not reach -tolerance"));
+    notes_add(warnings, "the standard error did not reach -tolerance");
   if (job->settings.tolerance > 0 && fabs(estimate.mesh_bias) > job->settings.tolerance)
-    json_array_append_new(warnings,
-                          json_string("the finest mesh's bias exceeds -tolerance: raise -levels"));
+    notes_add(warnings, "the finest mesh's bias exceeds -tolerance: raise -levels");
   return warnings;
 }
 

@@ -166,37 +166,35 @@ static json_t *point_json(const TuningPoint *point, bool best) {
   const Prediction *plan = &protection->plan;
   const bool partial = protection->mode == MODE_PARTIAL;
   const bool detects = partial && profile->detected_share > 0;
-  json_t *json =
-      json_pack("{ss so so so so so so so so sI so si so so so so so sI sI so sb so}",  //
-                "mode", simulator_mode_names[protection->mode],                         //
-                "threshold", json_number_if(partial, protection->detector.threshold),   //
-                "detected_share", json_number_if(partial, profile->detected_share),     //
-                "prompt_share", json_number_if(detects, profile->recall),               //
-                "mean_latency", json_number_if(detects, mean_latency(profile)),         //
-                "longest_latency", json_integer_if(detects, profile->latency),          //
-                "false_alarm_rate", json_number_if(partial, profile->false_alarm_rate), //
-                "late_cost", json_number_if(partial, profile->late_cost),               //
-                "missed_cost", json_number_if(partial, profile->missed_cost),           //
-                "segment", (json_int_t)plan->segment,                                   //
-                "latency", json_integer_if(partial, plan->latency),                     //
-                "checkpoints", plan->checkpoints,                                       //
-                "late_share", json_number_if(partial, plan->late_share),                //
-                "predicted", json_number_or_null(plan->slowdown),                       //
-                "measured", json_number_or_null(point->measured),                       //
-                "half_width", json_number_or_null(point->half_width),                   //
-                "wall", json_number_or_null(point->wall),                               //
-                "solves", (json_int_t)point->solves,                                    //
-                "not_converged", (json_int_t)point->failures,                           //
-                "trials", json_integer_if(partial, point->cases.trials),                //
-                "best", best,                                                           //
-                "options", plan_options(protection));
-  json_object_set_new(json, "tied", json_boolean(point->tied));
-  json_object_set_new(
-      json, "mean_latency_half_width",
-      json_number_or_null(detects ? mean_latency_half_width(profile, point->cases.trials) : NAN));
-  json_object_set_new(json, "false_alarm", json_number_if(partial, profile->false_alarm));
-  json_object_set_new(json, "verifications", json_integer_if(partial, point->cases.verifications));
-  return json;
+  return json_pack(
+      "{ss so so so so so so so so sI so si so so so so so sI sI so sb so sb so so so}", //
+      "mode", simulator_mode_names[protection->mode],                                    //
+      "threshold", json_number_if(partial, protection->detector.threshold),              //
+      "detected_share", json_number_if(partial, profile->detected_share),                //
+      "prompt_share", json_number_if(detects, profile->recall),                          //
+      "mean_latency", json_number_if(detects, mean_latency(profile)),                    //
+      "longest_latency", json_integer_if(detects, profile->latency),                     //
+      "false_alarm_rate", json_number_if(partial, profile->false_alarm_rate),            //
+      "late_cost", json_number_if(partial, profile->late_cost),                          //
+      "missed_cost", json_number_if(partial, profile->missed_cost),                      //
+      "segment", (json_int_t)plan->segment,                                              //
+      "latency", json_integer_if(partial, plan->latency),                                //
+      "checkpoints", plan->checkpoints,                                                  //
+      "late_share", json_number_if(partial, plan->late_share),                           //
+      "predicted", json_number_or_null(plan->slowdown),                                  //
+      "measured", json_number_or_null(point->measured),                                  //
+      "half_width", json_number_or_null(point->half_width),                              //
+      "wall", json_number_or_null(point->wall),                                          //
+      "solves", (json_int_t)point->solves,                                               //
+      "not_converged", (json_int_t)point->failures,                                      //
+      "trials", json_integer_if(partial, point->cases.trials),                           //
+      "best", best,                                                                      //
+      "options", plan_options(protection),                                               //
+      "tied", point->tied,                                                               //
+      "mean_latency_half_width",
+      json_number_or_null(detects ? mean_latency_half_width(profile, point->cases.trials) : NAN), //
+      "false_alarm", json_number_if(partial, profile->false_alarm),                               //
+      "verifications", json_integer_if(partial, point->cases.verifications));
 }
 
 static json_t *tuning_json(const Tuning *tuning) {

@@ -227,9 +227,9 @@ static json_t *point_json(const Validation *validation, const ValidationPoint *p
   const Slowdown *slowdown = &point->slowdown;
   const double threshold = protection->detector.threshold;
   const bool fixed_partial = protection->mode == MODE_PARTIAL;
-  json_t *object = json_pack(
-      "{ss ss sf sf so so sI sf sf so sf sf so sf sf sf sI ss so sf so sf sf sf sf}", "series",
-      point->series.name, "mode", simulator_mode_names[protection->mode], "error_rate",
+  return json_pack(
+      "{ss ss sf sf so so sI sf sf so sf sf so sf sf sf sI ss so sf so sf sf sf sf sf sf sf so}",
+      "series", point->series.name, "mode", simulator_mode_names[protection->mode], "error_rate",
       model->error_rate, "later_error_rate", protection->later_error_rate, "segment",
       json_integer_if(plan->segment, plan->segment), "checkpoints",
       json_integer_if(plan->checkpoints, plan->checkpoints), "seeds",
@@ -243,13 +243,9 @@ static json_t *point_json(const Validation *validation, const ValidationPoint *p
       json_number_if(threshold > 0, threshold), "recall", model->profile.recall, "latency",
       json_integer_if(plan->latency, plan->latency), "checkpoint_cost", model->costs.checkpoint,
       "recovery_cost", model->costs.recovery, "verification_cost", model->costs.verification,
-      "step_cost", protection->step_cost);
-  json_object_update_new(
-      object, json_pack("{sf sf sf so}", "false_alarm", protection->false_alarm, "alarms",
-                        slowdown->alarms.mean, "false_alarms", slowdown->false_alarms.mean,
-                        "predicted_precision",
-                        json_number_or_null(fixed_partial ? slowdown_precision(protection) : NAN)));
-  return object;
+      "step_cost", protection->step_cost, "false_alarm", protection->false_alarm, "alarms",
+      slowdown->alarms.mean, "false_alarms", slowdown->false_alarms.mean, "predicted_precision",
+      json_number_or_null(fixed_partial ? slowdown_precision(protection) : NAN));
 }
 
 static json_t *validation_json(const Validation *validation) {

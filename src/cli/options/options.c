@@ -9,19 +9,13 @@
 #include "problems/errors/collective.h"
 #include "store/file.h"
 
-static PetscErrorCode find_text(const char *name, const char **value) {
+PetscErrorCode option_text(const char *name, const char **value) {
   const char *text;
   PetscBool given;
   PetscFunctionBeginUser;
   PetscCall(PetscOptionsFindPair(NULL, NULL, name, &text, &given));
   REFUSE_UNLESS(!given || (text && *text), "%s needs a value", name);
   if (given) *value = text;
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-PetscErrorCode option_text(const char *name, const char **value) {
-  PetscFunctionBeginUser;
-  PetscCall(find_text(name, value));
   resolved_note(name, *value ? json_text(*value) : json_null());
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -29,7 +23,7 @@ PetscErrorCode option_text(const char *name, const char **value) {
 PetscErrorCode option_require(const char *name) {
   const char *text = NULL;
   PetscFunctionBeginUser;
-  PetscCall(find_text(name, &text));
+  PetscCall(option_text(name, &text));
   REFUSE_UNLESS(text, "%s is required; see --help", name);
   PetscFunctionReturn(PETSC_SUCCESS);
 }

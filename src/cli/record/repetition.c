@@ -85,8 +85,7 @@ static char *find_record(const char *operand) {
 }
 
 static void refuse_own_folder(const char *path) {
-  const char *slash = strrchr(path, '/');
-  char *beside = joined(repetition.out, "/", slash ? slash + 1 : path);
+  char *beside = joined(repetition.out, "/", file_name_in(path));
   if (beside && output_replaces(beside, path))
     complaint_set(&repetition.complaint, "-out", "would replace the results that it is to repeat");
   free(beside);

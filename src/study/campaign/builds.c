@@ -4,6 +4,7 @@
 #include <xxhash.h>
 
 #include "problems/problem.h"
+#include "study/measure/system.h"
 
 #define MATRIX "poisson2d:20"
 enum { SEGMENT = 5, MOST_ITERATIONS = 80 };
@@ -55,26 +56,23 @@ static PetscErrorCode create_solver(Mat matrix, KSP *ksp) {
 
 PetscErrorCode builds_identify(const Roster *roster, Builds *builds) {
   Listener listener = {builds, roster->count, 0};
-  Vec rhs, solution;
-  Mat matrix;
+  StudySystem system = {0};
   KSP ksp;
 
   PetscFunctionBeginUser;
   *builds = (Builds){0};
-  PetscCall(problem_load_matrix(PETSC_COMM_SELF, MATRIX, &matrix));
-  PetscCall(MatCreateVecs(matrix, &solution, &rhs));
-  PetscCall(problem_default_rhs(matrix, rhs));
-  PetscCall(create_solver(matrix, &ksp));
+  PetscCall(problem_load_matrix(PETSC_COMM_SELF, MATRIX, &system.matrix));
+  PetscCall(MatCreateVecs(system.matrix, &system.solution, &system.rhs));
+  PetscCall(problem_default_rhs(system.matrix, system.rhs));
+  PetscCall(create_solver(system.matrix, &ksp));
   for (int i = 0; i < roster->count; i++)
     PetscCall(KSPRpcgAddWatcher(ksp, roster_get(roster, i)->name));
   PetscCall(KSPRpcgAddObserver(ksp, observe, &listener));
   for (size_t i = 0; i < PETSC_STATIC_ARRAY_LENGTH(faults); i++) {
     PetscCall(KSPRpcgSetInjectAt(ksp, faults[i]));
-    PetscCall(KSPSolve(ksp, rhs, solution));
+    PetscCall(KSPSolve(ksp, system.rhs, system.solution));
   }
   PetscCall(KSPDestroy(&ksp));
-  PetscCall(VecDestroy(&rhs));
-  PetscCall(VecDestroy(&solution));
-  PetscCall(MatDestroy(&matrix));
+  PetscCall(study_destroy_system(&system));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

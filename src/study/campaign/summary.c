@@ -181,7 +181,7 @@ json_t *summary_write(Folder *folder, const Campaign *campaign) {
   if (!folder->complaint.text[0])
     unwritten_note(path, write_sweep(path, json_object_get(summary, "matrices")));
 
-  for (size_t i = 0; i < count; i++) tally_free(&tallies[i]);
+  for (size_t i = 0; i < count; i++) latencies_free(&tallies[i].latencies);
   free(tallies);
   json_decref(groups.targets);
   json_decref(groups.matrices);

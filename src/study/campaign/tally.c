@@ -38,10 +38,6 @@ void tally_add_fault_free(DetectorTally *tally, const json_t *baseline) {
   delays_add_json(&tally->delays, json_object_get(baseline, "delays"));
 }
 
-void tally_free(DetectorTally *tally) {
-  latencies_free(&tally->latencies);
-}
-
 static json_int_t at_least(const long counts[OUTCOMES], Outcome least) {
   json_int_t sum = 0;
   for (Outcome outcome = least; outcome < OUTCOMES; outcome++) sum += counts[outcome];

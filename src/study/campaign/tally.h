@@ -8,7 +8,7 @@
 #include "study/measure/latencies.h"
 #include "study/sample_mean.h"
 
-/* Starts as {0}. */
+/* Starts as {0}. Its user frees the latencies. */
 typedef struct {
   long trials[OUTCOMES], detected[OUTCOMES];
   long alarmed_early; /* trials with a false alarm before their flip */
@@ -27,7 +27,6 @@ typedef struct {
 bool tally_add_trial(DetectorTally *tally, const TableRow *row, const Finding *finding);
 /* `baseline` is the detector's part of watch_describe(). */
 void tally_add_fault_free(DetectorTally *tally, const json_t *baseline);
-void tally_free(DetectorTally *tally);
 
 /* Counts, coverage, precision and latency. */
 json_t *tally_describe(const DetectorTally *tally, const Roster *roster);
