@@ -62,10 +62,11 @@ add_library(rpcg_liveness STATIC ${liveness})
 target_link_libraries(rpcg_liveness PUBLIC rpcg_petsc Threads::Threads ${CMAKE_DL_LIBS})
 
 # The library's objects, which unit tests link to reach what librpcg hides.
-rpcg_sources(solver kernels backend operator packed factor multigrid system audit pcg detect inject
-             observe settings keep solve ksp survive)
+rpcg_sources(solver kernels device backend operator offload packed factor multigrid system audit pcg
+             detect inject observe settings keep solve ksp survive)
 add_library(rpcg_solver OBJECT ${solver})
 target_link_libraries(rpcg_solver PUBLIC rpcg_plain rpcg_liveness rt ${lapack})
+include(cmake/cuda.cmake)
 
 add_library(rpcg SHARED)
 target_link_libraries(rpcg PRIVATE rpcg_solver PUBLIC PkgConfig::RPCG_PETSC MPI::MPI_C)

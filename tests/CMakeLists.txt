@@ -43,9 +43,10 @@ function(rpcg_add_test name processors)
   endif()
 endfunction()
 
-# rpcg_c_test(NAME LINK target... [SOURCES more.c...] [RANKS 1 2 3]) builds test_NAME.c.
+# rpcg_c_test(NAME LINK target... [SOURCES more.c...] [RANKS 1 2 3] [GPU]) builds test_NAME.c.
+# A test of the simulated device that says GPU also runs on a real one, under that label.
 function(rpcg_c_test name)
-  cmake_parse_arguments(TEST "" "" "LINK;SOURCES;RANKS" ${ARGN})
+  cmake_parse_arguments(TEST "GPU" "" "LINK;SOURCES;RANKS" ${ARGN})
   add_executable(test_${name} test_${name}.c ${TEST_SOURCES})
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(test_${name} PRIVATE ${TEST_LINK} PkgConfig::CMOCKA)
@@ -53,8 +54,13 @@ function(rpcg_c_test name)
     rpcg_add_test(${name} 1 $<TARGET_FILE:test_${name}>)
   endif()
   foreach(ranks ${TEST_RANKS})
-    rpcg_add_test(${name}_on_${ranks} ${ranks} ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG}
-                  ${ranks} $<TARGET_FILE:test_${name}>)
+    set(command ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG} ${ranks} $<TARGET_FILE:test_${name}>)
+    rpcg_add_test(${name}_on_${ranks} ${ranks} ${command})
+    if(TEST_GPU)
+      rpcg_add_test(gpu_${name}_on_${ranks} ${ranks} ${PROJECT_SOURCE_DIR}/tests/device/on_gpu
+                    $<AND:$<BOOL:${RPCG_CUDA}>,$<BOOL:${petsc_has_cuda}>> ${command})
+      set_property(TEST gpu_${name}_on_${ranks} PROPERTY LABELS gpu)
+    endif()
   endforeach()
 endfunction()
 

@@ -13,6 +13,7 @@ static const Solver solvers[] = {
     {.name = "cg", .type = KSPCG, .storage = MATAIJ},
     {.name = "sbaij", .type = KSPCG, .storage = MATSBAIJ},
     {.name = "sell", .type = KSPCG, .storage = MATSELL},
+    {.name = "sellcuda", .type = KSPCG, .storage = "sellcuda"},
     {.name = "pipecg", .type = KSPPIPECG, .storage = MATAIJ},
     {.name = "rpcg", .type = KSPRPCG, .storage = MATAIJ},
     {.name = "single", .type = KSPRPCG, .storage = MATAIJ, .single_reduction = PETSC_TRUE},
@@ -132,19 +133,17 @@ static PetscErrorCode time_solve(Race *race, const Solver *solver, PetscInt roun
   Mat A = NULL;
   KSP ksp = NULL;
   json_t *result = NULL;
-  double resident = 0, peak = 0;
+  double resident = 0, peak = 0, start = 0, end = 0;
   PetscFunctionBegin;
   PetscCall(race_copy_matrix(race, solver, &A));
   PetscCall(resources_reset_memory(&resident));
-  PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
-  const double start = MPI_Wtime();
+  PetscCall(race_read_clock(race->b, race->x, &start));
   PetscCall(race_create_solver(race, solver, A, KSP_NORM_UNPRECONDITIONED, round + 1, &ksp));
   PetscCall(KSPSolve(ksp, race->b, race->x));
-  PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
-  const double seconds = MPI_Wtime() - start;
+  PetscCall(race_read_clock(race->b, race->x, &end));
   PetscCall(resources_peak_memory(&peak));
   PetscCall(describe_result(race, solver, ksp, &result));
-  json_object_set_new(result, "seconds", json_real(seconds));
+  json_object_set_new(result, "seconds", json_real(end - start));
   json_object_set_new(result, "peak_bytes", json_real(peak - resident));
   json_array_append_new(race->solves, result);
   if (json_array_size(race->solves) == 1) { /* KSPPIPECG can stagnate, and would never end */

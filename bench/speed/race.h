@@ -7,7 +7,7 @@
 
 #include "compat/petsc.h"
 
-enum { MOST_ENTRANTS = 9 };
+enum { MOST_ENTRANTS = 10 };
 
 typedef struct {
   const char *name;
@@ -58,5 +58,7 @@ PetscErrorCode race_sequences(Race *race, json_t *usage);
 /* `usage` gets the first solver's peak of memory. That depends on what the heap has been through,
    so the process must do nothing else. */
 PetscErrorCode race_memory(Race *race, json_t *usage);
+/* Once all ranks are ready, and a device has both vectors and has done its work. */
+PetscErrorCode race_read_clock(Vec b, Vec x, double *seconds);
 
 #endif

@@ -2,6 +2,7 @@
 #include "race.h"
 
 #include <petscdmda.h>
+#include <string.h>
 
 static const double TOLERANCE = 1e-8;
 
@@ -10,7 +11,9 @@ const char *const scenario_names[SCENARIOS] = {"first", "later", "steps", "conve
 PetscErrorCode race_copy_matrix(const Race *race, const Solver *solver, Mat *A) {
   MatNullSpace modes = NULL;
   PetscFunctionBegin;
-  PetscCall(MatConvert(race->A, solver->storage, MAT_INITIAL_MATRIX, A));
+  /* With -mat_type, AIJ is that kind of it. */
+  const bool same = strcmp(solver->storage, MATAIJ) == 0;
+  PetscCall(MatConvert(race->A, same ? MATSAME : solver->storage, MAT_INITIAL_MATRIX, A));
   PetscCall(MatGetNearNullSpace(race->A, &modes));
   PetscCall(MatSetNearNullSpace(*A, modes));
   PetscCall(MatGetNullSpace(race->A, &modes));
@@ -50,6 +53,15 @@ PetscErrorCode race_create_solver(const Race *race, const Solver *solver, Mat A,
   }
   if (race->side) PetscCall(give_grid(race->side, *ksp));
   PetscCall(KSPSetFromOptions(*ksp));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode race_read_clock(Vec b, Vec x, double *seconds) {
+  double unused = 0;
+  PetscFunctionBegin;
+  if (!HAS_TYPE(b, VECSEQ, VECMPI)) PetscCall(VecDot(b, x, &unused));
+  PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
+  *seconds = MPI_Wtime();
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

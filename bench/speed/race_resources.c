@@ -136,7 +136,9 @@ PetscErrorCode resources_cycle_traffic(Mat A, PC pc, CycleTraffic *traffic) {
   PetscFunctionBegin;
   *traffic = (CycleTraffic){0};
   PetscCall(MatCreateVecs(A, &in, &out));
-  PetscCall(cycle_create(&(Source){.A = A, .pc = pc, .model = in}, &cycle, &refusal));
+  PetscCall(cycle_create(
+      &(Source){.A = A, .pc = pc, .backend = &(Backend){.ops = &backend_host}, .model = in}, &cycle,
+      &refusal));
   if (cycle) PetscCall(measure_cycle(cycle, in, out, traffic));
   PetscCall(operator_destroy(&cycle));
   PetscCall(VecDestroy(&in));

@@ -123,12 +123,12 @@ static PetscErrorCode pose_next(const Race *race, Scenario scenario, Sequence *s
 static PetscErrorCode solve_once(Sequence *sequence, Turn *turn) {
   KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
   PetscInt iterations = 0;
+  double start = 0, end = 0;
   PetscFunctionBegin;
-  PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
-  const double start = MPI_Wtime();
+  PetscCall(race_read_clock(sequence->b, sequence->x, &start));
   PetscCall(KSPSolve(sequence->ksp, sequence->b, sequence->x));
-  PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD));
-  turn->seconds += MPI_Wtime() - start;
+  PetscCall(race_read_clock(sequence->b, sequence->x, &end));
+  turn->seconds += end - start;
   PetscCall(KSPGetConvergedReason(sequence->ksp, &reason));
   PetscCall(KSPGetIterationNumber(sequence->ksp, &iterations));
   turn->iterations += (double)iterations;

@@ -23,8 +23,9 @@ static bool guards_matrix(const Audit *audit) {
 static PetscErrorCode digest_matrix(const Audit *audit, Digest *digest) {
   const Source *source = &audit->system->source;
   const bool facts[] = {source->transposed, guards_matrix(audit), audit->request.active,
-                        audit->request.spare, source->backend->ops == &backend_host};
+                        audit->request.spare};
   *digest = digest_of(facts, sizeof facts);
+  digest_add(digest, &source->backend->ops, sizeof source->backend->ops);
   return matrix_digest_state(source->A, digest);
 }
 
@@ -50,7 +51,7 @@ static PetscErrorCode digest_settings(const Audit *audit, Digest *digest) {
                            source->insist,
                            source->keep_double,
                            audit->system->tuned,
-                           source->backend->ops == &backend_host,
+                           (PetscObjectId)(intptr_t)source->backend->ops,
                            audit->request.active,
                            audit->request.norm_needs_preconditioner};
   MatNullSpace null_space;
@@ -100,7 +101,7 @@ static PetscErrorCode look_behind_petsc(Origins *origins, Audit *audit, Surprise
   const char *name;
 
   PetscFunctionBegin;
-  PetscCall(matrix_classify_change(audit->system->source.A, guard, &change));
+  PetscCall(matrix_classify_change(audit->system->source.A, audit->system->matrix, guard, &change));
   if (change == CHANGE_NONE) PetscFunctionReturn(PETSC_SUCCESS);
   /* Then only PETSc's set-up of the preconditioner has run since. */
   if (origins->in_solve) {

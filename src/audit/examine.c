@@ -74,7 +74,6 @@ static PetscErrorCode probe(Audit *audit, const Application *application, Relati
                          .factors = {c, s, -1},
                          .units = {1, signature->unit, 1},
                          .input = application->v,
-                         .sums = audit->system->rows.sums,
                          .least_noise = NOISE_MARGIN * application->A->ops->noise};
   PetscFunctionReturn(PETSC_SUCCESS);
 }

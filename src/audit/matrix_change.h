@@ -3,8 +3,8 @@
 #ifndef RPCG_AUDIT_MATRIX_CHANGE_H
 #define RPCG_AUDIT_MATRIX_CHANGE_H
 
-#include "compat/petsc.h"
 #include "guard/guard.h"
+#include "operator/operator.h"
 
 typedef enum {
   CHANGE_NONE,
@@ -14,8 +14,9 @@ typedef enum {
   CHANGE_CALLERS /* anything else, also arrays at other addresses */
 } MatrixChange;
 
-/* Compares A with the guard of its regions, and changes neither. Collective, with the same result
-   on all ranks. */
-PetscErrorCode matrix_classify_change(Mat A, Guard *guard, MatrixChange *change);
+/* Compares A with the guard of its operator's regions, and changes neither. Collective, with the
+   same result on all ranks. */
+PetscErrorCode matrix_classify_change(Mat A, const Operator *of_A, Guard *guard,
+                                      MatrixChange *change);
 
 #endif

@@ -140,20 +140,23 @@ PetscErrorCode residue_of(const System *system, const Relation *relation, double
   const Vec *outputs = relation->outputs;
   Entries e =
       ENTRIES(system->backend.ops, "rrrr", outputs[0], outputs[1], outputs[2], relation->input);
+  const Backend *backend = &system->backend;
   Residue scaled = {0};
+  Rough *sums = NULL;
 
   PetscFunctionBegin;
+  if (relation->input && backend->row_sums) {
+    PetscCall(PetscMalloc1(system->n, &sums));
+    PetscCall(remote_copy(backend->ops->remote, sums, backend->row_sums, system->n * sizeof *sums));
+  }
   PetscCall(entries_open(&e));
-  Arrays arrays = {{e.of[0], e.of[1], e.of[2]},
-                   relation->factors,
-                   relation->units,
-                   e.of[3],
-                   relation->sums,
-                   false};
+  Arrays arrays = {
+      {e.of[0], e.of[1], e.of[2]}, relation->factors, relation->units, e.of[3], sums, false};
   PetscCall(weigh(system, &arrays, relation->least_noise, rounding, residue));
   arrays.scaled = true;
   if (relation->input) PetscCall(weigh(system, &arrays, relation->least_noise, rounding, &scaled));
   PetscCall(entries_close(&e));
+  PetscCall(PetscFree(sums));
   if (relation->input && system->rows.some_are_heavy) residue->level = residue->noise = 0;
   residue->level = fmax(residue->level, scaled.level);
   residue->noise = fmax(residue->noise, scaled.noise);

@@ -12,10 +12,9 @@ typedef struct {
   Vec outputs[RELATION_TERMS];
   double factors[RELATION_TERMS];
   double units[RELATION_TERMS]; /* powers of two: the operator gave the outputs times these */
-  /* For A, whose errors go with |A||input|: the input behind the first output, and the row sums.
-     Both are NULL for an operator whose errors go with its output. */
+  /* For A, whose errors go with |A||input|: the input behind the first output. NULL for an
+     operator whose errors go with its output. */
   Vec input;
-  const Rough *sums;
   double least_noise; /* that the operator is known to have, even if only one row shows it */
 } Relation;
 

@@ -174,17 +174,11 @@ PetscErrorCode signature_matches_copy(const Signature *signature, const System *
                                       Vec out, bool *matches) {
   /* Of a row's sum. Sums of 10,000 terms in another order stay below it. */
   const double rounding = 1e-13;
-  Entries e = ENTRIES(system->backend.ops, "rr", signature->w, out);
   double differs = 0;
 
   PetscFunctionBegin;
   PetscCall(signature_apply(signature, system->copy, 1, in, out));
-  PetscCall(entries_open(&e));
-  const double *w = e.of[0], *y = e.of[1];
-  for (size_t i = 0; i < system->n; i++)
-    if (!(fabs(y[i] - w[i]) <= rounding * (rough_value(system->rows.sums[i]) + fabs(w[i]))))
-      differs = 1;
-  PetscCall(entries_close(&e));
+  PetscCall(PASS(&system->backend, count_differences, signature->w, out, rounding, &differs));
   PetscCall(system_reduce(system, MPI_MAX, &differs, 1));
   *matches = differs == 0;
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -2,7 +2,8 @@
    array, so vectors on a device stay there. It has no regions, and its digests are of sums. */
 #include <petsc/private/vecimpl.h>
 
-#include "backend/backend.h"
+#include "backend/fixed.h"
+#include "backend/rows.h"
 
 enum { FIXED, ROW_SUMS, SCRATCH }; /* its own vectors */
 
@@ -86,13 +87,20 @@ static PetscErrorCode close_copy(Vec vector, Access access, double **values) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode take_row_sums(Backend *self) {
-  Entries e = ENTRIES(self->ops, "w", self->own[ROW_SUMS]);
-
+static PetscErrorCode attach(Backend *self, Vec model) {
   PetscFunctionBegin;
-  PetscCall(entries_open(&e));
-  for (size_t i = 0; i < self->n; i++) e.of[0][i] = rough_value(self->row_sums[i]);
-  PetscFunctionReturn(entries_close(&e));
+  for (int i = 0; i < BACKEND_VECTORS; i++) PetscCall(VecDuplicate(model, &self->own[i]));
+  Entries fixed = ENTRIES(self->ops, "w", self->own[FIXED]);
+  PetscCall(entries_open(&fixed));
+  fixed_fill(self->rank, self->n, fixed.of[0]);
+  PetscFunctionReturn(entries_close(&fixed));
+}
+
+static PetscErrorCode take_row_sums(Backend *self, Vec sums, Magnitudes *magnitudes,
+                                    double *largest) {
+  PetscFunctionBegin;
+  PetscCall(rows_take_sums(self, sums, magnitudes, largest));
+  PetscFunctionReturn(VecCopy(sums, self->own[ROW_SUMS]));
 }
 
 static PetscErrorCode dot(const Backend *self, Vec a, Vec b, double *sum) {
@@ -243,11 +251,11 @@ static PetscErrorCode digest(const Backend *self, Vec vector, Digest *result) {
 }
 
 const BackendOps backend_any = {.name = "any PETSc vector",
+                                .attach = attach,
                                 .open = open_copy,
                                 .close = close_copy,
                                 .create = VecDuplicate,
                                 .destroy = VecDestroy,
-                                .take_row_sums = take_row_sums,
                                 .dot = dot,
                                 .sums = three_sums,
                                 .step_sums = step_sums,
@@ -262,4 +270,7 @@ const BackendOps backend_any = {.name = "any PETSc vector",
                                 .twin_sums = twin_sums,
                                 .checksum = checksum,
                                 .largest = largest,
-                                .digest = digest};
+                                .digest = digest,
+                                .take_row_sums = take_row_sums,
+                                .weigh = rows_weigh,
+                                .count_differences = rows_count_differences};

@@ -1,33 +1,36 @@
 #include "backend/backend.h"
 
-#include "backend/fixed.h"
+#include "device/device.h"
+#include "kernels/memory.h"
 
 const BackendOps *backend_ops_for(Vec vector) {
   return HAS_TYPE(vector, VECSEQ, VECMPI) ? &backend_host : &backend_any;
 }
 
-/* The first of a back end's own vectors is the fixed one. */
-PetscErrorCode backend_attach(Backend *backend, Vec model) {
-  const BackendOps *ops = backend_ops_for(model);
+PetscErrorCode backend_attach(Backend *backend, const BackendOps *ops, Vec model) {
   PetscInt n;
 
   PetscFunctionBegin;
   if (ops == backend->ops) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(backend_reset(backend));
   PetscCall(VecGetLocalSize(model, &n));
-  *backend = (Backend){.ops = ops, .n = (size_t)n};
-  PetscCallMPI(MPI_Comm_rank(PetscObjectComm((PetscObject)model), &backend->rank));
-  if (ops->region) PetscFunctionReturn(PETSC_SUCCESS);
-  for (int i = 0; i < BACKEND_VECTORS; i++) PetscCall(VecDuplicate(model, &backend->own[i]));
-  Entries fixed = ENTRIES(ops, "w", backend->own[0]);
-  PetscCall(entries_open(&fixed));
-  fixed_fill(backend->rank, backend->n, fixed.of[0]);
-  PetscFunctionReturn(entries_close(&fixed));
+  *backend = (Backend){.ops = ops, .n = (size_t)n, .rank = rank_in(comm_of(model))};
+  PetscFunctionReturn(ops->attach ? ops->attach(backend, model) : PETSC_SUCCESS);
 }
 
 PetscErrorCode backend_reset(Backend *backend) {
   PetscFunctionBegin;
   for (int i = 0; i < BACKEND_VECTORS; i++) PetscCall(VecDestroy(&backend->own[i]));
+  if (backend->ops) backend_free(backend->ops, backend->row_sums);
+  device_release_all(&backend->arrays);
   *backend = (Backend){0};
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode backend_allocate(const BackendOps *ops, size_t bytes, void *result) {
+  return ops->remote ? ops->remote->allocate(bytes, result) : memory_allocate(bytes, result);
+}
+
+void backend_free(const BackendOps *ops, void *array) {
+  (ops->remote ? ops->remote->release : memory_free)(array);
 }

@@ -6,13 +6,13 @@
 
 #include "backend/bits.h"
 #include "compat/petsc.h"
+#include "device/kernels.h"
 #include "guard/digest.h"
 #include "guard/region.h"
 #include "kernels/kernels.h"
+#include "model/magnitudes.h"
 
 typedef struct Backend Backend;
-
-typedef enum { ACCESS_READ = 'r', ACCESS_WRITE = 'w', ACCESS_MODIFY = 'm' } Access;
 
 /* A weighted sum, and that of its terms' sizes. */
 typedef struct {
@@ -23,8 +23,6 @@ typedef struct {
 typedef struct {
   Vec x, b, r, p, q, gap;
 } GapPass;
-
-enum { GAP_SQUARE, GAP_SCALE, GAP_PQ, GAP_RP, GAP_PP, GAP_QQ, GAP_BB, GAP_RR, GAP_SUMS };
 
 /* r ← base + sign·r, which makes it b − Ax. x is NULL if it is 0. `w`, A's signature, may be NULL.
  */
@@ -50,18 +48,22 @@ typedef struct {
    without them. */
 typedef struct {
   const char *name;
+  const Remote *remote; /* the memory of its arrays, or NULL for the host's */
 
+  /* Makes what it keeps for vectors like `model`. Collective, or NULL. */
+  PetscErrorCode (*attach)(Backend *self, Vec model);
   /* A copy of, or the very array of, this rank's entries. See Entries. */
   PetscErrorCode (*open)(Vec vector, Access access, double **values);
   PetscErrorCode (*close)(Vec vector, Access access, double **values);
+  /* The array in its own memory, for fast operators. NULL if it has no regions. */
+  PetscErrorCode (*open_array)(Vec vector, Access access, double **values);
+  PetscErrorCode (*close_array)(Vec vector, Access access, double **values);
   /* A vector for a checkpoint, whose entries are not set. Collective. */
   PetscErrorCode (*create)(Vec model, Vec *vector);
   PetscErrorCode (*destroy)(Vec *vector);
   /* Where the entries stay, for guards, and for repairs that must not raise the PETSc state. NULL
      if they are out of reach. Only a back end that has it can have fast operators. */
   PetscErrorCode (*region)(Vec vector, const char *name, Region *region);
-  /* After a change of `row_sums`. May be NULL. */
-  PetscErrorCode (*take_row_sums)(Backend *self);
 
   PetscErrorCode (*dot)(const Backend *self, Vec a, Vec b, double *dot);
   /* rᵀz, rᵀr and zᵀz */
@@ -75,6 +77,16 @@ typedef struct {
   /* x ← x + αp, then p ← z + βp */
   PetscErrorCode (*update_direction)(const Backend *self, double alpha, double beta, Vec z, Vec x,
                                      Vec p);
+
+  /* With a z = diagonal∘r that is not stored, and NULL for the identity. The first two give the
+     bits of the passes that they fuse. All are NULL if it has no regions. */
+  /* update_residual(), and step_sums() */
+  PetscErrorCode (*scaled_residual)(const Backend *self, double alpha, Vec q, Vec diagonal, Vec r,
+                                    double sums[STEP_SUMS]);
+  PetscErrorCode (*scaled_direction)(const Backend *self, double alpha, double beta, Vec diagonal,
+                                     Vec r, Vec x, Vec p);
+  /* zᵀz */
+  PetscErrorCode (*scaled_square)(const Backend *self, Vec diagonal, Vec r, double *square);
 
   /* vector ← u */
   PetscErrorCode (*fill_fixed)(const Backend *self, Vec vector);
@@ -91,6 +103,15 @@ typedef struct {
   PetscErrorCode (*largest)(const Backend *self, Vec vector, double *largest);
   /* Extends a digest by the entries, or else by sums that most changes to them would move. */
   PetscErrorCode (*digest)(const Backend *self, Vec vector, Digest *digest);
+
+  /* Keeps the row sums s, and adds their magnitudes to those given. The next two need them. */
+  PetscErrorCode (*take_row_sums)(Backend *self, Vec sums, Magnitudes *magnitudes, double *largest);
+  /* Of a true residual and the recurrence's r. */
+  PetscErrorCode (*weigh)(const Backend *self, Vec residual, Vec r, Vec b, Vec x,
+                          double sums[WEIGHED_SUMS]);
+  /* The rows in which |y − w| is not within rounding·(s + |w|). */
+  PetscErrorCode (*count_differences)(const Backend *self, Vec w, Vec y, double rounding,
+                                      double *count);
 } BackendOps;
 
 enum { BACKEND_VECTORS = 3 };
@@ -100,18 +121,30 @@ struct Backend {
   const BackendOps *ops;
   size_t n; /* local rows */
   PetscMPIInt rank;
-  const Rough *row_sums;    /* Σⱼ|aᵢⱼ|, borrowed; or NULL */
+  const char *refusal;      /* why it does not run kernels on its vectors' device, or NULL */
+  Rough *row_sums;          /* Σⱼ|aᵢⱼ|, in its memory; or NULL */
   Vec own[BACKEND_VECTORS]; /* of one without regions */
+  PassArguments shared;     /* of one on a device: what all its passes are given, */
+  Regions arrays;           /* and the memory of that */
 };
 
-/* One array on the host, and any PETSc vector. */
-extern const BackendOps backend_host, backend_any;
+/* One array on the host, one on a device, and any PETSc vector. */
+extern const BackendOps backend_host, backend_device, backend_any;
 
-/* Not collective. */
+/* One that can open the entries of the vector: the first of those or the last. Not collective. */
 const BackendOps *backend_ops_for(Vec vector);
-/* Makes it serve vectors like `model`, unless it does. Both are collective. */
-PetscErrorCode backend_attach(Backend *backend, Vec model);
+/* Makes it serve vectors like `model` with this table, unless it does. Both are collective. */
+PetscErrorCode backend_attach(Backend *backend, const BackendOps *ops, Vec model);
 PetscErrorCode backend_reset(Backend *backend);
+
+/* As in kernels/memory.h, but in the back end's memory. */
+PetscErrorCode backend_allocate(const BackendOps *ops, size_t bytes, void *result);
+void backend_free(const BackendOps *ops, void *array);
+
+/* They are padded to a whole number of floats. */
+static inline size_t row_sums_bytes(const Backend *backend) {
+  return (backend->n + 1) / 2 * sizeof(Rough[2]);
+}
 
 /* As PASS(backend, dot, a, b, &dot). */
 #define PASS(backend, pass, ...) (backend)->ops->pass((backend), __VA_ARGS__)
@@ -121,22 +154,31 @@ PetscErrorCode backend_reset(Backend *backend);
 enum { MOST_ENTRIES = 6 };
 
 typedef struct {
-  const BackendOps *ops;
+  PetscErrorCode (*open)(Vec, Access, double **), (*close)(Vec, Access, double **);
   const char *access;        /* an Access for each vector */
   Vec vectors[MOST_ENTRIES]; /* any may be NULL, and then so are its entries */
   double *of[MOST_ENTRIES];
 } Entries;
 
-#define ENTRIES(backend_ops, letters, ...)                                                         \
+#define ENTRIES(ops, letters, ...)                                                                 \
   {                                                                                                \
-    .ops = (backend_ops), .access = (letters), .vectors = { __VA_ARGS__ }                          \
+    (ops)->open, (ops)->close, (letters), {__VA_ARGS__}, {                                         \
+      0                                                                                            \
+    }                                                                                              \
+  }
+/* Likewise, but in the back end's own memory, and so without a copy. */
+#define ARRAYS(ops, letters, ...)                                                                  \
+  {                                                                                                \
+    (ops)->open_array, (ops)->close_array, (letters), {__VA_ARGS__}, {                             \
+      0                                                                                            \
+    }                                                                                              \
   }
 
 static inline PetscErrorCode entries_open(Entries *entries) {
   PetscFunctionBegin;
   for (int i = 0; entries->access[i]; i++)
     if (entries->vectors[i])
-      PetscCall(entries->ops->open(entries->vectors[i], entries->access[i], &entries->of[i]));
+      PetscCall(entries->open(entries->vectors[i], entries->access[i], &entries->of[i]));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -144,7 +186,7 @@ static inline PetscErrorCode entries_close(Entries *entries) {
   PetscFunctionBegin;
   for (int i = 0; entries->access[i]; i++)
     if (entries->vectors[i])
-      PetscCall(entries->ops->close(entries->vectors[i], entries->access[i], &entries->of[i]));
+      PetscCall(entries->close(entries->vectors[i], entries->access[i], &entries->of[i]));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

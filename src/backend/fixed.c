@@ -5,20 +5,25 @@
 
 #include "model/random.h"
 
-/* Each piece starts at a random place of one table, or of its negative. Pieces that repeated would
-   make the rounding errors of a constant stencil add up. */
-const double *fixed_piece(int rank, size_t start) {
-  enum { ENTRY, PLACE, LENGTH = 2 * PIECE, ALIGNMENT = 4 };
-  static _Alignas(ALIGNMENT * sizeof(double)) double table[2][LENGTH];
-  if (table[1][LENGTH - 1] == 0) {
-    for (uint64_t i = 0; i < LENGTH; i++) {
-      const double centred = 2 * random_uniform(0, ENTRY, i) - 1;
-      table[0][i] = centred + copysign(1, centred);
-      table[1][i] = -table[0][i];
-    }
+enum { ENTRY, PLACE }; /* streams of random numbers */
+enum { HALF = PIECE_TABLE / 2, ALIGNMENT = 4 };
+
+const double *fixed_table(void) {
+  static _Alignas(ALIGNMENT * sizeof(double)) double table[PIECE_TABLE];
+  if (table[PIECE_TABLE - 1] != 0) return table;
+  for (uint64_t i = 0; i < HALF; i++) {
+    const double centred = 2 * random_uniform(0, ENTRY, i) - 1;
+    table[i] = centred + copysign(1, centred);
+    table[HALF + i] = -table[i];
   }
+  return table;
+}
+
+/* Each piece starts at a random place of one half, or of its negative. Pieces that repeated would
+   make the rounding errors of a constant stencil add up. */
+size_t fixed_place(int rank, size_t start) {
   const uint64_t bits = random_bits((uint64_t)rank, PLACE, start);
-  return table[bits % 2] + bits / 2 % (PIECE / ALIGNMENT) * ALIGNMENT;
+  return bits % 2 * HALF + bits / 2 % (PIECE / ALIGNMENT) * ALIGNMENT;
 }
 
 void fixed_fill(int rank, size_t n, double *values) {

@@ -1,6 +1,6 @@
 /* The back end for vectors that are one array on the host. Its passes are fused. */
-#include "backend/backend.h"
 #include "backend/fixed.h"
+#include "backend/rows.h"
 #include "kernels/memory.h"
 
 static PetscErrorCode open_array(Vec vector, Access access, double **values) {
@@ -21,7 +21,7 @@ static PetscErrorCode region(Vec vector, const char *name, Region *result) {
   PetscFunctionBegin;
   PetscCall(VecGetLocalSize(vector, &n));
   PetscCall(VecGetArrayRead(vector, &values));
-  *result = (Region){(void *)values, (size_t)n * sizeof *values, name, CONTENT_DOUBLES};
+  *result = (Region){(void *)values, (size_t)n * sizeof *values, name, CONTENT_DOUBLES, NULL};
   PetscCall(VecRestoreArrayRead(vector, &values));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -95,13 +95,44 @@ static PetscErrorCode update_residual(const Backend *self, double alpha, Vec q, 
   PetscFunctionReturn(entries_close(&e));
 }
 
-static PetscErrorCode update_direction(const Backend *self, double alpha, double beta, Vec z, Vec x,
-                                       Vec p) {
-  Entries e = ENTRIES(self->ops, "rmm", z, x, p);
+static PetscErrorCode scaled_residual(const Backend *self, double alpha, Vec q, Vec diagonal, Vec r,
+                                      double sums[STEP_SUMS]) {
+  Entries e = ENTRIES(self->ops, "rrm", q, diagonal, r);
 
   PetscFunctionBegin;
   PetscCall(entries_open(&e));
-  kernels()->direction(self->n, alpha, beta, NULL, e.of[0], e.of[1], e.of[2]);
+  kernels()->residual_sums(self->n, alpha, e.of[0], e.of[1], e.of[2], sums);
+  PetscFunctionReturn(entries_close(&e));
+}
+
+static PetscErrorCode scaled_direction(const Backend *self, double alpha, double beta, Vec diagonal,
+                                       Vec r, Vec x, Vec p) {
+  Entries e = ENTRIES(self->ops, "rrmm", diagonal, r, x, p);
+
+  PetscFunctionBegin;
+  PetscCall(entries_open(&e));
+  kernels()->direction(self->n, alpha, beta, e.of[0], e.of[1], e.of[2], e.of[3]);
+  PetscFunctionReturn(entries_close(&e));
+}
+
+static PetscErrorCode update_direction(const Backend *self, double alpha, double beta, Vec z, Vec x,
+                                       Vec p) {
+  return scaled_direction(self, alpha, beta, NULL, z, x, p);
+}
+
+static PetscErrorCode scaled_square(const Backend *self, Vec diagonal, Vec r, double *square) {
+  Entries e = ENTRIES(self->ops, "rr", diagonal, r);
+
+  PetscFunctionBegin;
+  if (!diagonal) PetscFunctionReturn(dot(self, r, r, square));
+  PetscCall(entries_open(&e));
+  *square = 0;
+  for (size_t start = 0; start < self->n; start += PIECE) {
+    const size_t length = piece_at(start, self->n);
+    double z[PIECE];
+    for (size_t i = 0; i < length; i++) z[i] = e.of[0][start + i] * e.of[1][start + i];
+    *square += kernels()->dot(length, z, z);
+  }
   PetscFunctionReturn(entries_close(&e));
 }
 
@@ -279,6 +310,8 @@ static PetscErrorCode digest(const Backend *self, Vec vector, Digest *result) {
 const BackendOps backend_host = {.name = "the host",
                                  .open = open_array,
                                  .close = close_array,
+                                 .open_array = open_array,
+                                 .close_array = close_array,
                                  .create = create,
                                  .destroy = destroy,
                                  .region = region,
@@ -288,6 +321,9 @@ const BackendOps backend_host = {.name = "the host",
                                  .combine = combine,
                                  .update_residual = update_residual,
                                  .update_direction = update_direction,
+                                 .scaled_residual = scaled_residual,
+                                 .scaled_direction = scaled_direction,
+                                 .scaled_square = scaled_square,
                                  .fill_fixed = fill_fixed,
                                  .balance = balance,
                                  .scale = scale,
@@ -296,4 +332,7 @@ const BackendOps backend_host = {.name = "the host",
                                  .twin_sums = twin_sums,
                                  .checksum = checksum,
                                  .largest = largest,
-                                 .digest = digest};
+                                 .digest = digest,
+                                 .take_row_sums = rows_take_sums,
+                                 .weigh = rows_weigh,
+                                 .count_differences = rows_count_differences};

@@ -1,5 +1,7 @@
 #include "detect/weights.h"
 
+#include "backend/choice.h"
+
 PetscErrorCode weights_create(const RpcgState *state, void **context) {
   MatNullSpace null_space;
   Weights *weights;
@@ -10,7 +12,7 @@ PetscErrorCode weights_create(const RpcgState *state, void **context) {
   PetscCall(VecDuplicate(state->b, &weights->c));
   PetscCall(VecDuplicate(state->b, &weights->of_A));
   PetscCall(VecDuplicate(state->b, &weights->of_M));
-  PetscCall(backend_attach(&weights->backend, state->b));
+  PetscCall(backend_choose(&weights->backend, state->b, true));
   PetscCall(PASS(&weights->backend, fill_fixed, weights->c));
   /* The projected M⁻¹ is symmetric only outside the null space. */
   PetscCall(MatGetNullSpace(state->A, &null_space));

@@ -113,7 +113,7 @@ static int test_piece(char *piece, size_t bytes, Pause pause, int *stuck) {
 
 int cells_test(Region region, Pause pause, int *stuck) {
   int error = 0;
-  for (size_t done = 0, bytes; done < region.bytes && !error; done += bytes) {
+  for (size_t done = 0, bytes; done < region.bytes && !region.remote && !error; done += bytes) {
     char *piece = (char *)region.address + done;
     bytes = PIECE - (uintptr_t)piece % PIECE;
     if (bytes > region.bytes - done) bytes = region.bytes - done;

@@ -12,7 +12,8 @@ typedef struct {
 } Pause;
 
 /* Writes each bit of the region both ways, and adds the pages that fail to `*stuck`. It moves them,
-   unless they are shared with a file or another process. The region then reads as it did before. */
+   unless they are shared with a file or another process. The region then reads as it did before.
+   A device's memory is left alone. */
 int cells_test(Region region, Pause pause, int *stuck);
 
 /* How many pages this process has moved, and whether that of an address is among the later ones. */

@@ -1,105 +1,60 @@
+/* A region on a device has its digests and parity there, and kernels record and check it. Only a
+   stretch with damage comes to the host, where it is mended like any other. */
 #include "guard/guard.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-#include "guard/digest.h"
+#include "guard/parity.h"
 
-enum {
-  BLOCK_WORDS = 512,
-  BLOCK_BYTES = BLOCK_WORDS * sizeof(uint64_t),
-  /* Two groups share a stretch of blocks in turns, so that neighbours are in different groups. */
-  GROUP_BLOCKS = 256,
-  STRETCH = 2 * GROUP_BLOCKS,
-  /* Several damaged blocks of a group are told apart by trial, up to these counts. */
-  MOST_BLOCKS = 16,
-  MOST_WORDS = 32,
-  /* A digest this near to the block's own was itself struck: chance would do that once in 1e13. */
-  STRUCK_DIGEST_BITS = 4
-};
-
-typedef struct {
-  size_t number;
-  char *address;
-  size_t bytes; /* 0 past the last block */
-  const Region *region;
-} Block;
-
-static size_t blocks_in(const Region *region) {
-  return (region->bytes + BLOCK_BYTES - 1) / BLOCK_BYTES;
+static size_t remote_bytes_for(const Region *region, bool spare) {
+  const size_t blocks = region->remote ? blocks_for(region->bytes) : 0;
+  return blocks * sizeof(uint64_t) + (groups_for(blocks) + spare * blocks) * BLOCK_BYTES;
 }
 
-static size_t group_of(size_t number) {
-  return number / STRETCH * 2 + number % 2;
+static RemoteGuard remote_guard(const Guard *guard, const Region *region) {
+  const size_t blocks = blocks_for(region->bytes);
+  char *memory = guard->remote_memory;
+  for (const Region *before = guard->regions.items; before < region; before++)
+    memory += remote_bytes_for(before, guard->spare);
+  uint64_t *digests = (uint64_t *)(void *)memory, *parity = digests + blocks;
+  return (RemoteGuard){region->address, region->bytes, digests, parity,
+                       guard->spare ? (char *)(parity + groups_for(blocks) * BLOCK_WORDS) : NULL};
 }
 
-static size_t groups_for(size_t blocks) {
-  return blocks < 2 ? blocks : (blocks + STRETCH - 1) / STRETCH * 2;
-}
-
-static Block block_at(size_t number, const Region *region, size_t offset) {
-  const size_t rest = region->bytes - offset;
-  return (Block){number, (char *)region->address + offset, rest < BLOCK_BYTES ? rest : BLOCK_BYTES,
-                 region};
-}
-
-static Block find_block(const Guard *guard, size_t number) {
-  size_t first = 0;
-  for (size_t i = 0; i < guard->regions.count; first += blocks_in(&guard->regions.items[i++])) {
-    const Region *region = &guard->regions.items[i];
-    if (number - first < blocks_in(region))
-      return block_at(number, region, (number - first) * BLOCK_BYTES);
+static bool make_room(Guard *guard, const Regions *regions, bool spare) {
+  const Remote *remote = NULL;
+  size_t blocks = 0, remote_bytes = 0;
+  for (const Region *region = regions->items; region < regions->items + regions->count; region++) {
+    blocks += region->remote ? 0 : blocks_for(region->bytes);
+    remote_bytes += remote_bytes_for(region, spare);
+    if (region->remote) remote = region->remote;
   }
-  return (Block){0};
-}
-
-static Block next_block(const Guard *guard, Block block) {
-  const size_t end = (size_t)(block.address - (char *)block.region->address) + block.bytes;
-  if (end < block.region->bytes) return block_at(block.number + 1, block.region, end);
-  if (block.number + 1 == guard->blocks) return (Block){0};
-  return block_at(block.number + 1, block.region + 1, 0);
-}
-
-static void add_bytes(void *restrict sum, const void *restrict data, size_t bytes) {
-  for (size_t i = 0; i < bytes; i++) ((char *)sum)[i] ^= ((const char *)data)[i];
-}
-
-static bool make_room(Guard *guard, size_t blocks, bool spare) {
-  if (guard->digests && blocks == guard->blocks && spare == (guard->spare != NULL)) return true;
+  if (guard->digests && blocks == guard->blocks && remote_bytes == guard->remote_bytes &&
+      spare == (guard->spare != NULL))
+    return true;
   guard_clear(guard);
+  *guard = (Guard){.blocks = blocks, .remote = remote, .remote_bytes = remote_bytes};
   guard->digests = malloc((blocks + 1) * sizeof(uint64_t));
   guard->parity = malloc(groups_for(blocks) * BLOCK_BYTES + 1);
   if (spare) guard->spare = malloc(blocks * BLOCK_BYTES + 1);
+  if (remote && remote->allocate(remote_bytes, &guard->remote_memory)) return false;
   return guard->digests && guard->parity && (guard->spare || !spare);
 }
 
 bool guard_take(Guard *guard, Regions *regions, const void *const *sources, bool spare) {
-  size_t blocks = 0;
-  for (size_t i = 0; i < regions->count; i++) blocks += blocks_in(&regions->items[i]);
-  if (regions->incomplete || !make_room(guard, blocks, spare)) {
-    guard_clear(guard);
-    regions_clear(regions);
-    return false;
-  }
+  bool taken = !regions->incomplete && make_room(guard, regions, spare);
   regions_clear(&guard->regions);
   guard->regions = *regions;
-  guard->blocks = blocks;
   guard->mended = (Region){0};
   *regions = (Regions){0};
-
-  memset(guard->parity, 0, groups_for(blocks) * BLOCK_BYTES);
-  for (Block block = find_block(guard, 0); block.bytes; block = next_block(guard, block)) {
-    const char *data = block.address; /* of a copy, the source, since a cell may spoil the copy */
-    if (sources) {
-      const char *source = sources[block.region - guard->regions.items];
-      data = source + (block.address - (char *)block.region->address);
-      memcpy(block.address, data, block.bytes);
-    }
-    guard->digests[block.number] = digest_of(data, block.bytes).low;
-    add_bytes(guard->parity + group_of(block.number) * BLOCK_WORDS, data, block.bytes);
-    if (spare) memcpy(guard->spare + block.number * BLOCK_BYTES, data, block.bytes);
+  if (taken) parity_record(guard, sources);
+  for (size_t i = 0; i < guard->regions.count && taken; i++) {
+    const Region *region = &guard->regions.items[i];
+    if (region->remote)
+      taken = !region->remote->record(remote_guard(guard, region), sources ? sources[i] : NULL);
   }
-  return true;
+  if (!taken) guard_clear(guard);
+  return taken;
 }
 
 void guard_clear(Guard *guard) {
@@ -107,6 +62,7 @@ void guard_clear(Guard *guard) {
   free(guard->digests);
   free(guard->parity);
   free(guard->spare);
+  if (guard->remote) guard->remote->release(guard->remote_memory);
   *guard = (Guard){0};
 }
 
@@ -119,123 +75,105 @@ bool guard_covers(const Guard *guard, const Regions *regions) {
   return true;
 }
 
-/* Mends the digest, if that is what was struck. */
-static bool is_intact(Guard *guard, Block block) {
-  const uint64_t digest = digest_of(block.address, block.bytes).low;
-  if (__builtin_popcountll(digest ^ guard->digests[block.number]) > STRUCK_DIGEST_BITS)
-    return false;
-  guard->digests[block.number] = digest;
-  return true;
-}
+/* ---- Damage on a device ---- */
 
-/* What a group's damage adds up to. */
+/* The host's copy of one stretch, with a guard of its own. Starts as {0}. */
 typedef struct {
-  uint64_t words[BLOCK_WORDS];
-} Syndrome;
+  const Region *origin;
+  RemoteGuard there;
+  size_t next; /* the block of the origin that follows it */
+  Region region;
+  Guard guard;
+  char *memory; /* of all that */
+  bool failed;
+} Mirror;
 
-static Syndrome syndrome_of(const Guard *guard, size_t group) {
-  const size_t first = group / 2 * STRETCH + group % 2;
-  Syndrome syndrome;
-  memcpy(syndrome.words, guard->parity + group * BLOCK_WORDS, BLOCK_BYTES);
-  for (size_t number = first; number < first + STRETCH && number < guard->blocks; number += 2) {
-    const Block block = find_block(guard, number);
-    add_bytes(syndrome.words, block.address, block.bytes);
-  }
-  return syndrome;
+static void transfer(Mirror *mirror, bool outward, void *here, void *there, size_t bytes) {
+  const Remote *remote = mirror->origin->remote;
+  mirror->failed |= remote->copy(outward ? there : here, outward ? here : there, bytes) != 0;
 }
 
-static bool restores(const Guard *guard, Block block, const Syndrome *change) {
-  Syndrome trial = *change;
-  add_bytes(trial.words, block.address, block.bytes);
-  return digest_of(trial.words, block.bytes).low == guard->digests[block.number];
+static void transfer_record(Mirror *mirror, bool outward) {
+  const Guard *guard = &mirror->guard;
+  transfer(mirror, outward, guard->digests, mirror->there.digests,
+           guard->blocks * sizeof(uint64_t));
+  transfer(mirror, outward, guard->parity, mirror->there.parity,
+           groups_for(guard->blocks) * BLOCK_BYTES);
 }
 
-/* Finds this block's part of the syndrome: one word, two words, or all of it. */
-static bool find_change(const Guard *guard, Block block, const Syndrome *syndrome,
-                        Syndrome *change) {
-  int places[BLOCK_WORDS], count = 0;
-  for (int word = 0; word < BLOCK_WORDS; word++)
-    if (syndrome->words[word] && (size_t)word * sizeof(uint64_t) < block.bytes)
-      places[count++] = word;
-  for (int i = 0; i < count && count <= MOST_WORDS; i++) {
-    for (int j = i; j >= 0; j--) {
-      *change = (Syndrome){0};
-      change->words[places[i]] = syndrome->words[places[i]];
-      change->words[places[j]] = syndrome->words[places[j]];
-      if (restores(guard, block, change)) return true;
-    }
-  }
-  *change = (Syndrome){0};
-  memcpy(change->words, syndrome->words, block.bytes);
-  return restores(guard, block, change);
+static void fetch_stretch(Mirror *mirror, RemoteGuard whole, size_t first) {
+  enum { STRETCH_BYTES = STRETCH * BLOCK_BYTES };
+  const size_t offset = first * BLOCK_BYTES, rest = whole.bytes - offset;
+  const size_t bytes = rest < STRETCH_BYTES ? rest : STRETCH_BYTES, blocks = blocks_for(bytes);
+
+  if (!mirror->memory) mirror->memory = malloc(2 * STRETCH_BYTES + 3 * BLOCK_BYTES);
+  mirror->failed |= !mirror->memory;
+  if (mirror->failed) return;
+  uint64_t *words = (uint64_t *)(void *)(mirror->memory + 2 * STRETCH_BYTES);
+  mirror->next = first + STRETCH;
+  mirror->there = (RemoteGuard){whole.data + offset, bytes, whole.digests + first,
+                                whole.parity + group_of(first) * BLOCK_WORDS, NULL};
+  mirror->region =
+      (Region){mirror->memory, bytes, mirror->origin->name, mirror->origin->content, NULL};
+  mirror->guard = (Guard){.regions = {&mirror->region, 1, false},
+                          .blocks = blocks,
+                          .digests = words,
+                          .parity = words + STRETCH,
+                          .spare = whole.spare ? mirror->memory + STRETCH_BYTES : NULL,
+                          .is_mirror = true};
+  transfer(mirror, false, mirror->memory, mirror->there.data, bytes);
+  transfer_record(mirror, false);
+  if (whole.spare) transfer(mirror, false, mirror->guard.spare, whole.spare + offset, bytes);
 }
 
-static bool mend_from_spare(const Guard *guard, Block block) {
-  if (!guard->spare) return false;
-  const char *copy = guard->spare + block.number * BLOCK_BYTES;
-  if (digest_of(copy, block.bytes).low != guard->digests[block.number]) return false;
-  memcpy(block.address, copy, block.bytes);
-  return true;
+/* Moves on to the next stretch whose digests do not match. False if none is left, or on failure. */
+static bool next_damage(const Guard *guard, Mirror *mirror) {
+  if (!guard->remote) return false;
+  if (!mirror->origin) mirror->origin = guard->regions.items;
+  for (; mirror->origin < guard->regions.items + guard->regions.count; mirror->origin++) {
+    const size_t blocks = mirror->origin->remote ? blocks_for(mirror->origin->bytes) : 0;
+    size_t block = blocks;
+    const RemoteGuard whole = remote_guard(guard, mirror->origin);
+    if (mirror->next < blocks)
+      mirror->failed |= guard->remote->find_damage(whole, mirror->next, &block) != 0;
+    if (block < blocks) fetch_stretch(mirror, whole, block - block % STRETCH);
+    if (block < blocks || mirror->failed) return !mirror->failed;
+    mirror->next = 0;
+  }
+  return false;
 }
 
-/* Mends the group of a damaged block, from that block on. */
-static bool mend_group(Guard *guard, Block first) {
-  const size_t group = group_of(first.number);
-  Block damaged[MOST_BLOCKS];
-  int count = 0;
-  for (size_t number = first.number; number < guard->blocks && group_of(number) == group;
-       number += 2) {
-    const Block block = find_block(guard, number);
-    if (!block.bytes || is_intact(guard, block) || mend_from_spare(guard, block)) continue;
-    if (count == MOST_BLOCKS) return false;
-    damaged[count++] = block;
-  }
-
-  Syndrome syndrome = syndrome_of(guard, group), change;
-  for (int i = 0; i < count; i++) {
-    if (!find_change(guard, damaged[i], &syndrome, &change)) continue;
-    add_bytes(damaged[i].address, change.words, damaged[i].bytes);
-    add_bytes(syndrome.words, change.words, BLOCK_BYTES);
-    damaged[i] = damaged[--count];
-    i = -1; /* the others may yield to what is left */
-  }
-  /* With every block sound, the rest is damage to the parity itself. */
-  if (count == 0) add_bytes(guard->parity + group * BLOCK_WORDS, syndrome.words, BLOCK_BYTES);
-  return count == 0;
+static char *address_there(const Mirror *mirror, const void *here) {
+  return mirror->there.data + ((const char *)here - mirror->memory);
 }
 
 Damage guard_mend(Guard *guard, const char **name) {
-  Damage damage = DAMAGE_NONE;
-  guard->mended = (Region){0};
-  for (Block block = find_block(guard, 0); block.bytes; block = next_block(guard, block)) {
-    if (is_intact(guard, block)) continue;
-    *name = block.region->name;
-    if (!mend_group(guard, block)) return DAMAGE_LASTING;
-    if (!damage) guard->mended = (Region){block.address, block.bytes, *name, block.region->content};
-    damage = DAMAGE_MENDED;
+  Damage damage = parity_mend(guard, name);
+  Mirror mirror = {0};
+
+  while (damage != DAMAGE_LASTING && next_damage(guard, &mirror)) {
+    const Damage found = parity_mend(&mirror.guard, name);
+    if (found) transfer(&mirror, true, mirror.memory, mirror.there.data, mirror.there.bytes);
+    transfer_record(&mirror, true);
+    if (found > damage) damage = found;
   }
-  return damage;
+  free(mirror.memory);
+  return mirror.failed ? DAMAGE_LASTING : damage;
 }
 
 Flip guard_find_flip(Guard *guard) {
   const Flip many = {.bits = MANY_BITS};
-  Block damaged = {0};
-  for (Block block = find_block(guard, 0); block.bytes; block = next_block(guard, block)) {
-    if (is_intact(guard, block)) continue;
-    if (damaged.bytes) return many;
-    damaged = block;
-  }
-  Flip flip = {0};
-  if (!damaged.bytes) return flip;
+  Flip flip = parity_find_flip(guard);
+  Mirror mirror = {0};
 
-  const Syndrome syndrome = syndrome_of(guard, group_of(damaged.number));
-  Syndrome change;
-  if (!find_change(guard, damaged, &syndrome, &change)) return many;
-  for (size_t word = 0; word < BLOCK_WORDS; word++) {
-    if (!change.words[word]) continue;
-    if (flip.bits) return many;
-    flip = (Flip){__builtin_popcountll(change.words[word]), damaged.region,
-                  damaged.address + word * sizeof(uint64_t), change.words[word]};
+  while (flip.bits != MANY_BITS && next_damage(guard, &mirror)) {
+    const Flip found = parity_find_flip(&mirror.guard);
+    transfer_record(&mirror, true);
+    if (!found.bits) continue;
+    flip = flip.bits || !found.region ? many
+                                      : (Flip){found.bits, mirror.origin,
+                                               address_there(&mirror, found.address), found.mask};
   }
-  return flip;
+  free(mirror.memory);
+  return mirror.failed ? many : flip;
 }

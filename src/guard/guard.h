@@ -11,18 +11,22 @@
 /* Starts as {0}. */
 typedef struct {
   Regions regions;
-  size_t blocks;
+  size_t blocks; /* of the regions on the host, as are the next three */
   uint64_t *digests, *parity;
-  char *spare;   /* a copy of every block, or NULL */
-  Region mended; /* the first block that the latest guard_mend() restored, or empty */
+  char *spare;          /* a copy of every block, or NULL */
+  Region mended;        /* the first block that the latest guard_mend() restored, or empty */
+  const Remote *remote; /* of the other regions, or NULL */
+  void *remote_memory;  /* that holds their guards */
+  size_t remote_bytes;
+  bool is_mirror; /* of such a guard, and so has a device's digests */
 } Guard;
 
 /* Ordered by gravity. */
 typedef enum { DAMAGE_NONE, DAMAGE_MENDED, DAMAGE_LASTING } Damage;
 
 /* Takes over the list, leaving it empty, and records the regions as they are. With `sources`, one
-   for each region, it first copies those into them. A `spare` copy mends damage of any extent.
-   False if memory is short. */
+   for each region and in the same memory, it first copies those that are not NULL into them. A
+   `spare` copy mends damage of any extent. False if memory is short. */
 bool guard_take(Guard *guard, Regions *regions, const void *const *sources, bool spare);
 void guard_clear(Guard *guard);
 /* Whether it guards just these addresses. */

@@ -22,23 +22,30 @@ static PetscErrorCode append(Strikes *strikes, Strike strike) {
 
 /* A cell belongs to the memory behind an address, so it stays behind when its page is moved. */
 static bool holds_data(const Strike *strike) {
-  return strike->cell && !cells_moved_since(strike->cell, strike->moves);
+  return strike->cell.address && !cells_moved_since(strike->cell.address, strike->moves);
 }
 
 static bool in_system(const Strike *strike) {
   return target_table[strike->fault.target].lasting && strike->fault.target != TARGET_CHECKPOINT;
 }
 
+static PetscErrorCode damage_word(const Injector *injector, Word word, Strike *strike) {
+  PetscFunctionBegin;
+  PetscCall(remote_copy(word.remote, &strike->before, word.address, sizeof strike->before));
+  strike->after = strike->before;
+  faults_damage(injector->settings, &strike->fault, &strike->after);
+  PetscFunctionReturn(remote_copy(word.remote, word.address, &strike->after, sizeof strike->after));
+}
+
 static PetscErrorCode damage_stored(Injector *injector, Strike strike) {
-  void *value;
+  Word word;
 
   PetscFunctionBegin;
-  PetscCall(stored_locate(&injector->places.stored, &strike.fault, &value));
+  PetscCall(stored_locate(&injector->places.stored, &strike.fault, &word));
   /* An operator that has been made again may lie elsewhere. */
-  if (!value || (strike.cell && value != strike.cell)) PetscFunctionReturn(PETSC_SUCCESS);
-  memcpy(&strike.before, value, sizeof strike.before);
-  faults_damage(injector->settings, &strike.fault, value);
-  memcpy(&strike.after, value, sizeof strike.after);
+  if (!word.address || (strike.cell.address && word.address != strike.cell.address))
+    PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(damage_word(injector, word, &strike));
   if (in_system(&strike) && strike.after != strike.before)
     PetscCall(append(&injector->lasting, strike));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -111,9 +118,10 @@ static void stick_in_vectors(const Injector *injector) {
                                   &injector->in_storage};
   for (size_t k = 0; k < PETSC_STATIC_ARRAY_LENGTH(lists); k++)
     for (size_t i = 0; i < lists[k]->count; i++) {
-      const Strike *strike = &lists[k]->items[i];
-      if (holds_data(strike) && !in_system(strike))
-        faults_damage(injector->settings, &strike->fault, strike->cell);
+      Strike strike = lists[k]->items[i];
+      /* A device that fails here fails the next pass too. */
+      if (holds_data(&strike) && !in_system(&strike))
+        (void)damage_word(injector, strike.cell, &strike);
     }
 }
 
@@ -136,7 +144,7 @@ static void restore_input(const Injector *injector, double *values, size_t count
     const Strike *strike = &injector->in_iteration.items[i];
     double *value =
         places_aim(&injector->places, &strike->fault, SITE_PRODUCT_INPUT, values, count, 0);
-    if (value && !strike->cell) memcpy(value, &strike->before, sizeof *value);
+    if (value && !strike->cell.address) memcpy(value, &strike->before, sizeof *value);
   }
 }
 
@@ -152,7 +160,7 @@ static bool is_triggered(const FaultSettings *settings, Strike *strike) {
 static bool sticks_in_cell(const Injector *injector, Site site) {
   return injector->settings->stuck_cell && injector->settings->stuck_at != NOT_STUCK &&
          (site <= SITE_P || site == SITE_CHECK_PRODUCT) &&
-         injector->places.stored.system->backend.ops->region;
+         injector->places.stored.system->backend.ops == &backend_host;
 }
 
 static void visit_site(void *context, Site site, double *values, size_t count) {
@@ -168,8 +176,8 @@ static void visit_site(void *context, Site site, double *values, size_t count) {
     Strike *strike = &strikes->items[i];
     double *value =
         places_aim(&injector->places, &strike->fault, site, values, count, shown ? *shown : 0);
-    if (!value || strike->cell) continue;
-    if (sticks_in_cell(injector, site)) strike->cell = value;
+    if (!value || strike->cell.address) continue;
+    if (sticks_in_cell(injector, site)) strike->cell.address = value;
     memcpy(&strike->before, value, sizeof *value);
     if (is_triggered(injector->settings, strike))
       faults_damage(injector->settings, &strike->fault, value);
@@ -370,10 +378,13 @@ PetscErrorCode injector_end(Injector *injector) {
   PetscFunctionBegin;
   while (injector->lasting.count > 0) {
     const Strike *strike = &injector->lasting.items[--injector->lasting.count];
-    void *value;
-    PetscCall(stored_locate(&injector->places.stored, &strike->fault, &value));
-    if (value && memcmp(value, &strike->after, sizeof strike->after) == 0)
-      memcpy(value, &strike->before, sizeof strike->before);
+    uint64_t now = 0;
+    Word word;
+    PetscCall(stored_locate(&injector->places.stored, &strike->fault, &word));
+    if (!word.address) continue;
+    PetscCall(remote_copy(word.remote, &now, word.address, sizeof now));
+    if (now == strike->after)
+      PetscCall(remote_copy(word.remote, word.address, &strike->before, sizeof now));
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }

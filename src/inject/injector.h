@@ -13,7 +13,7 @@ typedef struct {
   uint64_t before, after;
   bool primed;      /* it has met its number, */
   uint64_t trigger; /* which had these bits */
-  void *cell;       /* in which its bit is stuck, on the rank that has it; or NULL */
+  Word cell;        /* in which its bit is stuck, on the rank that has it; or at NULL */
   size_t moves;     /* cells_moves() when it stuck */
 } Strike;
 

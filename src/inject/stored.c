@@ -12,7 +12,7 @@ typedef struct {
 
 /* Counts this rank's words of some operators' values, or else of their indices, and finds the one
    at `place` modulo that count, or NULL if there are none. */
-static PetscErrorCode find_word(Owners owners, uint64_t place, uint64_t *count, void **word) {
+static PetscErrorCode find_word(Owners owners, uint64_t place, uint64_t *count, Word *word) {
   Regions regions = {0};
 
   PetscFunctionBegin;
@@ -24,11 +24,12 @@ static PetscErrorCode find_word(Owners owners, uint64_t place, uint64_t *count, 
     region->bytes = wanted ? region->bytes / WORD * WORD : 0;
   }
   *count = regions_bytes(&regions) / WORD;
-  *word = NULL;
+  *word = (Word){0};
   if (*count) place %= *count;
-  for (size_t i = 0; i < regions.count && !*word; i++) {
+  for (size_t i = 0; i < regions.count && !word->address; i++) {
     const Region *region = &regions.items[i];
-    if (place < region->bytes / WORD) *word = (char *)region->address + place * WORD;
+    if (place < region->bytes / WORD)
+      *word = (Word){(char *)region->address + place * WORD, region->remote};
     place -= region->bytes / WORD;
   }
   regions_clear(&regions);
@@ -60,7 +61,7 @@ PetscErrorCode share_of(MPI_Comm comm, uint64_t count, Share *share) {
 
 static PetscErrorCode number_over_ranks(MPI_Comm comm, Owners owners, Share *share) {
   uint64_t count;
-  void *unused;
+  Word unused;
 
   PetscFunctionBegin;
   PetscCall(find_word(owners, 0, &count, &unused));
@@ -106,7 +107,7 @@ Extent stored_extent(const Stored *stored, Target target) {
 }
 
 /* An index names one entry of A on any number of ranks. Those past A name its copy. */
-static PetscErrorCode locate_in_matrix(const Stored *stored, uint64_t index, void **value) {
+static PetscErrorCode locate_in_matrix(const Stored *stored, uint64_t index, Word *value) {
   const Operator *owner =
       index < stored->nonzeros.total ? stored->system->matrix : stored->system->copy;
   const Share share = stored->nonzeros;
@@ -122,17 +123,17 @@ static PetscErrorCode locate_in_matrix(const Stored *stored, uint64_t index, voi
 }
 
 static PetscErrorCode locate_in_vector(const Stored *stored, Vec vector, uint64_t row,
-                                       void **value) {
+                                       Word *value) {
   Region region;
 
   PetscFunctionBegin;
   if (!share_holds(stored->rows, row)) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(stored->system->backend.ops->region(vector, "", &region));
-  *value = (double *)region.address + (row - stored->rows.first);
+  *value = (Word){(double *)region.address + (row - stored->rows.first), region.remote};
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode locate_in_checkpoint(const Stored *stored, uint64_t index, void **value) {
+static PetscErrorCode locate_in_checkpoint(const Stored *stored, uint64_t index, Word *value) {
   const Checkpoints *checkpoints = stored->checkpoints;
   const uint64_t vector = index / stored->rows.total;
   if (checkpoints->used == 0) return PETSC_SUCCESS;
@@ -142,12 +143,12 @@ static PetscErrorCode locate_in_checkpoint(const Stored *stored, uint64_t index,
                           index % stored->rows.total, value);
 }
 
-PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, void **value) {
+PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, Word *value) {
   const uint64_t index = fault->index;
   uint64_t count;
 
   PetscFunctionBegin;
-  *value = NULL;
+  *value = (Word){0};
   if (fault->target == TARGET_MATRIX) {
     PetscCall(locate_in_matrix(stored, index, value));
   } else if (fault->target == TARGET_CHECKPOINT) {

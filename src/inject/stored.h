@@ -29,9 +29,15 @@ PetscErrorCode stored_begin(Stored *stored, const System *system, const Checkpoi
                             const FaultSettings *settings);
 /* Of a lasting target; empty if its data is out of reach. */
 Extent stored_extent(const Stored *stored, Target target);
-/* The eight bytes that a lasting fault names, or NULL if another rank holds them. The pointer holds
-   until the next repair. */
-PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, void **value);
+/* Eight bytes, in any memory. */
+typedef struct {
+  void *address;
+  const Remote *remote;
+} Word;
+
+/* The word that a lasting fault names, at NULL if another rank holds it. The address holds until
+   the next repair. */
+PetscErrorCode stored_locate(const Stored *stored, const Fault *fault, Word *value);
 
 static inline bool share_holds(Share share, uint64_t index) {
   return index >= share.first && index - share.first < share.count;

@@ -10,14 +10,7 @@
 
 #include <stddef.h>
 
-/* A step that is tested takes zᵀq too. */
-enum { SUM_RZ, SUM_RR, SUM_ZZ, RESIDUAL_SUMS, SUM_ZQ = RESIDUAL_SUMS, STEP_SUMS };
-
-/* The map from t to α·diagonal∘(t − b) + γu + x. A NULL b, u or x stands for zeros. */
-typedef struct {
-  double alpha, gamma;
-  const double *diagonal, *b, *u, *x;
-} Combination;
+#include "kernels/passes.h"
 
 struct Half;
 struct PackedBlock;

@@ -73,8 +73,9 @@ static json_t *describe_unwritten(const Series *series) {
 }
 
 static json_t *describe_suspect(const Suspect *suspect) {
-  return json_pack("{si so si sI sI}", "rank", suspect->world_rank, "host",
-                   json_text(suspect->host), "core", suspect->core, "alarms",
+  return json_pack("{si so si ss* sI sI}", "rank", suspect->world_rank, "host",
+                   json_text(suspect->host), "core", suspect->core, "device",
+                   suspect->device[0] ? suspect->device : NULL, "alarms",
                    (json_int_t)suspect->alarms, "lasting_faults", (json_int_t)suspect->lasting);
 }
 

@@ -155,8 +155,8 @@ static PetscErrorCode read_costs(KSP ksp, const char *text, bool *valid) {
 }
 
 const Option protection_options[] = {
-    {"mode", "The protocol: auto, partial, replicate or none",
-     READ("auto, partial, replicate or none", read_mode, KSPRpcgSetMode)},
+    {"mode", "The protocol: auto, immediate, partial, replicate or none",
+     READ("auto, immediate, partial, replicate or none", read_mode, KSPRpcgSetMode)},
     {"detector",
      "The detector: scaled, chen, chen_b, gap_alpha, checksum, meurant, new_sum, final or a "
      "registered one",

@@ -37,9 +37,11 @@ static PetscErrorCode view_trust(const char *name, Trust trust, PetscViewer view
 static PetscErrorCode view_outcome(const Solver *solver, PetscViewer viewer) {
   const System *system = &solver->run.system;
   const Outcome *outcome = &solver->run.outcome;
+  const char *refusal = system->backend.refusal;
 
   PetscFunctionBegin;
-  PetscCall(PetscViewerASCIIPrintf(viewer, "  back end: %s\n", system->backend.ops->name));
+  PetscCall(PetscViewerASCIIPrintf(viewer, "  back end: %s%s%s\n", system->backend.ops->name,
+                                   refusal ? ", since " : "", refusal ? refusal : ""));
   PetscCall(PetscViewerASCIIPrintf(
       viewer, "  path: %s (%s)%s\n", system->copy ? "tuned" : "general",
       (system->copy ? system->copy : system->matrix)->name,

@@ -41,25 +41,30 @@ static PetscErrorCode tend_factor(Coarse *coarse, bool may_record, bool *recorde
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode coarse_solve(Coarse *coarse, size_t rows, const double *b, double *x) {
-  const double *solution = NULL;
-  double *values = NULL;
+PetscErrorCode coarse_solve(Coarse *coarse, const BackendOps *ops, size_t rows, const double *b,
+                            double *x) {
+  Entries rhs = ENTRIES(ops, "w", coarse->b), solution = ENTRIES(ops, "m", coarse->x);
   bool sound = true, recorded = true;
   PetscFunctionBegin;
-  for (size_t i = 0; i < rows; i++) sound &= isless(fabs(b[i]), LARGEST_ENTRY);
+  if (coarse->inverse)
+    PetscFunctionReturn(
+        device_matrix_run(coarse->inverse, PRODUCT_WHOLE, (Combination){0}, b, x, NULL));
   coarse->credit += coarse->allowance;
   if (coarse->credit >= regions_bytes(&coarse->guard.regions)) {
     coarse->credit = 0;
     PetscCall(tend_factor(coarse, false, &recorded));
   }
-  PetscCall(VecGetArrayWrite(coarse->b, &values));
-  for (size_t i = 0; i < rows; i++) values[i] = sound ? b[i] : 0;
-  PetscCall(VecRestoreArrayWrite(coarse->b, &values));
+  PetscCall(entries_open(&rhs));
+  PetscCall(remote_copy(ops->remote, rhs.of[0], b, rows * sizeof *b));
+  for (size_t i = 0; i < rows; i++) sound &= isless(fabs(rhs.of[0][i]), LARGEST_ENTRY);
+  for (size_t i = 0; i < rows && !sound; i++) rhs.of[0][i] = 0;
+  PetscCall(entries_close(&rhs));
   PetscCall(VecZeroEntries(coarse->x)); /* a DM may have told the solver that it has a guess */
   PetscCall(KSPSolve(coarse->solver, coarse->b, coarse->x));
-  PetscCall(VecGetArrayRead(coarse->x, &solution));
-  for (size_t i = 0; i < rows; i++) x[i] = sound ? solution[i] : NAN;
-  PetscCall(VecRestoreArrayRead(coarse->x, &solution));
+  PetscCall(entries_open(&solution));
+  for (size_t i = 0; i < rows && !sound; i++) solution.of[0][i] = NAN;
+  PetscCall(remote_copy(ops->remote, x, solution.of[0], rows * sizeof *x));
+  PetscCall(entries_close(&solution));
   if (!recorded) PetscCall(tend_factor(coarse, true, &recorded)); /* the solve may have made it */
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -67,6 +72,7 @@ PetscErrorCode coarse_solve(Coarse *coarse, size_t rows, const double *b, double
 PetscErrorCode coarse_release(Coarse *coarse) {
   PetscFunctionBegin;
   guard_clear(&coarse->guard);
+  PetscCall(device_matrix_destroy(&coarse->inverse));
   PetscCall(VecDestroy(&coarse->b));
   PetscCall(VecDestroy(&coarse->x));
   PetscCall(KSPDestroy(&coarse->solver));

@@ -38,10 +38,14 @@ static void append_residual(const Level *level, const double *b, double *out, Ch
   chain_append(chain, level->A, (Combination){.alpha = -1, .b = b}, out);
 }
 
+static PetscErrorCode run_chain(const Cycle *cycle, const Chain *chain) {
+  return cycle->on->remote ? chain_run_on_device(chain) : chain_run(chain, cycle->chain_work);
+}
+
 /* A sweep needs all of its input, so it ends the chain, and its `out` begins the next. */
 static PetscErrorCode sweep(const Cycle *cycle, const Level *level, double *out, Chain *chain) {
   PetscFunctionBegin;
-  if (chain->count) PetscCall(chain_run(chain, cycle->chain_work));
+  if (chain->count) PetscCall(run_chain(cycle, chain));
   factor_apply(level->factor, chain->count ? chain->passes[chain->count - 1].out : chain->input,
                out);
   *chain = (Chain){.input = out, .rows = level->rows};
@@ -78,7 +82,7 @@ static PetscErrorCode descend(const Cycle *cycle, const Level *level, const doub
   PetscCall(append_smoothing(cycle, level, b, NULL, level->vectors[LEVEL_X], &chain));
   append_residual(level, b, level->vectors[LEVEL_T], &chain);
   chain_append(&chain, level->R, (Combination){0}, level[-1].vectors[LEVEL_B]);
-  PetscFunctionReturn(chain_run(&chain, cycle->chain_work));
+  PetscFunctionReturn(run_chain(cycle, &chain));
 }
 
 /* Adds the correction from the level below, and smooths again. */
@@ -88,7 +92,7 @@ static PetscErrorCode ascend(const Cycle *cycle, const Level *level, const doubl
   PetscFunctionBegin;
   chain_append(&chain, level->P, (Combination){.alpha = 1, .x = x}, t);
   PetscCall(append_smoothing(cycle, level, b, t, out, &chain));
-  PetscFunctionReturn(chain_run(&chain, cycle->chain_work));
+  PetscFunctionReturn(run_chain(cycle, &chain));
 }
 
 /* Gives the right-hand side of a W-cycle's second visit to a level. */
@@ -105,19 +109,21 @@ static PetscErrorCode run(Cycle *cycle, int l, const double *b, double *out) {
   PetscFunctionBegin;
   PetscCall(descend(cycle, level, b));
   PetscCall(l > 1 ? run(cycle, l - 1, v[LEVEL_B], v[LEVEL_OUT])
-                  : coarse_solve(&cycle->coarse, below->rows, v[LEVEL_B], v[LEVEL_OUT]));
+                  : coarse_solve(&cycle->coarse, cycle->on, below->rows, v[LEVEL_B], v[LEVEL_OUT]));
   if (level->twice) {
-    const Chain chain = return_visit(below);
-    PetscCall(chain_run(&chain, cycle->chain_work));
+    Chain chain = return_visit(below);
+    PetscCall(run_chain(cycle, &chain));
     PetscCall(run(cycle, l - 1, v[LEVEL_B2], v[LEVEL_E2]));
-    kernels()->residual(below->rows, -1, v[LEVEL_E2], v[LEVEL_OUT]);
+    chain = (Chain){.input = v[LEVEL_E2], .rows = below->rows};
+    chain_append(&chain, NULL, (Combination){.alpha = 1, .x = v[LEVEL_OUT]}, v[LEVEL_OUT]);
+    PetscCall(run_chain(cycle, &chain));
   }
   PetscFunctionReturn(ascend(cycle, level, b, out));
 }
 
 static PetscErrorCode apply(Operator *self, Vec in, Vec out) {
   Cycle *cycle = (Cycle *)self;
-  Entries e = ENTRIES(&backend_host, "rw", in, out);
+  Entries e = ARRAYS(cycle->on, "rw", in, out);
   PetscFunctionBegin;
   PetscCall(entries_open(&e));
   PetscCall(run(cycle, cycle->count - 1, e.of[0], e.of[1]));
@@ -138,11 +144,14 @@ static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
                         regions);
     PetscCall(operator_list_regions(level->factor, regions));
     if (!level->factor)
-      regions_add(regions, "a smoother's diagonal", CONTENT_DOUBLES, smoother->diagonal,
-                  level->rows * sizeof(double));
+      regions_append(regions, (Region){smoother->diagonal, level->rows * sizeof(double),
+                                       "a smoother's diagonal", CONTENT_DOUBLES, level->memory});
     regions_add(regions, "a smoother's coefficients", CONTENT_DOUBLES, smoother->coefficients,
                 (size_t)smoother->terms * sizeof(double));
   }
+  if (cycle->coarse.inverse)
+    PetscCall(device_matrix_list_regions(cycle->coarse.inverse, "the coarsest level's inverse",
+                                         "the indices of the coarsest level's inverse", regions));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -175,16 +184,29 @@ static double root_of(double entry) {
   return sqrt(fabs(entry));
 }
 
-/* Of an array with the layout of `model`. */
-static PetscErrorCode project(MatNullSpace null_space, Vec model, double *values) {
-  Vec vector = NULL;
+enum { ZB = TRIAL_SUMS, BB, ASYMMETRY, TINY, SUMS };
+
+/* Adds this rank's sums for the z that the cycle has made of the trial's b, and makes c. */
+static PetscErrorCode measure(const Level *fine, Trial trial, Vec z, Vec c, double sum[SUMS]) {
+  const double weight = fabs(fine->smoother.coefficients[0]);
+  Entries e = ENTRIES(&backend_host, "rrrw", trial.b, trial.z, z, c);
+  PetscInt first = 0;
   PetscFunctionBegin;
-  if (!null_space) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(VecDuplicate(model, &vector));
-  PetscCall(VecPlaceArray(vector, values));
-  PetscCall(MatNullSpaceRemove(null_space, vector));
-  PetscCall(VecResetArray(vector));
-  PetscFunctionReturn(VecDestroy(&vector));
+  PetscCall(VecGetOwnershipRange(trial.b, &first, NULL));
+  PetscCall(entries_open(&e));
+  const double *b = e.of[0], *ours = e.of[2];
+  double *d = e.of[3]; /* until c takes its place */
+  PetscCall(remote_copy(fine->memory, d, fine->smoother.diagonal, fine->rows * sizeof *d));
+  trial_compare(fine->rows, d, ours, e.of[1], sum);
+  for (size_t i = 0; i < fine->rows; i++) {
+    const double inverse = weight * d[i];
+    e.of[3][i] = b[i] * random_noise((UINT64_C(1) << 62) + (uint64_t)first + i);
+    sum[ZB] += ours[i] * b[i];
+    sum[BB] += b[i] * b[i] * inverse;
+    sum[ASYMMETRY] += ours[i] * e.of[3][i];
+    if (inverse > 1 / MIN_DIAGONAL) sum[TINY]++;
+  }
+  PetscFunctionReturn(entries_close(&e));
 }
 
 /* Applies the cycle to the trial's b, and compares its z with PETSc's in the norm of D. That
@@ -192,30 +214,25 @@ static PetscErrorCode project(MatNullSpace null_space, Vec model, double *values
    precision more must hold. The lowest modes dominate z, so zᵀDz / zᵀb estimates κ, and a second
    cycle, on c = b∘noise, shows any asymmetry. */
 static PetscErrorCode try_cycle(Cycle *cycle, Trial trial, MatNullSpace null_space, bool *serves) {
-  enum { ZB = TRIAL_SUMS, BB, ASYMMETRY, TINY, SUMS };
   const Level *fine = &cycle->levels[cycle->count - 1];
-  double *c = fine->vectors[LEVEL_B], *z = fine->vectors[LEVEL_OUT], sum[SUMS] = {0};
-  const double *d = fine->smoother.diagonal, weight = fabs(fine->smoother.coefficients[0]);
-  Entries e = ENTRIES(&backend_host, "rr", trial.b, trial.z);
-  PetscInt first = 0;
+  const double weight = fabs(fine->smoother.coefficients[0]);
+  double sum[SUMS] = {0};
+  Vec z = NULL, c = NULL;
   PetscFunctionBegin;
-  PetscCall(VecGetOwnershipRange(trial.b, &first, NULL));
-  PetscCall(entries_open(&e));
-  const double *b = e.of[0];
-  PetscCall(run(cycle, cycle->count - 1, b, z));
-  PetscCall(project(null_space, trial.b, z));
-  trial_compare(fine->rows, d, z, e.of[1], sum);
-  for (size_t i = 0; i < fine->rows; i++) {
-    const double inverse = weight * d[i];
-    c[i] = b[i] * random_noise((UINT64_C(1) << 62) + (uint64_t)first + i);
-    sum[ZB] += z[i] * b[i];
-    sum[BB] += b[i] * b[i] * inverse;
-    sum[ASYMMETRY] += z[i] * c[i];
-    if (inverse > 1 / MIN_DIAGONAL) sum[TINY]++;
+  PetscCall(VecDuplicate(trial.b, &z));
+  PetscCall(VecDuplicate(trial.b, &c));
+  PetscCall(apply(&cycle->base, trial.b, z));
+  if (null_space) PetscCall(MatNullSpaceRemove(null_space, z));
+  PetscCall(measure(fine, trial, z, c, sum));
+  if (cycle->single) {
+    Entries e = ENTRIES(&backend_host, "rr", z, trial.b);
+    PetscCall(apply(&cycle->base, c, z));
+    PetscCall(entries_open(&e));
+    for (size_t i = 0; i < fine->rows; i++) sum[ASYMMETRY] -= e.of[0][i] * e.of[1][i];
+    PetscCall(entries_close(&e));
   }
-  if (cycle->single) PetscCall(run(cycle, cycle->count - 1, c, z));
-  for (size_t i = 0; cycle->single && i < fine->rows; i++) sum[ASYMMETRY] -= z[i] * b[i];
-  PetscCall(entries_close(&e));
+  PetscCall(VecDestroy(&z));
+  PetscCall(VecDestroy(&c));
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, sum, SUMS, MPI_DOUBLE, MPI_SUM, cycle->comm));
 
   const double tolerance = cycle->single || is_w_cycle(cycle) ? ROUNDED_TOLERANCE : EXACT_TOLERANCE;
@@ -317,6 +334,7 @@ PetscErrorCode cycle_create(const Source *source, Operator **result, const char 
   if (!HAS_TYPE(source->pc, PCGAMG, PCMG)) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscNew(&cycle));
   cycle->base.ops = &ops;
+  cycle->on = source->backend->ops;
   *result = &cycle->base;
   PetscCall(PetscCommDuplicate(comm_of(source->pc), &cycle->comm, NULL));
   PetscCall(update(source, cycle, &why));

@@ -2,7 +2,7 @@
    creating one, the second smoother, so this file uses its private header. */
 #include "multigrid/levels.h"
 
-#include "kernels/memory.h"
+#include "multigrid/inverse.h"
 #include "operator/kinds.h"
 #include "operator/matrix_arrays.h"
 #include "packed/chain.h"
@@ -27,9 +27,27 @@ static PetscErrorCode update_matrix(Mat A, Packing packing, Level *level) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* Gives a new reference to the matrix, or to a conversion: to AIJ on the host, or to A's type on
+   the device. */
+static PetscErrorCode as_aij(const Cycle *cycle, Mat A, Mat given, Mat *result) {
+  MatType type = MATAIJ;
+  PetscFunctionBegin;
+  *result = given;
+  if (cycle->on->remote ? device_holds(given) : HAS_TYPE(given, MATSEQAIJ, MATMPIAIJ))
+    PetscFunctionReturn(PetscObjectReference((PetscObject)given));
+  PetscCall(MatConvert(given, type, MAT_INITIAL_MATRIX, result));
+  PetscCall(MatGetType(A, &type));
+  if (cycle->on->remote) PetscCall(MatConvert(*result, type, MAT_INPLACE_MATRIX, result));
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static Packing packing_of(const Cycle *cycle, bool insist) {
+  return (Packing){insist, cycle->single, .slack = PACKED_SLACK, .on_device = cycle->on->remote};
+}
+
 /* PCMG takes the interpolation or its transpose, and tells them apart by their shapes. */
 static PetscErrorCode update_transfer(const Cycle *cycle, Mat A, Mat given, Level *level) {
-  const Packing packing = {.insist = true, .single = cycle->single, .slack = PACKED_SLACK};
+  const Packing packing = packing_of(cycle, true);
   Digest state = {0};
   Mat transpose = NULL;
   PetscInt n = 0, given_rows = 0;
@@ -45,10 +63,7 @@ static PetscErrorCode update_transfer(const Cycle *cycle, Mat A, Mat given, Leve
   PetscCall(MatGetSize(given, &given_rows, NULL));
   Packed **as_given = given_rows == n ? &level->P : &level->R;
   Packed **transposed = given_rows == n ? &level->R : &level->P;
-  if (HAS_TYPE(given, MATSEQAIJ, MATMPIAIJ))
-    PetscCall(PetscObjectReference((PetscObject)given));
-  else
-    PetscCall(MatConvert(given, MATAIJ, MAT_INITIAL_MATRIX, &given));
+  PetscCall(as_aij(cycle, A, given, &given));
   PetscCall(MatTranspose(given, MAT_INITIAL_MATRIX, &transpose));
   PetscCall(packed_create(transpose, packing, transposed));
   PetscCall(MatDestroy(&transpose));
@@ -64,6 +79,10 @@ static PetscErrorCode update_factor(const Cycle *cycle, KSP smoother, Mat A, Lev
   bool done = false;
   PetscFunctionBegin;
   if (level->smoother.is_diagonal) PetscFunctionReturn(operator_destroy(&level->factor));
+  if (cycle->on->remote) {
+    *refusal = "on a device, its smoother's preconditioner must be Jacobi";
+    PetscFunctionReturn(PETSC_SUCCESS);
+  }
   PetscCall(KSPGetPC(smoother, &source.pc));
   PetscCall(MatCreateVecs(A, &source.model, NULL));
   if (level->factor) PetscCall(level->factor->ops->refill(level->factor, &source, &done));
@@ -76,9 +95,9 @@ static PetscErrorCode update_factor(const Cycle *cycle, KSP smoother, Mat A, Lev
 
 /* ---- Levels ---- */
 
-static PetscErrorCode level_free(Level *level) {
+static PetscErrorCode level_free(const Cycle *cycle, Level *level) {
   PetscFunctionBegin;
-  memory_free(level->vectors[0]);
+  backend_free(cycle->on, level->vectors[0]);
   PetscCall(operator_destroy(&level->factor));
   PetscCall(packed_destroy(&level->A));
   PetscCall(packed_destroy(&level->P));
@@ -87,30 +106,35 @@ static PetscErrorCode level_free(Level *level) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* One array holds the vectors and the diagonal, so that each is the slack of those before it. A
-   vector that the cycle does not use takes up no memory. */
-static PetscErrorCode allocate_vectors(size_t rows, Level *level) {
+/* One array holds the vectors and the diagonal, so that each is the slack of those before it. On
+   the host, a vector that the cycle does not use takes up no memory. */
+static PetscErrorCode allocate_vectors(const BackendOps *on, size_t rows, size_t count,
+                                       Level *level) {
   enum { LINE = 8, PAGE = 512 }; /* in doubles */
   /* Equal entries of the vectors lie in different sets of the cache. */
   const size_t stride = (rows + PAGE - 1) / PAGE * PAGE + 5L * LINE;
   double *array = NULL;
   PetscFunctionBegin;
-  if (level->vectors[0] && level->rows == rows) PetscFunctionReturn(PETSC_SUCCESS);
-  memory_free(level->vectors[0]);
-  level->vectors[0] = NULL;
-  PetscCall(memory_allocate((LEVEL_VECTORS * stride + PACKED_SLACK) * sizeof *array, &array));
-  for (size_t i = 0; i < LEVEL_VECTORS; i++) level->vectors[i] = array + i * stride;
+  if (level->vectors[count - 1] && level->rows == rows) PetscFunctionReturn(PETSC_SUCCESS);
+  backend_free(on, level->vectors[0]);
+  PetscCall(PetscArrayzero(level->vectors, LEVEL_VECTORS));
+  const size_t slack = on->remote ? 0 : PACKED_SLACK;
+  PetscCall(backend_allocate(on, (count * stride + slack) * sizeof *array, &array));
+  level->memory = on->remote;
+  for (size_t i = 0; i < count; i++) level->vectors[i] = array + i * stride;
   level->rows = rows;
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-static PetscErrorCode update_shape(const PC_MG_Levels *given, Level *level) {
+static PetscErrorCode update_shape(const Cycle *cycle, const PC_MG_Levels *given, Level *level) {
   Mat A = NULL;
-  PetscInt rows = 0;
+  PetscInt rows = 0, terms = 0;
   PetscFunctionBegin;
   PetscCall(KSPGetOperators(given->smoothd, &A, NULL));
   PetscCall(MatGetLocalSize(A, &rows, NULL));
-  PetscCall(allocate_vectors((size_t)rows, level));
+  PetscCall(KSPGetTolerances(given->smoothd, NULL, NULL, NULL, &terms));
+  const bool needs_few = cycle->on->remote && given->level == cycle->count - 1 && terms <= 2;
+  PetscCall(allocate_vectors(cycle->on, (size_t)rows, needs_few ? LEVEL_B : LEVEL_VECTORS, level));
   level->smoother.diagonal = level->vectors[LEVEL_DIAGONAL];
   level->twice = given->level > 1 && given->cycles == PC_MG_CYCLE_W;
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -119,11 +143,9 @@ static PetscErrorCode update_shape(const PC_MG_Levels *given, Level *level) {
 /* A smoother's first call in a cycle starts from zero. */
 static PetscErrorCode fit_first_call(KSP ksp, Vec b, Vec x, void *context) {
   Level *level = context;
-  double *const *vectors = level->vectors;
-  double *const work[] = {vectors[LEVEL_U], vectors[LEVEL_X], vectors[LEVEL_T]};
   PetscFunctionBegin;
   PetscCall(KSPSetPostSolve(ksp, NULL, NULL));
-  PetscCall(smoother_fit(ksp, b, x, work, &level->smoother, &level->misfit));
+  PetscCall(smoother_fit(ksp, b, x, level->memory, &level->smoother, &level->misfit));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -148,13 +170,17 @@ PetscErrorCode levels_update_smoothers(PC pc, Vec b, Vec z, Cycle *cycle, const 
     PetscCall(PetscCalloc1(mg->nlevels, &cycle->levels));
     cycle->count = (int)mg->nlevels;
   }
-  for (int l = 0; l < cycle->count; l++) PetscCall(update_shape(mg->levels[l], &cycle->levels[l]));
+  for (int l = 0; l < cycle->count; l++)
+    PetscCall(update_shape(cycle, mg->levels[l], &cycle->levels[l]));
   PetscCall(apply_and_fit(pc, b, z, cycle));
   *refusal = NULL;
   for (int l = 1; l < cycle->count && !*refusal; l++) *refusal = cycle->levels[l].misfit;
   const PC_MG_Levels *coarsest = mg->levels[0];
   PetscCall(coarse_take(&cycle->coarse, coarsest->smoothd, coarsest->b, coarsest->x,
                         cycle->levels[cycle->count - 1].rows));
+  if (cycle->on->remote && !*refusal && device_holds(pc->pmat))
+    PetscCall(inverse_create(coarsest->smoothd, coarsest->b, coarsest->x,
+                             ((PetscObject)pc->pmat)->type_name, &cycle->coarse.inverse));
   size_t most_rows = 0;
   for (int l = 0; l < cycle->count; l++) most_rows = PetscMax(most_rows, cycle->levels[l].rows);
   PetscCall(PetscFree(cycle->chain_work));
@@ -177,13 +203,14 @@ PetscErrorCode levels_update_copies(const Source *source, bool single, Cycle *cy
     const bool insist = source->insist || l < cycle->count - 1;
     Mat A = NULL;
     PetscCall(KSPGetOperators(mg->levels[l]->smoothd, &A, NULL));
-    PetscCall(update_matrix(A, (Packing){insist, single, .slack = PACKED_SLACK}, level));
-    if (!level->A) {
-      *refusal = "the rows of A differ too much in length to be packed";
-      break;
-    }
-    PetscCall(update_transfer(cycle, A, mg->levels[l]->interpolate, level));
-    PetscCall(update_factor(cycle, mg->levels[l]->smoothd, A, level, refusal));
+    PetscCall(update_matrix(A, packing_of(cycle, insist), level));
+    if (level->A) PetscCall(update_transfer(cycle, A, mg->levels[l]->interpolate, level));
+    if (level->A && level->P && level->R)
+      PetscCall(update_factor(cycle, mg->levels[l]->smoothd, A, level, refusal));
+    else
+      *refusal = cycle->on->remote && (level->A || !device_holds(A))
+                     ? "a level's matrix is not on the device"
+                     : "the rows of A differ too much in length to be packed";
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -191,7 +218,7 @@ PetscErrorCode levels_update_copies(const Source *source, bool single, Cycle *cy
 PetscErrorCode levels_free(Cycle *cycle) {
   PetscFunctionBegin;
   PetscCall(coarse_release(&cycle->coarse));
-  for (int l = 0; l < cycle->count; l++) PetscCall(level_free(&cycle->levels[l]));
+  for (int l = 0; l < cycle->count; l++) PetscCall(level_free(cycle, &cycle->levels[l]));
   PetscCall(PetscFree(cycle->levels));
   PetscCall(PetscFree(cycle->chain_work));
   cycle->count = 0;

@@ -25,7 +25,8 @@ enum {
 
 /* The coarsest level has only rows and vectors. */
 typedef struct {
-  size_t rows; /* on this rank */
+  size_t rows;          /* on this rank */
+  const Remote *memory; /* of its vectors */
   double *vectors[LEVEL_VECTORS];
   Packed *A, *P, *R; /* P interpolates from the level below, and R = Pᵀ */
   Digest P_state;    /* when it was copied */
@@ -37,6 +38,7 @@ typedef struct {
 
 typedef struct {
   Operator base;
+  const BackendOps *on; /* in whose memory its arrays are */
   MPI_Comm comm;
   bool single;       /* the matrices' values are floats */
   bool needs_double; /* floats were tried, and did not suffice */

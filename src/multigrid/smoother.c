@@ -108,11 +108,13 @@ static bool fit(Sketches *sketches, int most_terms, Smoother *smoother) {
   return terms > 0;
 }
 
-PetscErrorCode smoother_fit(KSP ksp, Vec b, Vec x, double *const work[SMOOTHER_WORK_VECTORS],
-                            Smoother *smoother, const char **refusal) {
+PetscErrorCode smoother_fit(KSP ksp, Vec b, Vec x, const Remote *memory, Smoother *smoother,
+                            const char **refusal) {
   MPI_Comm comm = comm_of(ksp);
-  Vec diagonal = NULL, power = NULL, product = NULL;
-  PetscInt rows = 0, n = 0, steps = 0;
+  Vec diagonal = NULL, power = NULL;
+  PetscInt rows = 0, steps = 0;
+  const double *d = NULL;
+  double *weights = NULL;
   Sketches sketches = {0};
   Mat A = NULL;
   PC pc = NULL;
@@ -122,18 +124,20 @@ PetscErrorCode smoother_fit(KSP ksp, Vec b, Vec x, double *const work[SMOOTHER_W
   PetscCall(KSPGetOperators(ksp, &A, NULL));
   PetscCall(KSPGetTolerances(ksp, NULL, NULL, NULL, &steps));
   PetscCall(MatGetLocalSize(A, &rows, NULL));
-  PetscCall(MatGetSize(A, &n, NULL));
-  PetscCall(VecCreateMPIWithArray(comm, 1, rows, n, smoother->diagonal, &diagonal));
-  PetscCall(VecCreateMPIWithArray(comm, 1, rows, n, work[0], &power));
-  PetscCall(VecCreateMPIWithArray(comm, 1, rows, n, work[1], &product));
-  PetscCall(read_diagonal(pc, A, power, diagonal, work[2], &sketches.bad_rows));
-  PetscCall(sketch(x, work[2], sketches.result));
-  PetscCall(sketch_powers(pc, A, b, (int)steps, power, product, work[2], &sketches));
+  PetscCall(VecDuplicate(b, &diagonal));
+  PetscCall(VecDuplicate(b, &power));
+  PetscCall(PetscMalloc1(rows, &weights));
+  PetscCall(read_diagonal(pc, A, power, diagonal, weights, &sketches.bad_rows));
+  PetscCall(VecGetArrayRead(diagonal, &d));
+  PetscCall(remote_copy(memory, smoother->diagonal, d, (size_t)rows * sizeof *d));
+  PetscCall(VecRestoreArrayRead(diagonal, &d));
+  PetscCall(sketch(x, weights, sketches.result));
+  PetscCall(sketch_powers(pc, A, b, (int)steps, power, diagonal, weights, &sketches));
   PetscCallMPI(MPI_Allreduce(MPI_IN_PLACE, &sketches, sizeof sketches / sizeof(double), MPI_DOUBLE,
                              MPI_SUM, comm));
   PetscCall(VecDestroy(&diagonal));
   PetscCall(VecDestroy(&power));
-  PetscCall(VecDestroy(&product));
+  PetscCall(PetscFree(weights));
   *refusal = sketches.bad_rows > 0                   ? "a level's diagonal is not positive"
              : !fit(&sketches, (int)steps, smoother) ? "its smoother is not a polynomial"
                                                      : NULL;

@@ -10,12 +10,10 @@
 #define RPCG_MULTIGRID_SMOOTHER_H
 
 #include "compat/petsc.h"
+#include "guard/region.h"
 
-enum {
-  /* Horner's rule in powers of D⁻¹A loses digits to cancellation with each further term. */
-  SMOOTHER_MAX_TERMS = 6,
-  SMOOTHER_WORK_VECTORS = 3
-};
+/* Horner's rule in powers of D⁻¹A loses digits to cancellation with each further term. */
+enum { SMOOTHER_MAX_TERMS = 6 };
 
 typedef struct {
   int terms;
@@ -25,8 +23,8 @@ typedef struct {
 } Smoother;
 
 /* Fills in `smoother` from the x that `ksp` has made of b and a zero guess, or sets `*refusal` on
-   all ranks. Its diagonal and the work arrays have room for the level's rows. Collective. */
-PetscErrorCode smoother_fit(KSP ksp, Vec b, Vec x, double *const work[SMOOTHER_WORK_VECTORS],
-                            Smoother *smoother, const char **refusal);
+   all ranks. Its diagonal has room for the level's rows, in that `memory`. Collective. */
+PetscErrorCode smoother_fit(KSP ksp, Vec b, Vec x, const Remote *memory, Smoother *smoother,
+                            const char **refusal);
 
 #endif

@@ -3,6 +3,7 @@
 #include <petsc/private/kspimpl.h>
 #include <petsc/private/pcmgimpl.h>
 
+#include "device/device.h"
 #include "factor/factor.h"
 #include "multigrid/smoother.h"
 #include "operator/matrix_arrays.h"
@@ -26,7 +27,7 @@ static PetscErrorCode examine_smoother(KSP ksp, const char **refusal) {
 static PetscErrorCode examine_matrix(Mat A, const char **refusal) {
   MatrixLayout layout = {0};
   PetscFunctionBegin;
-  if (A) PetscCall(matrix_layout(A, &layout));
+  if (A) PetscCall(device_holds(A) ? matrix_device_layout(A, &layout) : matrix_layout(A, &layout));
   if (layout.storage == STORAGE_OTHER && !HAS_TYPE(A, MATSEQMAIJ, MATMPIMAIJ))
     *refusal = "a level's matrix is not AIJ, BAIJ or SBAIJ";
   PetscFunctionReturn(PETSC_SUCCESS);

@@ -3,6 +3,8 @@
    found. All the evidence is the solver's own, and the ranks talk of it only after an alarm. */
 #include "observe/inquiry.h"
 
+#include "device/device.h"
+
 /* A gap above this part of the rounding scale is a million times what one rounding leaves. */
 #define BEYOND_ROUNDING 1e-10
 /* Of the gap's square. A fault in x shows in the rows of the neighbours too. */
@@ -28,8 +30,9 @@ static PetscErrorCode answer_suspect(Inquiry *inquiry, Charge charge) {
   const char *const grounds[] = {[CHARGE_ALARM] = share,
                                  [CHARGE_STUCK_CELL] = "A cell of its memory is stuck",
                                  [CHARGE_WRONG_ROW] = "It computes one row wrongly time and again"};
-  first_rank_says(comm, "warning: rank %d may be on failing hardware: host %s, core %d%s. %s%s",
-                  suspect->world_rank, suspect->host, suspect->core, unbound, grounds[charge],
+  first_rank_says(comm, "warning: rank %d may be on failing hardware: host %s, core %d%s%s%s. %s%s",
+                  suspect->world_rank, suspect->host, suspect->core, unbound,
+                  suspect->device[0] ? ", device " : "", suspect->device, grounds[charge],
                   !retires          ? ""
                   : inquiry->retire ? "; retiring it, for a spare to take its place"
                                     : "; it stays, since retiring it needs ULFM and a spare");
@@ -47,6 +50,8 @@ static PetscErrorCode count_against(Inquiry *inquiry, bool here, Charge charge) 
   PetscFunctionBegin;
   PetscCall(VecGetSize(system->b, &rows));
   if (here) PetscCall(suspect_here(system->comm, (double)system->n / (double)rows, &suspect));
+  if (here && system->backend.ops == &backend_device)
+    memcpy(suspect.device, device_facts()->name, sizeof suspect.device);
   PetscCallMPI(
       MPI_Allreduce(MPI_IN_PLACE, &suspect, sizeof suspect, MPI_BYTE, MPI_BOR, system->comm));
   suspect.lasting = charge != CHARGE_ALARM;

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "compat/petsc.h"
+#include "device/driver.h"
 
 /* A process, where it ran at its latest alarm. It is sent as bytes. */
 typedef struct {
@@ -16,6 +16,7 @@ typedef struct {
   int rank, world_rank; /* in the KSP's communicator, and in MPI_COMM_WORLD */
   int core, cores;      /* the one that it was on, and how many it may run on */
   char host[MPI_MAX_PROCESSOR_NAME];
+  char device[DEVICE_NAME_SIZE]; /* that its kernels ran on, or "" */
 } Suspect;
 
 /* Starts as {0}. */

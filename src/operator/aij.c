@@ -34,8 +34,8 @@ static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
                              regions);
 }
 
-static PetscErrorCode row_sums(const Operator *self, double *sums) {
-  return matrix_row_sums(((const Aij *)self)->A, sums);
+static PetscErrorCode row_sums(const Operator *self, Vec sums, PetscInt *longest) {
+  return matrix_row_sizes(((const Aij *)self)->A, sums, longest);
 }
 
 /* A row holds the outer block's entries left of the rank's columns, its own, and then the rest. */
@@ -77,8 +77,7 @@ PetscErrorCode aij_create(const Source *source, Operator **result,
   PetscFunctionBegin;
   *result = NULL;
   PetscCall(matrix_layout(source->A, &layout));
-  if (layout.storage != STORAGE_AIJ || source->transposed || source->backend->ops != &backend_host)
-    PetscFunctionReturn(PETSC_SUCCESS);
+  if (layout.storage != STORAGE_AIJ || source->transposed) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscNew(&aij));
   *aij = (Aij){.base = {.ops = &ops, .name = "the caller's arrays", .halo = &aij->halo},
                .A = source->A,

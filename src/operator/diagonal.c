@@ -1,6 +1,5 @@
-/* Jacobi, and no preconditioner at all, on the host. Both are fused into the passes before and
-   after them, so that z is never stored. */
-#include "backend/fixed.h"
+/* Jacobi, and no preconditioner at all. Both are fused into the passes before and after them, so
+   that z is never stored. */
 #include "kernels/memory.h"
 #include "operator/kinds.h"
 
@@ -19,38 +18,16 @@ static PetscErrorCode apply(Operator *self, Vec in, Vec out) {
 
 static PetscErrorCode update_residual(Operator *self, double alpha, Vec q, Vec r,
                                       double sums[STEP_SUMS]) {
-  Entries e = ENTRIES(&backend_host, "rrm", q, entries_of(self), r);
-
-  PetscFunctionBegin;
-  PetscCall(entries_open(&e));
-  kernels()->residual_sums(self->backend->n, alpha, e.of[0], e.of[1], e.of[2], sums);
-  PetscFunctionReturn(entries_close(&e));
+  return PASS(self->backend, scaled_residual, alpha, q, entries_of(self), r, sums);
 }
 
 static PetscErrorCode update_direction(Operator *self, double alpha, double beta, Vec r, Vec x,
                                        Vec p) {
-  Entries e = ENTRIES(&backend_host, "rrmm", entries_of(self), r, x, p);
-
-  PetscFunctionBegin;
-  PetscCall(entries_open(&e));
-  kernels()->direction(self->backend->n, alpha, beta, e.of[0], e.of[1], e.of[2], e.of[3]);
-  PetscFunctionReturn(entries_close(&e));
+  return PASS(self->backend, scaled_direction, alpha, beta, entries_of(self), r, x, p);
 }
 
 static PetscErrorCode z_square(const Operator *self, Vec r, double *square) {
-  Entries e = ENTRIES(&backend_host, "rr", entries_of(self), r);
-
-  PetscFunctionBegin;
-  if (!entries_of(self)) PetscFunctionReturn(PASS(self->backend, dot, r, r, square));
-  PetscCall(entries_open(&e));
-  *square = 0;
-  for (size_t start = 0; start < self->backend->n; start += PIECE) {
-    const size_t length = piece_at(start, self->backend->n);
-    double z[PIECE];
-    for (size_t i = 0; i < length; i++) z[i] = e.of[0][start + i] * e.of[1][start + i];
-    *square += kernels()->dot(length, z, z);
-  }
-  PetscFunctionReturn(entries_close(&e));
+  return PASS(self->backend, scaled_square, entries_of(self), r, square);
 }
 
 static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
@@ -58,8 +35,8 @@ static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
 
   PetscFunctionBegin;
   if (!entries_of(self)) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(backend_host.region(entries_of(self), "the preconditioner's diagonal", &region));
-  regions_add(regions, region.name, region.content, region.address, region.bytes);
+  PetscCall(self->backend->ops->region(entries_of(self), "the preconditioner's diagonal", &region));
+  regions_append(regions, region);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -80,7 +57,7 @@ PetscErrorCode diagonal_create(const Source *source, Operator **result,
   PetscFunctionBegin;
   *result = NULL;
   const bool jacobi = HAS_TYPE(source->pc, PCJACOBI), none = HAS_TYPE(source->pc, PCNONE);
-  if ((!jacobi && !none) || source->backend->ops != &backend_host)
+  if ((!jacobi && !none) || !source->backend->ops->scaled_residual)
     PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(PetscNew(&diagonal));
   diagonal->base = (Operator){.ops = &ops, .name = jacobi ? "a diagonal" : "the identity"};

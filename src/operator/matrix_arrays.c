@@ -2,6 +2,8 @@
 
 #include <petsc/private/petscimpl.h>
 
+#include "device/device.h"
+
 static PetscErrorCode product_of(Mat matrix, void (**product)(void)) {
   return MatGetOperation(matrix, MATOP_MULT, (void *)product);
 }
@@ -79,7 +81,8 @@ PetscErrorCode matrix_stored_layout(Mat matrix, MatrixLayout *layout) {
   }
   if (!serial && !parallel) PetscFunctionReturn(PETSC_SUCCESS);
 
-  *layout = (MatrixLayout){storage, 1, {matrix, NULL}, NULL, serial || storage != STORAGE_SBAIJ};
+  *layout =
+      (MatrixLayout){storage, 1, {matrix, NULL}, NULL, serial || storage != STORAGE_SBAIJ, false};
   Mat *blocks = layout->blocks;
   if (storage != STORAGE_AIJ) PetscCall(MatGetBlockSize(matrix, &layout->tile));
   if (parallel && storage == STORAGE_AIJ)
@@ -90,21 +93,41 @@ PetscErrorCode matrix_stored_layout(Mat matrix, MatrixLayout *layout) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode matrix_layout(Mat matrix, MatrixLayout *layout) {
+static PetscErrorCode layout_if(bool known, Mat matrix, MatrixLayout *layout) {
   PetscBool assembled;
   MatFactorType factor;
   bool usable = true;
 
   PetscFunctionBegin;
   *layout = (MatrixLayout){0};
-  const bool plain =
-      HAS_TYPE(matrix, MATSEQAIJ, MATMPIAIJ, MATSEQBAIJ, MATMPIBAIJ, MATSEQSBAIJ, MATMPISBAIJ);
-  if (!plain) PetscFunctionReturn(PETSC_SUCCESS);
+  if (!known) PetscFunctionReturn(PETSC_SUCCESS);
   PetscCall(MatAssembled(matrix, &assembled));
   PetscCall(MatGetFactorType(matrix, &factor));
   if (assembled && !factor) PetscCall(has_own_product(matrix, &usable));
   if (usable && assembled) PetscCall(matrix_stored_layout(matrix, layout));
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode matrix_layout(Mat matrix, MatrixLayout *layout) {
+  return layout_if(
+      HAS_TYPE(matrix, MATSEQAIJ, MATMPIAIJ, MATSEQBAIJ, MATMPIBAIJ, MATSEQSBAIJ, MATMPISBAIJ),
+      matrix, layout);
+}
+
+PetscErrorCode matrix_device_layout(Mat matrix, MatrixLayout *layout) {
+  PetscFunctionBegin;
+  PetscCall(layout_if(sizeof(PetscInt) == sizeof(int32_t) && device_holds(matrix), matrix, layout));
+  layout->on_device = layout->storage == STORAGE_AIJ;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode read_device_values(Mat block, Rows *rows) {
+  MatInfo info;
+
+  PetscFunctionBegin;
+  PetscCall(MatGetInfo(block, MAT_LOCAL, &info));
+  *rows = (Rows){.count = (size_t)info.nz_used};
+  PetscFunctionReturn(rows->count ? device_driver()->arrays(block, rows) : PETSC_SUCCESS);
 }
 
 /* The count is PETSc's own, since the last row's end may be damaged. */
@@ -144,7 +167,8 @@ static PetscErrorCode read_indices(Mat block, Storage storage, Rows *rows) {
 
 PetscErrorCode matrix_read_rows(const MatrixLayout *layout, int block, Rows *rows) {
   PetscFunctionBegin;
-  PetscCall(read_values(layout->blocks[block], layout->storage, rows));
+  PetscCall(layout->on_device ? read_device_values(layout->blocks[block], rows)
+                              : read_values(layout->blocks[block], layout->storage, rows));
   PetscCall(read_indices(layout->blocks[block], layout->storage, rows));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -184,6 +208,7 @@ static PetscErrorCode digest_states(Mat matrix, StateOf *state_of, Digest *diges
 
   PetscFunctionBegin;
   PetscCall(matrix_layout(matrix, &layout));
+  if (layout.storage == STORAGE_OTHER) PetscCall(matrix_device_layout(matrix, &layout));
   const Mat parts[] = {matrix, layout.blocks[BLOCK_OWN], layout.blocks[BLOCK_OUTER]};
   for (int i = 0; i <= MATRIX_BLOCKS && parts[i]; i++) {
     PetscCall(PetscObjectGetId((PetscObject)parts[i], &facts[i][0]));

@@ -18,9 +18,13 @@ typedef struct {
   Mat blocks[MATRIX_BLOCKS];     /* sequential, or NULL */
   const PetscInt *outer_columns; /* global numbers of the second block's columns of tiles */
   bool whole;                    /* the blocks hold all of this rank's entries */
+  bool on_device; /* rows that are read have their values there, and their indices on the host */
 } MatrixLayout;
 
 PetscErrorCode matrix_layout(Mat matrix, MatrixLayout *layout);
+/* Of an AIJ matrix that a device holds, whose kernels take only 32-bit indices. Other functions
+   here count that as STORAGE_OTHER. */
+PetscErrorCode matrix_device_layout(Mat matrix, MatrixLayout *layout);
 /* Of the arrays alone, whatever the product does with them. Derived types count as their base. */
 PetscErrorCode matrix_stored_layout(Mat matrix, MatrixLayout *layout);
 /* Of one of a layout's blocks, which may be a factor that has rows. `rows` and the indices count

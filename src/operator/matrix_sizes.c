@@ -1,5 +1,6 @@
 #include "operator/matrix_sizes.h"
 
+#include "backend/backend.h"
 #include "operator/row_parts.h"
 
 PetscErrorCode matrix_row_sums(Mat matrix, double *sums) {
@@ -70,4 +71,14 @@ PetscErrorCode matrix_longest_row(Mat matrix, PetscInt *length) {
   if (!layout.whole) PetscCall(longest_outer_row(matrix, length));
   *length += (PetscInt)most * size;
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode matrix_row_sizes(Mat matrix, Vec sums, PetscInt *longest) {
+  Entries e = ENTRIES(backend_ops_for(sums), "w", sums);
+
+  PetscFunctionBegin;
+  PetscCall(entries_open(&e));
+  PetscCall(matrix_row_sums(matrix, e.of[0]));
+  PetscCall(entries_close(&e));
+  PetscFunctionReturn(matrix_longest_row(matrix, longest));
 }

@@ -10,5 +10,7 @@ PetscErrorCode matrix_row_sums(Mat matrix, double *sums);
 /* The most terms that this rank adds up for one row of a product, or for MPISBAIJ up to twice that.
    0 for other formats. Not collective. */
 PetscErrorCode matrix_longest_row(Mat matrix, PetscInt *length);
+/* Both, as an operator gives them. */
+PetscErrorCode matrix_row_sizes(Mat matrix, Vec sums, PetscInt *longest);
 
 #endif

@@ -20,23 +20,34 @@ PetscErrorCode operator_list_regions(const Operator *self, Regions *regions) {
 /* Of an input, squared: it leaves a factor of 1e18 for the operator's own sums. */
 #define LARGEST_SQUARE 0x1p900
 
-/* The ranks must agree on the vectors' PETSc states, so one alone may not raise them. */
-static PetscErrorCode apply_to_zeros(Operator *self, Vec in, Vec out) {
-  Region input, output;
-  void *saved;
+/* Gives a vector the contents of an array on the host, and that array the vector's. The ranks must
+   agree on the vectors' PETSc states, so one alone may not raise them. */
+static PetscErrorCode exchange(const Operator *self, Vec vector, double **array) {
+  Region region;
+  double *old;
 
   PetscFunctionBegin;
-  PetscCall(self->backend->ops->region(in, "", &input));
-  PetscCall(PetscMalloc(input.bytes, &saved));
-  PetscCall(PetscMemcpy(saved, input.address, input.bytes));
-  PetscCall(PetscMemzero(input.address, input.bytes));
-  const PetscErrorCode error = self->ops->apply(self, in, out);
-  PetscCall(PetscMemcpy(input.address, saved, input.bytes));
-  PetscCall(PetscFree(saved));
-  PetscCall(error);
-  PetscCall(self->backend->ops->region(out, "", &output));
-  for (size_t i = 0; i < output.bytes / sizeof(double); i++) ((double *)output.address)[i] = NAN;
+  PetscCall(self->backend->ops->region(vector, "", &region));
+  PetscCall(PetscMalloc(region.bytes, &old));
+  PetscCall(remote_copy(region.remote, old, region.address, region.bytes));
+  PetscCall(remote_copy(region.remote, region.address, *array, region.bytes));
+  PetscCall(PetscFree(*array));
+  *array = old;
   PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode apply_to_zeros(Operator *self, Vec in, Vec out) {
+  double *array;
+
+  PetscFunctionBegin;
+  PetscCall(PetscCalloc1(self->backend->n, &array));
+  PetscCall(exchange(self, in, &array));
+  const PetscErrorCode error = self->ops->apply(self, in, out);
+  PetscCall(exchange(self, in, &array));
+  for (size_t i = 0; i < self->backend->n; i++) array[i] = NAN;
+  if (!error) PetscCall(exchange(self, out, &array));
+  PetscCall(PetscFree(array));
+  PetscFunctionReturn(error);
 }
 
 PetscErrorCode operator_apply(Operator *self, Vec in, Vec out) {

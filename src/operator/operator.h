@@ -41,6 +41,8 @@ typedef struct {
   bool opaque;
   /* It passes its indices to PETSc's kernels, which a damaged one can crash. */
   bool trusts_indices;
+  /* It reads the arrays that the caller's matrix has on a device. */
+  bool reads_device;
   /* The level that its type is known to have, or 0: see trust.h. */
   double noise;
 
@@ -68,8 +70,8 @@ typedef struct {
   PetscErrorCode (*update_direction)(Operator *self, double alpha, double beta, Vec r, Vec x,
                                      Vec p);
   PetscErrorCode (*z_square)(const Operator *self, Vec r, double *square);
-  /* Σⱼ|bᵢⱼ| for each of this rank's rows. */
-  PetscErrorCode (*row_sums)(const Operator *self, double *sums);
+  /* Σⱼ|bᵢⱼ| for each row, and the most terms that this rank adds up for one. */
+  PetscErrorCode (*row_sums)(const Operator *self, Vec sums, PetscInt *longest);
   /* Where this rank's k-th entry stands among the values of the regions, when entries are counted
      row by row and by global column. Without it, that is the k-th place. Not collective. */
   PetscErrorCode (*place_of_entry)(const Operator *self, size_t k, size_t *place);

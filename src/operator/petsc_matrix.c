@@ -20,8 +20,8 @@ static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
                              regions);
 }
 
-static PetscErrorCode row_sums(const Operator *self, double *sums) {
-  return matrix_row_sums(((const PetscMatrix *)self)->A, sums);
+static PetscErrorCode row_sums(const Operator *self, Vec sums, PetscInt *longest) {
+  return matrix_row_sizes(((const PetscMatrix *)self)->A, sums, longest);
 }
 
 PetscErrorCode petsc_matrix_create(const Source *source, Operator **result,

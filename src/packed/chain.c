@@ -106,3 +106,16 @@ PetscErrorCode chain_run(const Chain *chain, unsigned char *work) {
   for (int i = 0; i < chain->count; i++) PetscCall(finish(&progress[i]));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
+
+PetscErrorCode chain_run_on_device(const Chain *chain) {
+  const double *p = chain->input;
+  size_t rows = chain->rows;
+  PetscFunctionBegin;
+  for (const Pass *pass = chain->passes; pass < chain->passes + chain->count; p = pass++->out) {
+    if (pass->matrix) rows = pass->matrix->rows;
+    PetscCall(pass->matrix ? device_matrix_run(pass->matrix->on_device, PRODUCT_WHOLE,
+                                               pass->combination, p, pass->out, NULL)
+                           : device_combine(pass->combination, rows, p, pass->out));
+  }
+  PetscFunctionReturn(PETSC_SUCCESS);
+}

@@ -36,5 +36,7 @@ static inline void chain_append(Chain *chain, Packed *matrix, Combination combin
 size_t chain_work_bytes(size_t rows);
 /* Collective. */
 PetscErrorCode chain_run(const Chain *chain, unsigned char *work);
+/* Likewise, for matrices and vectors on a device, whose passes run one after the other. */
+PetscErrorCode chain_run_on_device(const Chain *chain);
 
 #endif

@@ -71,10 +71,23 @@ static PetscErrorCode fill(Mat A, const RowParts *rows, Packed *packed) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode create_on_device(Mat A, Packing packing, Packed **packed) {
+  DeviceMatrix *matrix = NULL;
+  PetscFunctionBegin;
+  *packed = NULL;
+  PetscCall(device_matrix_create(A, packing.single ? OFFLOAD_COPY_IN_SINGLE : OFFLOAD_COPY,
+                                 packing.insist, &matrix));
+  if (!matrix) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(PetscNew(packed));
+  **packed = (Packed){.comm = MPI_COMM_NULL, .rows = matrix->rows, .on_device = matrix};
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode packed_create(Mat A, Packing packing, Packed **packed) {
   RowParts rows;
   bool pays = true;
   PetscFunctionBegin;
+  if (packing.on_device) PetscFunctionReturn(create_on_device(A, packing, packed));
   PetscCall(row_parts_get(A, &rows));
   PetscCall(PetscNew(packed));
   PetscCall(PetscCommDuplicate(comm_of(A), &(*packed)->comm, NULL));
@@ -88,6 +101,7 @@ PetscErrorCode packed_create(Mat A, Packing packing, Packed **packed) {
 PetscErrorCode packed_refill(Packed *packed, Mat A, bool *done) {
   RowParts rows;
   PetscFunctionBegin;
+  if (packed->on_device) PetscFunctionReturn(device_matrix_refill(packed->on_device, A, done));
   PetscCall(row_parts_get(A, &rows));
   *done = digest_equal(digest_pattern(&rows), packed->pattern);
   for (int b = 0; b < rows.count && *done; b++)
@@ -101,6 +115,7 @@ PetscErrorCode packed_refill(Packed *packed, Mat A, bool *done) {
 PetscErrorCode packed_destroy(Packed **packed) {
   PetscFunctionBegin;
   if (!*packed) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(device_matrix_destroy(&(*packed)->on_device));
   PetscCall(halo_destroy(&(*packed)->halo));
   for (int b = 0; b < MATRIX_BLOCKS; b++) block_free(&(*packed)->blocks[b]);
   memory_free((*packed)->values);
@@ -114,6 +129,10 @@ void packed_list_regions(const Packed *packed, const char *values_name, const ch
                          Regions *regions) {
   const PackedBlock *own = &packed->blocks[BLOCK_OWN];
   const Half *half = &packed->half;
+  if (packed->on_device) { /* a copy asks PETSc for nothing, and so cannot fail */
+    (void)device_matrix_list_regions(packed->on_device, values_name, indices_name, regions);
+    return;
+  }
   regions_add(regions, values_name, CONTENT_DOUBLES, half->values,
               half->value_count * sizeof(double));
   regions_add(regions, values_name, own->form.single ? CONTENT_FLOATS : CONTENT_DOUBLES,

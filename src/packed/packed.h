@@ -4,8 +4,7 @@
 #define RPCG_PACKED_PACKED_H
 
 #include "kernels/half.h"
-#include "operator/halo.h"
-#include "operator/matrix_arrays.h"
+#include "offload/matrix.h"
 
 /* The entries that may follow an array that is multiplied. They may be read, but only damage leads
    there, so they need not be set and take up no memory. They spare the product its check of 16-bit
@@ -22,13 +21,15 @@ typedef struct {
   size_t value_count;
   Half half; /* if it has rows, it stands in for the block of the rank's own columns */
   Halo halo;
+  DeviceMatrix *on_device; /* if there is one, it stands in for all but `rows` */
 } Packed;
 
 typedef struct {
-  bool insist;  /* copy even where that would not be faster than PETSc's product */
-  bool single;  /* round the values to floats */
-  bool halved;  /* keep one triangle of a square matrix in double precision, if that suits it */
-  size_t slack; /* of the arrays that it will multiply: 0 or PACKED_SLACK */
+  bool insist;    /* copy even where that would not be faster than PETSc's product */
+  bool single;    /* round the values to floats */
+  bool halved;    /* keep one triangle of a square matrix in double precision, if that suits it */
+  size_t slack;   /* of the arrays that it will multiply: 0 or PACKED_SLACK */
+  bool on_device; /* as the matrix must then be */
 } Packing;
 
 /* Copies a matrix of any shape, and both triangles of SBAIJ, or else sets `*packed` to NULL on all

@@ -58,24 +58,12 @@ PetscErrorCode check_measure(Pcg *pcg, Measures *measures) {
 }
 
 PetscErrorCode check_weigh(const Pcg *pcg, Vec residual, Weighing weighings[2]) {
-  enum { OF_RESIDUAL, OF_GAP, OF_RHS, OF_SCALE, KINDS };
   const System *system = pcg->system;
-  Entries e = ENTRIES(system->backend.ops, "rrrr", residual, pcg->r, system->b, pcg->x);
-  double sums[2][KINDS] = {{0}};
+  double sums[2][WEIGHED];
 
   PetscFunctionBegin;
-  PetscCall(entries_open(&e));
-  const double *true_r = e.of[0], *r = e.of[1], *b = e.of[2], *x = e.of[3];
-  for (size_t i = 0; i < system->n; i++) {
-    const double size = rough_value(system->rows.sums[i]), weight = size > 0 ? 1 / size : 0;
-    const double terms[KINDS] = {true_r[i], true_r[i] - r[i], b[i], size * fabs(x[i]) + fabs(b[i])};
-    for (int k = 0; k < KINDS; k++) {
-      sums[AS_THEY_ARE][k] += PetscSqr(terms[k]);
-      sums[SCALED_ALIKE][k] += PetscSqr(weight * terms[k]);
-    }
-  }
-  PetscCall(entries_close(&e));
-  PetscCall(system_reduce(system, MPI_SUM, &sums[0][0], 2 * KINDS));
+  PetscCall(PASS(&system->backend, weigh, residual, pcg->r, system->b, pcg->x, (double *)sums));
+  PetscCall(system_reduce(system, MPI_SUM, (double *)sums, WEIGHED_SUMS));
   for (int i = 0; i < 2; i++)
     weighings[i] = (Weighing){sqrt(sums[i][OF_RESIDUAL]), sqrt(sums[i][OF_GAP]),
                               sqrt(sums[i][OF_RHS]), sqrt(sums[i][OF_SCALE])};

@@ -66,15 +66,14 @@ PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *p
   if (slot >= checkpoints->used) checkpoints->used = slot + 1;
   Snapshot *snapshot = &checkpoints->slots[slot];
   for (size_t i = 0; i < checkpoints->vectors; i++) {
-    Region from, to;
-    if (!ops->region) {
-      PetscCall(VecCopy(pcg->state[i], snapshot->vectors[i]));
-      continue;
-    }
-    PetscCall(ops->region(pcg->state[i], name, &from));
-    PetscCall(ops->region(snapshot->vectors[i], name, &to));
-    sources[regions.count] = from.address;
-    regions_add(&regions, name, CONTENT_DOUBLES, to.address, to.bytes);
+    Region from = {0}, to = {0};
+    if (ops->region) PetscCall(ops->region(pcg->state[i], name, &from));
+    if (ops->region) PetscCall(ops->region(snapshot->vectors[i], name, &to));
+    const bool guard_copies = ops->region && from.remote == to.remote;
+    if (!guard_copies) PetscCall(VecCopy(pcg->state[i], snapshot->vectors[i]));
+    if (!guard_copies && ops->region) PetscCall(ops->region(snapshot->vectors[i], name, &to));
+    sources[regions.count] = guard_copies ? from.address : NULL;
+    regions_append(&regions, to);
   }
   sources[regions.count] = &header;
   regions_add(&regions, name, CONTENT_DOUBLES, snapshot->header, sizeof header);

@@ -5,6 +5,42 @@
 #include "problems/files/names.h"
 #include "problems/generated/generated.h"
 
+/* The command reads a matrix's arrays as those of AIJ, so the type must derive from that. */
+static PetscErrorCode check_type(MPI_Comm comm, MatType type) {
+  PetscBool sequential = PETSC_FALSE, parallel = PETSC_FALSE;
+  Mat model;
+  PetscFunctionBeginUser;
+  PetscCall(MatCreate(comm, &model));
+  PetscCall(MatSetSizes(model, 0, 0, 0, 0));
+  PetscCall(PetscPushErrorHandler(PetscReturnErrorHandler, NULL));
+  const PetscErrorCode error = MatSetType(model, type);
+  PetscCall(PetscPopErrorHandler());
+  if (error != PETSC_ERR_ARG_UNKNOWN_TYPE) PetscCall(error);
+  PetscCall(PetscObjectBaseTypeCompare((PetscObject)model, MATSEQAIJ, &sequential));
+  PetscCall(PetscObjectBaseTypeCompare((PetscObject)model, MATMPIAIJ, &parallel));
+  PetscCall(MatDestroy(&model));
+  PetscCheck(sequential || parallel, comm, PETSC_ERR_USER_INPUT, "-mat_type %s: %s", type,
+             error ? "this PETSc has no such type; aijcusparse needs one built with CUDA"
+                   : "give aij, or a kind of it such as aijcusparse");
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+static PetscErrorCode convert_as_told(Mat *matrix) {
+  char type[64] = MATAIJ;
+  MatNullSpace modes;
+  Mat converted;
+  PetscFunctionBeginUser;
+  PetscCall(PetscOptionsGetString(NULL, NULL, "-mat_type", type, sizeof type, NULL));
+  if (strcmp(type, MATAIJ) == 0) PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(check_type(comm_of(*matrix), type));
+  PetscCall(MatConvert(*matrix, type, MAT_INITIAL_MATRIX, &converted));
+  PetscCall(MatGetNearNullSpace(*matrix, &modes));
+  PetscCall(MatSetNearNullSpace(converted, modes));
+  PetscCall(MatDestroy(matrix));
+  *matrix = converted;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 PetscErrorCode problem_load_blocked(MPI_Comm comm, const char *name, PetscInt block_size,
                                     int further, Mat *matrix, FileContents *contents) {
   char path[PETSC_MAX_PATH_LEN];
@@ -16,7 +52,7 @@ PetscErrorCode problem_load_blocked(MPI_Comm comm, const char *name, PetscInt bl
     PetscCall(names_find_file(comm, name, CONTENT_MATRIX, path));
     PetscCall(distribute_matrix(comm, path, block_size, further, matrix, contents));
   }
-  PetscFunctionReturn(PETSC_SUCCESS);
+  PetscFunctionReturn(convert_as_told(matrix));
 }
 
 PetscErrorCode problem_load_matrix(MPI_Comm comm, const char *name, Mat *matrix) {

@@ -7,8 +7,8 @@
 #include "problems/formats/contents.h"
 
 /* `name` is a file, a name on RPCG_MATRIX_PATH, or a generated problem such as poisson3d:48.
-   The matrix is the caller's: AIJ, with PETSc's default distribution of rows. Refuses one that is
-   not symmetric or whose diagonal is not positive. */
+   The matrix is the caller's: AIJ or the kind of it that -mat_type names, with PETSc's default
+   distribution of rows. Refuses one that is not symmetric or whose diagonal is not positive. */
 PetscErrorCode problem_load_matrix(MPI_Comm comm, const char *name, Mat *matrix);
 /* The same for any square matrix, with the further arguments of distribute_matrix(). A generated
  * problem has its own block size, and nothing in `contents`. */

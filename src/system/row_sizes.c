@@ -1,9 +1,5 @@
 #include "system/row_sizes.h"
 
-#include "kernels/memory.h"
-#include "model/magnitudes.h"
-#include "operator/matrix_sizes.h"
-
 /* A sum of like terms errs in one direction, so its error goes with their number. The thresholds
    have room for this many. */
 #define USUAL_ROW 128.0
@@ -27,13 +23,14 @@ static PetscErrorCode usual_size(const System *system, const double *w, double *
 }
 
 /* The terms of wᵢ may cancel by chance, so no row counts as lighter than the usual one. */
-static PetscErrorCode estimate(const System *system, Vec signature, double *sums) {
-  Entries e = ENTRIES(system->backend.ops, "r", signature);
+static PetscErrorCode estimate(const System *system, Vec signature, Vec result) {
+  Entries e = ENTRIES(system->backend.ops, "rw", signature, result);
   double least = 0;
 
   PetscFunctionBegin;
   PetscCall(entries_open(&e));
   const double *w = e.of[0];
+  double *sums = e.of[1];
   PetscCall(usual_size(system, w, &least));
   for (size_t i = 0; i < system->n; i++) sums[i] = isfinite(w[i]) ? fmax(fabs(w[i]), least) : least;
   PetscFunctionReturn(entries_close(&e));
@@ -44,27 +41,13 @@ PetscErrorCode row_sizes_take(System *system, Vec w, Vec work) {
   const Operator *A = system->matrix;
   RowSizes *rows = &system->rows;
   Magnitudes magnitudes = {{0}};
-  PetscInt length;
-  Rough largest = 0;
-  Backend *backend = &system->backend;
-  Entries room = ENTRIES(backend->ops, "w", work);
+  double most[COUNT] = {0};
+  PetscInt length = 0;
 
   PetscFunctionBegin;
-  if (!rows->sums) PetscCall(memory_allocate(system->n * sizeof(Rough), &rows->sums));
-  PetscCall(entries_open(&room));
-  double *sums = room.of[0];
-  PetscCall(A->ops->row_sums ? A->ops->row_sums(A, sums) : estimate(system, w, sums));
-  for (size_t i = 0; i < system->n; i++) {
-    rows->sums[i] = (Rough)((bits_of(sums[i]) + (UINT64_C(1) << 47)) >> 48); /* to the nearest */
-    largest = PetscMax(largest, rows->sums[i]);
-    magnitudes_add(&magnitudes, sums[i]);
-  }
-  PetscCall(entries_close(&room));
-  backend->row_sums = rows->sums;
-  if (backend->ops->take_row_sums) PetscCall(backend->ops->take_row_sums(backend));
-
-  PetscCall(matrix_longest_row(system->source.A, &length));
-  double most[COUNT] = {[LARGEST] = rough_value(largest), [LENGTH] = (double)length};
+  PetscCall(A->ops->row_sums ? A->ops->row_sums(A, work, &length) : estimate(system, w, work));
+  PetscCall(PASS(&system->backend, take_row_sums, work, &magnitudes, &most[LARGEST]));
+  most[LENGTH] = (double)length;
   PetscCall(system_reduce(system, MPI_MAX, most, COUNT));
   PetscCall(system_find_gap(system, &magnitudes, &rows->some_are_heavy));
   rows->largest = most[LARGEST];

@@ -1,7 +1,7 @@
 #include "system/system.h"
 
+#include "backend/choice.h"
 #include "backend/vote.h"
-#include "kernels/memory.h"
 #include "operator/projected.h"
 #include "system/formats.h"
 
@@ -12,7 +12,7 @@ enum { ITERATIONS_TO_REPAY_PACKING = 20 };
  */
 static PetscErrorCode choose_path(System *system, SystemRequest request) {
   PetscFunctionBegin;
-  const bool possible = system->backend.ops == &backend_host && !system->source.transposed;
+  const bool possible = system->backend.ops->region && !system->source.transposed;
   const bool repays = !HAS_TYPE(system->source.pc, PCLU, PCCHOLESKY) &&
                       request.max_iterations >= ITERATIONS_TO_REPAY_PACKING;
   system->source.insist = request.path == RPCG_PATH_TUNED;
@@ -35,7 +35,7 @@ PetscErrorCode system_attach(System *system, const Source *source, SystemRequest
   system->n = (size_t)n;
   PetscCall(VecGetSize(system->b, &system->rows_in_all));
   PetscCall(VecGetOwnershipRange(system->b, &system->first_row, NULL));
-  PetscCall(backend_attach(&system->backend, system->b));
+  PetscCall(backend_choose(&system->backend, system->b, request.path != RPCG_PATH_GENERAL));
   system->source.backend = &system->backend;
   PetscCall(choose_path(system, request));
   PetscFunctionReturn(PETSC_SUCCESS);
@@ -47,23 +47,13 @@ PetscErrorCode system_reset(System *system) {
   PetscCall(operator_destroy(&system->copy));
   PetscCall(operator_destroy(&system->preconditioner));
   PetscCall(backend_reset(&system->backend));
-  memory_free(system->rows.sums);
   *system = (System){0};
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-PetscErrorCode system_make_matrix(System *system) {
-  const char *unused;
-
-  PetscFunctionBegin;
-  PetscCall(operator_destroy(&system->matrix));
-  PetscCall(formats_make(ROLE_MATRIX, &system->source, &system->matrix, &unused));
-  PetscFunctionReturn(PETSC_SUCCESS);
-}
-
-/* Refills a copy that there is, if it can, and else makes one. */
-static PetscErrorCode renew_copy(const System *system, Role role, Operator **copy,
-                                 const char **refusal) {
+/* Refills an operator that there is, if it can, and else makes one. */
+static PetscErrorCode renew(const System *system, Role role, Operator **copy,
+                            const char **refusal) {
   bool refilled = false;
 
   PetscFunctionBegin;
@@ -74,12 +64,17 @@ static PetscErrorCode renew_copy(const System *system, Role role, Operator **cop
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+PetscErrorCode system_make_matrix(System *system) {
+  const char *unused;
+  return renew(system, ROLE_MATRIX, &system->matrix, &unused);
+}
+
 PetscErrorCode system_make_copy(System *system, bool same_pattern) {
   const char *unused;
 
   PetscFunctionBegin;
   if (!same_pattern || !system->tuned) PetscCall(operator_destroy(&system->copy));
-  if (system->tuned) PetscCall(renew_copy(system, ROLE_MATRIX_COPY, &system->copy, &unused));
+  if (system->tuned) PetscCall(renew(system, ROLE_MATRIX_COPY, &system->copy, &unused));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
@@ -100,7 +95,7 @@ PetscErrorCode system_make_preconditioner(System *system, Renewal renewal) {
   if (tries) system->refusal = NULL;
   PetscCall(operator_destroy(&system->preconditioner));
   if (system->tuned && tries && (!copy || renewal == RENEW_VALUES))
-    PetscCall(renew_copy(system, ROLE_PRECONDITIONER_COPY, &copy, &system->refusal));
+    PetscCall(renew(system, ROLE_PRECONDITIONER_COPY, &copy, &system->refusal));
   system->preconditioner = system->preconditioner_copy = copy;
   if (!copy)
     PetscCall(formats_make(ROLE_PRECONDITIONER, &system->source, &system->preconditioner, &unused));
@@ -112,16 +107,17 @@ PetscErrorCode system_list_regions(const System *system, Part part, Regions *reg
   const Operator *const operators[PARTS] = {[PART_MATRIX] = system->matrix,
                                             [PART_PRECONDITIONER] = system->preconditioner,
                                             [PART_DERIVED] = system->copy};
+  const Backend *backend = &system->backend;
   Region b;
 
   PetscFunctionBegin;
-  if (part == PART_RHS && system->backend.ops->region) {
-    PetscCall(system->backend.ops->region(system->b, "b", &b));
-    regions_add(regions, b.name, b.content, b.address, b.bytes);
+  if (part == PART_RHS && backend->ops->region) {
+    PetscCall(backend->ops->region(system->b, "b", &b));
+    regions_append(regions, b);
   }
-  if (part == PART_DERIVED && system->rows.sums)
-    regions_add(regions, "the row sums of A", CONTENT_FLOATS, system->rows.sums,
-                system->n * sizeof(Rough));
+  if (part == PART_DERIVED && backend->row_sums)
+    regions_append(regions, (Region){backend->row_sums, row_sums_bytes(backend),
+                                     "the row sums of A", CONTENT_FLOATS, backend->ops->remote});
   PetscCall(operator_list_regions(operators[part], regions));
   PetscFunctionReturn(PETSC_SUCCESS);
 }

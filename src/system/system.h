@@ -21,8 +21,7 @@ typedef enum { PART_MATRIX, PART_RHS, PART_PRECONDITIONER, PART_DERIVED, PARTS }
 
 /* See row_sizes.h. */
 typedef struct {
-  Rough *sums;         /* Σⱼ|aᵢⱼ|, or NULL if they are not wanted */
-  double largest;      /* of them, on any rank */
+  double largest;      /* of the sums Σⱼ|aᵢⱼ| on any rank, which the back end keeps */
   double rounding;     /* how many times more than usual a product rounds; at least 1 */
   bool some_are_heavy; /* sorted by size they jump, as where a penalty imposes boundary values */
 } RowSizes;
@@ -56,6 +55,7 @@ typedef struct {
 PetscErrorCode system_attach(System *system, const Source *source, SystemRequest request);
 PetscErrorCode system_reset(System *system);
 
+/* Makes `matrix`, unless it can follow its source. */
 PetscErrorCode system_make_matrix(System *system);
 /* Makes `copy`, which is refilled if A has the `same_pattern` as it had. */
 PetscErrorCode system_make_copy(System *system, bool same_pattern);

@@ -7,15 +7,16 @@
 
 #include <cmocka.h>
 
-#include "backend/backend.h"
+#include "backend/choice.h"
 #include "backend/fixed.h"
 #include "backend/sealed.h"
+#include "device/chosen.h"
 
 #define OK(call) assert_int_equal((call), 0)
 #define TEST(name) static void name(void **state)
 
-typedef enum { PLAIN, NESTED, SEALED, KINDS } Kind;
-enum { X, B, R, P, Q, W, VECTORS, MOST_ROWS = 3 * PIECE + 5 };
+typedef enum { PLAIN, NESTED, SEALED, ON_DEVICE, KINDS } Kind;
+enum { X, B, R, P, Q, W, VECTORS, MOST_ROWS = 7 * PIECE + 5 };
 
 typedef struct {
   Kind kind;
@@ -23,14 +24,16 @@ typedef struct {
   Backend backend;
   Vec v[VECTORS];
   double of[VECTORS][MOST_ROWS], u[MOST_ROWS];
-  Rough row_sums[MOST_ROWS];
+  Magnitudes magnitudes;
+  double largest_sum;
 } Case;
 
 static Vec create(Kind kind, size_t n) {
   const PetscInt first = kind == NESTED ? (PetscInt)n / 3 : (PetscInt)n;
   Vec parts[2], vector;
   OK(VecCreateMPI(PETSC_COMM_WORLD, first, PETSC_DETERMINE, &parts[0]));
-  if (kind == PLAIN) return parts[0];
+  if (kind == ON_DEVICE) OK(VecSetType(parts[0], chosen_vector_type()));
+  if (kind == PLAIN || kind == ON_DEVICE) return parts[0];
   if (kind == SEALED) {
     OK(sealed_create(parts[0], &vector));
     return vector;
@@ -57,12 +60,16 @@ static int set_up(void **state) {
     for (size_t i = 0; i < c->n; i++) c->of[k][i] = sin((double)((k + 2) * (i + 1) + k));
     move(c, c->v[k], c->of[k], true);
   }
-  OK(backend_attach(&c->backend, c->v[X]));
-  assert_ptr_equal(c->backend.ops, c->kind == PLAIN ? &backend_host : &backend_any);
+  OK(backend_choose(&c->backend, c->v[X], true));
+  assert_ptr_equal(c->backend.ops, c->kind == PLAIN       ? &backend_host
+                                   : c->kind == ON_DEVICE ? &backend_device
+                                                          : &backend_any);
+  for (size_t i = 0; i < c->n; i++) c->u[i] = (double)(1 + i % 5);
+  move(c, c->v[W], c->u, true);
+  OK(PASS(&c->backend, take_row_sums, c->v[W], &c->magnitudes, &c->largest_sum));
+  move(c, c->v[W], c->of[W], true);
   fixed_fill(c->backend.rank, c->n, c->u);
-  for (size_t i = 0; i < c->n; i++) c->row_sums[i] = (Rough)(bits_of((double)(1 + i % 5)) >> 48);
-  c->backend.row_sums = c->row_sums;
-  return c->backend.ops->take_row_sums ? c->backend.ops->take_row_sums(&c->backend) : 0;
+  return 0;
 }
 
 static int tear_down(void **state) {
@@ -157,6 +164,51 @@ TEST(updates_are_those_of_an_iteration) {
   for (int k = 0; k < VECTORS; k++) assert_entries(c, c->v[k], c->of[k]);
 }
 
+TEST(a_diagonal_is_fused_into_them_without_a_change_of_bits) {
+  Case *c = *state;
+  const Backend *on = &c->backend;
+  double fused[STEP_SUMS], apart[STEP_SUMS], square;
+  Digest digests[2] = {{0}};
+  if (!on->ops->scaled_residual) return;
+  for (int fuses = 0; fuses < 2; fuses++) {
+    for (int k = 0; k < VECTORS; k++) move(c, c->v[k], c->of[k], true);
+    if (fuses) {
+      OK(PASS(on, scaled_residual, 0.3, c->v[Q], c->v[W], c->v[R], fused));
+      OK(PASS(on, scaled_direction, 0.3, 0.7, c->v[W], c->v[R], c->v[X], c->v[P]));
+    } else {
+      OK(PASS(on, update_residual, 0.3, c->v[Q], c->v[R]) ||
+         VecPointwiseMult(c->v[B], c->v[W], c->v[R]));
+      OK(PASS(on, step_sums, c->v[R], c->v[B], c->v[Q], apart));
+      OK(PASS(on, update_direction, 0.3, 0.7, c->v[B], c->v[X], c->v[P]));
+    }
+    for (int k = 0; k < VECTORS; k++)
+      if (k != B) OK(PASS(on, digest, c->v[k], &digests[fuses]));
+  }
+  assert_memory_equal(fused, apart, sizeof fused);
+  assert_true(digest_equal(digests[0], digests[1]));
+  OK(PASS(on, scaled_square, c->v[W], c->v[R], &square));
+  assert_near(square, apart[SUM_ZZ]);
+}
+
+TEST(rows_are_weighed_and_compared_by_their_sums) {
+  Case *c = *state;
+  double found[WEIGHED_SUMS], expected[WEIGHED_SUMS] = {0}, count, differences = 0;
+  assert_true(c->largest_sum == (c->n ? 5 : 0));
+  for (int binade = 0; binade < BINADES; binade++)
+    assert_int_equal(c->magnitudes.seen[binade], c->n && binade >= 1023 && binade <= 1025);
+  for (size_t i = 0; i < c->n; i++) {
+    const double s = (double)(1 + i % 5), b = c->of[B][i], q = c->of[Q][i];
+    const double terms[] = {q, q - c->of[R][i], b, s * fabs(c->of[X][i]) + fabs(b)};
+    for (int k = 0; k < WEIGHED_SUMS; k++)
+      expected[k] += PetscSqr(terms[k % WEIGHED] / (k < WEIGHED ? 1 : s));
+    differences += fabs(q - b) > 0.2 * (s + fabs(b));
+  }
+  OK(PASS(&c->backend, weigh, c->v[Q], c->v[R], c->v[B], c->v[X], found));
+  for (int k = 0; k < WEIGHED_SUMS; k++) assert_near(found[k], expected[k]);
+  OK(PASS(&c->backend, count_differences, c->v[B], c->v[Q], 0.2, &count));
+  assert_true(count == differences);
+}
+
 TEST(balances_use_the_fixed_vector) {
   Case *c = *state;
   double balance;
@@ -229,17 +281,21 @@ TEST(a_digest_repeats_and_shows_a_change) {
 int main(int argc, char **argv) {
   static Case c;
 #define ON_CASE(test) cmocka_unit_test_prestate_setup_teardown(test, set_up, tear_down, &c)
-  const struct CMUnitTest tests[] = {ON_CASE(entries_are_read_and_written_in_the_vectors_order),
-                                     ON_CASE(a_checkpoints_vector_takes_a_copy_and_gives_it_back),
-                                     ON_CASE(sums_are_this_ranks_parts),
-                                     ON_CASE(updates_are_those_of_an_iteration),
-                                     ON_CASE(balances_use_the_fixed_vector),
-                                     ON_CASE(the_gap_comes_with_the_detectors_sums),
-                                     ON_CASE(the_residual_comes_with_its_balance),
-                                     ON_CASE(a_digest_repeats_and_shows_a_change)};
+  const struct CMUnitTest tests[] = {
+      ON_CASE(entries_are_read_and_written_in_the_vectors_order),
+      ON_CASE(a_checkpoints_vector_takes_a_copy_and_gives_it_back),
+      ON_CASE(sums_are_this_ranks_parts),
+      ON_CASE(updates_are_those_of_an_iteration),
+      ON_CASE(a_diagonal_is_fused_into_them_without_a_change_of_bits),
+      ON_CASE(rows_are_weighed_and_compared_by_their_sums),
+      ON_CASE(balances_use_the_fixed_vector),
+      ON_CASE(the_gap_comes_with_the_detectors_sums),
+      ON_CASE(the_residual_comes_with_its_balance),
+      ON_CASE(a_digest_repeats_and_shows_a_change)};
   int rank, failed = 0;
   setenv("CMOCKA_TEST_ABORT", "1", 1); /* or the other ranks would wait for a failed one */
   PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
+  PetscCall(simulated_register());
   PetscCallMPI(MPI_Comm_rank(PETSC_COMM_WORLD, &rank));
   for (Kind kind = 0; kind < KINDS; kind++) {
     for (int large = 0; large < 2; large++) {

@@ -150,7 +150,10 @@ static void release(Guarded *g) {
 
 static MatrixChange classify(Guarded *g) {
   MatrixChange change;
-  OK(matrix_classify_change(g->A, &g->guard, &change));
+  Operator *of_A;
+  OK(petsc_matrix_create(&(Source){.A = g->A}, &of_A, NULL));
+  OK(matrix_classify_change(g->A, of_A, &g->guard, &change));
+  OK(operator_destroy(&of_A));
   return change;
 }
 

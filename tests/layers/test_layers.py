@@ -64,11 +64,11 @@ class Layers(unittest.TestCase):
     def test_only_solve_sees_inside_a_solve(self):
         self.assertEqual(layers_that_mention("solve/steps.h", LAYERS), {"solve"})
 
-    def test_only_the_hosts_back_end_and_its_operators_take_a_vectors_array(self):
+    def test_only_the_fused_back_ends_and_their_operators_take_a_vectors_array(self):
         fast = ("kernels", "packed", "factor", "multigrid")
         others = sources(*(layer for layer in LIBRARY if layer not in fast))
         takers = {source.name for source in others if "VecGetArray" in source.read_text()}
-        self.assertEqual(takers, {"host.c"})
+        self.assertEqual(takers, {"host.c", "cuda.c"})
 
     def test_each_part_of_a_solve_is_changed_only_by_its_owner(self):
         steps = (ROOT / "src/solve/steps.h").read_text()

@@ -137,6 +137,7 @@ const Command solve_command = {
         "PETSc's options work, among them:\n"
         "  -ksp_rtol R [1e-8]   -ksp_max_it N   -pc_type jacobi|icc|bjacobi|gamg|none [jacobi]\n"
         "  -ksp_monitor   -ksp_view   -log_view   -options_file FILE   -ksp_type cg (unprotected)\n"
+        "  -mat_type aijcusparse (on a GPU)\n"
         "\n"
         "The main ones of the solver, each after -ksp_rpcg_:\n"
         "  mode auto|immediate|partial|replicate|none   protection [auto]\n"

@@ -7,7 +7,8 @@ PetscErrorCode local_rows_create(Mat matrix, LocalRows *local) {
   *local = (LocalRows){0};
   PetscCall(MatGetLocalSize(matrix, &local->rows, NULL));
   PetscCall(MatGetLayouts(matrix, NULL, &local->layout));
-  const bool distributed = HAS_TYPE(matrix, MATMPIAIJ);
+  PetscBool distributed;
+  PetscCall(PetscObjectBaseTypeCompare((PetscObject)matrix, MATMPIAIJ, &distributed));
   if (distributed) PetscCall(MatMPIAIJGetSeqAIJ(matrix, &blocks[0], &blocks[1], &local->ghosts));
   if (distributed) PetscCall(MatGetSize(blocks[1], NULL, &ghosts));
   local->columns = local->rows + ghosts;
