@@ -138,6 +138,20 @@ PetscErrorCode audit_derive(Audit *audit, bool same_pattern) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static PetscErrorCode note_variation(Audit *audit) {
+  const System *system = audit->system;
+  bool factor = false, cycle = false;
+
+  PetscFunctionBegin;
+  PetscCall(pc_has_parallel_factor(system->source.pc, &factor));
+  if (system->preconditioner->ops->opaque)
+    PetscCall(pc_has_device_cycle(system->source.pc, &cycle));
+  double varies = factor || cycle;
+  PetscCall(system_reduce(system, MPI_MAX, &varies, 1));
+  audit->signatures[PART_PRECONDITIONER].varies = varies > 0;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
 /* A diagonal is cheaper to audit than to check, so it has a signature only if the norm needs it. */
 PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal) {
   const AuditRequest *request = &audit->request;
@@ -153,7 +167,7 @@ PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal) {
   }
   PetscCall(system_make_preconditioner(system, renewal));
   audit->generation++;
-  if (!request->active) PetscFunctionReturn(PETSC_SUCCESS);
+  if (!request->active) PetscFunctionReturn(note_variation(audit));
   Signature *signature = &audit->signatures[PART_PRECONDITIONER];
   Operator *preconditioner = system->preconditioner;
   /* PETSc sets up some of its parts only when they are first applied. */
@@ -163,12 +177,7 @@ PetscErrorCode audit_make_preconditioner(Audit *audit, Renewal renewal) {
   else
     PetscCall(signature_destroy(signature));
   if (preconditioner->ops->opaque) PetscCall(audit_guard(audit, PART_PRECONDITIONER));
-  if (!signature->w) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(pc_has_parallel_factor(system->source.pc, &signature->varies));
-  double varies = signature->varies;
-  PetscCall(system_reduce(system, MPI_MAX, &varies, 1));
-  signature->varies = varies > 0;
-  PetscFunctionReturn(PETSC_SUCCESS);
+  PetscFunctionReturn(signature->w ? note_variation(audit) : PETSC_SUCCESS);
 }
 
 /* Whether this solve has used the preconditioner that the signature stands for. */
@@ -201,6 +210,8 @@ static PetscErrorCode mend_regions(Audit *audit, int scope, double damage[PARTS]
     damage[part] = may ? guard_mend(&audit->guards[part], &name) : DAMAGE_NONE;
     if (name) PetscCall(PetscInfo(NULL, "rpcg found damage to %s\n", name));
   }
+  if (damage[PART_RHS] != DAMAGE_NONE)
+    backend_region_written(audit->system->backend.ops, audit->system->b);
   if (scope & AUDIT_RHS) PetscCall(check_loose_rhs(audit, &damage[PART_RHS]));
   PetscCall(system_reduce(audit->system, MPI_MAX, damage, PARTS));
 

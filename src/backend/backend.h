@@ -64,6 +64,8 @@ typedef struct {
   /* Where the entries stay, for guards, and for repairs that must not raise the PETSc state. NULL
      if they are out of reach. Only a back end that has it can have fast operators. */
   PetscErrorCode (*region)(Vec vector, const char *name, Region *region);
+  /* After a write to that region, which PETSc may have a second copy of. May be NULL. */
+  void (*region_written)(Vec vector);
 
   PetscErrorCode (*dot)(const Backend *self, Vec a, Vec b, double *dot);
   /* rᵀz, rᵀr and zᵀz */
@@ -140,6 +142,10 @@ PetscErrorCode backend_reset(Backend *backend);
 /* As in kernels/memory.h, but in the back end's memory. */
 PetscErrorCode backend_allocate(const BackendOps *ops, size_t bytes, void *result);
 void backend_free(const BackendOps *ops, void *array);
+
+static inline void backend_region_written(const BackendOps *ops, Vec vector) {
+  if (ops->region_written) ops->region_written(vector);
+}
 
 /* They are padded to a whole number of floats. */
 static inline size_t row_sums_bytes(const Backend *backend) {

@@ -80,6 +80,10 @@ static PetscErrorCode region(Vec vector, const char *name, Region *result) {
   PetscFunctionReturn(bytes_of(vector, &result->bytes));
 }
 
+static void region_written(Vec vector) {
+  if (device_holds(vector)) device_driver()->discard_host_copy(vector);
+}
+
 /* PETSc then knows that only the device has its entries, and has cached no norm of them. */
 static PetscErrorCode create(Vec model, Vec *vector) {
   double *values = NULL;
@@ -280,6 +284,7 @@ const BackendOps backend_device = {.name = "rpcg's kernels on a device",
                                    .create = create,
                                    .destroy = VecDestroy,
                                    .region = region,
+                                   .region_written = region_written,
                                    .dot = dot,
                                    .sums = three_sums,
                                    .step_sums = step_sums,

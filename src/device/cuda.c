@@ -10,6 +10,7 @@ const Driver *cuda_driver_for(PETSC_UNUSED PetscObject object) {
 #else
 
 #include <cuda_runtime_api.h>
+#include <petsc/private/vecimpl.h>
 #include <petscdevice.h>
 
 /* In cuda_kernels.cu. */
@@ -111,6 +112,10 @@ static PetscErrorCode close_array(Vec vector, Access access, double **values) {
                                 : VecRestoreArrayAndMemType(vector, values);
 }
 
+static void discard_host_copy(Vec vector) {
+  if (vector->offloadmask == PETSC_OFFLOAD_BOTH) vector->offloadmask = PETSC_OFFLOAD_GPU;
+}
+
 static PetscErrorCode arrays(Mat block, Rows *rows) {
   PetscMemType type;
 
@@ -144,6 +149,7 @@ const Driver *cuda_driver_for(PetscObject object) {
                                 .collect = collect,
                                 .open = open_array,
                                 .close = close_array,
+                                .discard_host_copy = discard_host_copy,
                                 .arrays = arrays};
   return holds(object) ? &driver : NULL;
 }

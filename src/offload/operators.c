@@ -1,4 +1,6 @@
 /* A on a device, from the caller's arrays and from a copy. Both products also give pᵀq. */
+#include <float.h>
+
 #include "offload/matrix.h"
 #include "operator/kinds.h"
 
@@ -66,7 +68,7 @@ static PetscErrorCode try_product(Operator *self, const Source *source, bool *ag
   PetscCall(MatMult(source->A, v[IN], v[THEIRS]));
   PetscCall(VecAXPY(v[OURS], -1, v[THEIRS]));
   PetscCall(row_sums(self, v[IN], &longest));
-  PetscCall(VecShift(v[IN], PETSC_REAL_MIN));
+  PetscCall(VecShift(v[IN], DBL_MIN));
   PetscCall(VecPointwiseDivide(v[THEIRS], v[OURS], v[IN]));
   PetscCall(PASS(backend, largest, v[THEIRS], &largest));
   PetscCall(PASS(backend, dot, v[THEIRS], v[THEIRS], &square));

@@ -31,6 +31,7 @@ static PetscErrorCode exchange(const Operator *self, Vec vector, double **array)
   PetscCall(PetscMalloc(region.bytes, &old));
   PetscCall(remote_copy(region.remote, old, region.address, region.bytes));
   PetscCall(remote_copy(region.remote, region.address, *array, region.bytes));
+  backend_region_written(self->backend->ops, vector);
   PetscCall(PetscFree(*array));
   *array = old;
   PetscFunctionReturn(PETSC_SUCCESS);

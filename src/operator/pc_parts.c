@@ -76,6 +76,22 @@ PetscErrorCode pc_has_parallel_factor(PC pc, bool *has) {
   return pc_walk(pc, note_parallel_factor, has);
 }
 
+static PetscErrorCode note_device_cycle(const PcPart *part, void *has) {
+  VecType type = VECSTANDARD;
+
+  PetscFunctionBegin;
+  if (part->pc->pmat && HAS_TYPE(part->pc, PCMG, PCGAMG, PCHYPRE))
+    PetscCall(MatGetVecType(part->pc->pmat, &type));
+  *(bool *)has |=
+      strcmp(type, VECSTANDARD) != 0 && strcmp(type, VECSEQ) != 0 && strcmp(type, VECMPI) != 0;
+  PetscFunctionReturn(PETSC_SUCCESS);
+}
+
+PetscErrorCode pc_has_device_cycle(PC pc, bool *has) {
+  *has = false;
+  return pc_walk(pc, note_device_cycle, has);
+}
+
 typedef struct {
   Regions *regions;
   Digest *states;

@@ -22,6 +22,9 @@ PetscErrorCode pc_is_watched(PC pc, bool *watched);
 /* Whether a part is a factor on several ranks. Packages such as MUMPS add up its terms in the order
    in which their messages arrive, so its bits do not repeat. */
 PetscErrorCode pc_has_parallel_factor(PC pc, bool *has);
+/* Whether a part is a multigrid cycle on a device. Its restrictions add up their terms in any order
+   too, so only a copy of it repeats its bits. */
+PetscErrorCode pc_has_device_cycle(PC pc, bool *has);
 
 /* Appends the arrays of its matrices, but for A's and those of pending parts, and extends a digest
    by PETSc's states of those matrices. */

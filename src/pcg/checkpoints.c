@@ -43,6 +43,11 @@ static PetscErrorCode add_slot(Checkpoints *checkpoints, Vec model) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+static void note_written(const Checkpoints *checkpoints, const Snapshot *snapshot) {
+  for (size_t i = 0; i < checkpoints->vectors; i++)
+    backend_region_written(checkpoints->maker, snapshot->vectors[i]);
+}
+
 static PetscErrorCode digest_unguarded(const Checkpoints *checkpoints, const Vec vectors[],
                                        Digest *digest) {
   PetscFunctionBegin;
@@ -81,6 +86,7 @@ PetscErrorCode checkpoints_save(Checkpoints *checkpoints, int slot, const Pcg *p
   regions_add(&regions, name, CONTENT_DOUBLES, snapshot->header + 1, checkpoints->attachment_bytes);
   PetscCheck(guard_take(&snapshot->guard, &regions, sources, false), PETSC_COMM_SELF, PETSC_ERR_MEM,
              "no memory for the guard of a checkpoint");
+  note_written(checkpoints, snapshot);
   PetscCall(digest_unguarded(checkpoints, snapshot->vectors, &snapshot->digest));
   PetscFunctionReturn(PETSC_SUCCESS);
 }
@@ -93,6 +99,7 @@ PetscErrorCode checkpoints_mend(Checkpoints *checkpoints, int slot, const System
   Digest now;
 
   PetscFunctionBegin;
+  if (gravest != DAMAGE_NONE) note_written(checkpoints, snapshot);
   PetscCall(digest_unguarded(checkpoints, snapshot->vectors, &now));
   if (!digest_equal(now, snapshot->digest)) gravest = DAMAGE_LASTING;
   PetscCall(system_reduce(system, MPI_MAX, &gravest, 1));

@@ -187,7 +187,8 @@ PetscErrorCode solve_bits_repeat(Solve *solve, bool *repeat) {
   const Pcg *pcg = &solve->pcg;
 
   PetscFunctionBegin;
-  *repeat = true;
+  /* On a device, a product with a transpose adds up its terms in any order. */
+  *repeat = !(solve->caller->transposed && solve->system->backend.ops->remote);
   for (Part part = 0; part <= PART_PRECONDITIONER && *repeat; part += PART_PRECONDITIONER) {
     Operator *B = audit_operator(audit, part);
     const Signature *signature = &audit->signatures[part];

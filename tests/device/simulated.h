@@ -45,6 +45,7 @@ PetscErrorCode simulated_collect(size_t count, const double **parts);
 PetscErrorCode simulated_register_vectors(void);
 PetscErrorCode simulated_open(Vec vector, Access access, double **values);
 PetscErrorCode simulated_close(Vec vector, Access access, double **values);
+void simulated_discard_host_copy(Vec vector);
 PetscErrorCode simulated_name_driver(void *object);
 /* How many of PETSc's operations are under way that it would run on a GPU. They move no traffic. */
 extern int simulated_depth;

@@ -83,6 +83,7 @@ const Driver simulated_driver = {.vector_type = "simulated",
                                  .collect = simulated_collect,
                                  .open = simulated_open,
                                  .close = simulated_close,
+                                 .discard_host_copy = simulated_discard_host_copy,
                                  .arrays = arrays};
 
 /* ---- The type ---- */

@@ -7,11 +7,11 @@
 
 int simulated_depth;
 
-/* It follows the table of operations, since each vector has its own. */
 typedef struct {
   struct _VecOps plain;
   double *device;
   bool host_is_stale, device_is_stale;
+  PetscObjectState state_as_part; /* when it was taken from another */
 } Mirrored;
 
 static Mirrored *mirrored(Vec vector) {
@@ -47,6 +47,11 @@ PetscErrorCode simulated_open(Vec vector, Access access, double **values) {
 PetscErrorCode simulated_close(Vec vector, Access access, double **values) {
   *values = NULL;
   return access == ACCESS_READ ? PETSC_SUCCESS : PetscObjectStateIncrease((PetscObject)vector);
+}
+
+void simulated_discard_host_copy(Vec vector) {
+  Mirrored *m = mirrored(vector);
+  m->host_is_stale = !m->device_is_stale;
 }
 
 static PetscErrorCode get_array(Vec vector, double **values) {
@@ -132,6 +137,28 @@ static PetscErrorCode duplicate(Vec vector, Vec *copy) {
   PetscFunctionReturn(VecSetType(*copy, "simulated"));
 }
 
+/* PETSc's own would write through an array that it has taken to read. */
+static PetscErrorCode get_part(Vec vector, IS rows, Vec *part) {
+  PetscInt count, size;
+
+  PetscFunctionBeginUser;
+  PetscCall(ISGetLocalSize(rows, &count));
+  PetscCall(ISGetBlockSize(rows, &size));
+  PetscCall(VecCreate(comm_of(vector), part));
+  PetscCall(VecSetSizes(*part, count, PETSC_DETERMINE));
+  PetscCall(VecSetBlockSize(*part, size));
+  PetscCall(VecSetType(*part, "simulated"));
+  PetscCall(VecISCopy(vector, rows, SCATTER_REVERSE, *part));
+  PetscFunctionReturn(PetscObjectStateGet((PetscObject)*part, &mirrored(*part)->state_as_part));
+}
+
+static PetscErrorCode restore_part(Vec vector, IS rows, Vec *part) {
+  PetscFunctionBeginUser;
+  if (((PetscObject)*part)->state != mirrored(*part)->state_as_part)
+    PetscCall(VecISCopy(vector, rows, SCATTER_FORWARD, *part));
+  PetscFunctionReturn(VecDestroy(part));
+}
+
 static PetscErrorCode duplicate_several(Vec vector, PetscInt count, Vec **copies) {
   PetscFunctionBeginUser;
   PetscCall(PetscMalloc1(count, copies));
@@ -164,6 +191,7 @@ static PetscErrorCode create(Vec vector) {
   Mirrored *m;
 
   PetscFunctionBeginUser;
+  PetscCall(PetscObjectChangeTypeName((PetscObject)vector, NULL)); /* of one that had a type */
   PetscCall(VecSetType(vector, parallel ? VECMPI : VECSEQ));
   PetscCall(
       PetscObjectChangeTypeName((PetscObject)vector, parallel ? "mpisimulated" : "seqsimulated"));
@@ -185,6 +213,8 @@ static PetscErrorCode create(Vec vector) {
   ops->shift = shift;
   ops->placearray = place_array;
   ops->resetarray = reset_array;
+  ops->getsubvector = get_part;
+  ops->restoresubvector = restore_part;
   ops->duplicate = duplicate;
   ops->duplicatevecs = duplicate_several;
   ops->destroy = destroy;

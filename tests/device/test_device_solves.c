@@ -185,7 +185,37 @@ TEST(a_restart_file_goes_from_the_host_to_the_device_and_back) {
   if (first_rank_is_here(PETSC_COMM_WORLD)) OK(unlink(path));
 }
 
-RUN_DEVICE_TESTS(cmocka_unit_test(every_preconditioner_takes_the_iterations_of_cg),
+static PetscErrorCode fail_at_30(PETSC_UNUSED KSP ksp, PetscInt iteration,
+                                 PETSC_UNUSED PetscReal norm, PETSC_UNUSED void *context) {
+  return iteration == 30 ? PETSC_ERR_USER : PETSC_SUCCESS;
+}
+
+/* Kernels write checkpoints, of which PETSc may have kept an earlier copy on the host. */
+TEST(each_saved_state_is_that_of_its_own_iteration) {
+  char path[] = "/tmp/rpcg-device-XXXXXX", options[256];
+  if (first_rank_is_here(PETSC_COMM_WORLD)) OK(close(mkstemp(path)));
+  OK(MPI_Bcast(path, sizeof path, MPI_CHAR, 0, PETSC_COMM_WORLD));
+  snprintf(options, sizeof options,
+           "-ksp_rpcg_restart_file %s -ksp_rpcg_restart_seconds 0 -ksp_rpcg_mode partial "
+           "-ksp_rpcg_segment 1",
+           path);
+  Fixture f = device_fixture(SIDE, options);
+  OK(KSPMonitorSet(f.ksp, fail_at_30, NULL, NULL) ||
+     PetscPushErrorHandler(PetscReturnErrorHandler, NULL));
+  assert_int_equal(KSPSolve(f.ksp, f.b, f.x), PETSC_ERR_USER);
+  OK(PetscPopErrorHandler());
+  fixture_destroy(&f);
+  const Solved rest =
+      solve_with("-ksp_rpcg_restart_file %s -ksp_rpcg_resume -ksp_rpcg_inject_at 15:x:0:60", path);
+  assert_right(rest);
+  assert_int_equal(rest.alarms + rest.restarts, 0);
+  assert_int_equal(rest.iterations, solve_with("-ksp_rpcg_mode none").iterations);
+  assert_int_equal(rest.faults, 0); /* since it began after that iteration */
+  if (first_rank_is_here(PETSC_COMM_WORLD)) OK(unlink(path));
+}
+
+RUN_DEVICE_TESTS(cmocka_unit_test(each_saved_state_is_that_of_its_own_iteration),
+                 cmocka_unit_test(every_preconditioner_takes_the_iterations_of_cg),
                  cmocka_unit_test(a_singular_system_is_solved_with_its_null_space),
                  cmocka_unit_test(a_later_solve_moves_only_halos_and_repeats_its_bits),
                  cmocka_unit_test(new_values_stay_on_the_device),

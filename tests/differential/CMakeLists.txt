@@ -1,6 +1,6 @@
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(test_differential ${sources})
-target_link_libraries(test_differential PRIVATE counted_time rpcg rpcg_petsc)
+target_link_libraries(test_differential PRIVATE counted_time rpcg rpcg_petsc simulated)
 
 # differential_test(NAME RANKS OPTION...)
 function(differential_test name ranks)
@@ -10,6 +10,7 @@ endfunction()
 
 differential_test(differential 1 -solves 5000)
 differential_test(differential 2 -solves 2500 -first_seed 1000)
+differential_test(differential_device 1 -solves 1000 -device)
 
 # 100,000 solves in all.
 differential_test(differential_healthy 1 -solves 46000 -first_seed 10000 -faults without)

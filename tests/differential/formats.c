@@ -114,7 +114,9 @@ PetscErrorCode format_create(const World *world, MatType type, Mat *matrix) {
   PetscCall(MatCreate(PETSC_COMM_WORLD, matrix));
   PetscCall(MatSetSizes(*matrix, world->local_rows, world->local_rows, system->rows, system->rows));
   PetscCall(MatSetBlockSize(*matrix, system->block));
-  PetscCall(MatSetType(*matrix, nest ? MATAIJ : type));
+  PetscCall(MatSetType(*matrix, world_is_on_device() && strcmp(type, MATAIJ) == 0 ? "aijsimulated"
+                                : nest                                            ? MATAIJ
+                                                                                  : type));
   PetscCall(format_fill(system, *matrix));
   if (nest) PetscCall(split_into_nest(system->block, matrix));
   PetscFunctionReturn(PETSC_SUCCESS);

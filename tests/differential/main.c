@@ -1,3 +1,4 @@
+#include "device/simulated.h"
 #include "mishaps.h"
 #include "sequence.h"
 
@@ -72,6 +73,7 @@ int main(int argc, char **argv) {
   (void)setvbuf(stdout, NULL, _IOLBF, 0);
   PetscCall(PetscInitialize(&argc, &argv, NULL, usage));
   PetscCall(RpcgInitializePackage());
+  PetscCall(simulated_register());
   PetscCall(read_options(&options));
   PetscCall(preconditioners_insert_options());
   PetscCall(mishaps_catch(options.verbose));

@@ -1,5 +1,11 @@
 #include "world.h"
 
+bool world_is_on_device(void) {
+  PetscBool given = PETSC_FALSE;
+  (void)PetscOptionsHasName(NULL, NULL, "-device", &given);
+  return given;
+}
+
 unsigned world_traits(const World *world) {
   const System *system = &world->system;
   const Format *format = world->format;
@@ -134,7 +140,7 @@ PetscErrorCode world_new_system(Draw *draw, World *world) {
   PetscCall(VecCreate(PETSC_COMM_WORLD, &world->b));
   PetscCall(VecSetSizes(world->b, world->local_rows, world->system.rows));
   PetscCall(VecSetBlockSize(world->b, world->system.block));
-  PetscCall(VecSetType(world->b, VECSTANDARD));
+  PetscCall(VecSetType(world->b, world_is_on_device() ? "simulated" : VECSTANDARD));
   Vec *others[] = {&world->x, &world->base, &world->work, &world->inner};
   for (size_t k = 0; k < PETSC_STATIC_ARRAY_LENGTH(others); k++)
     PetscCall(VecDuplicate(world->b, others[k]));

@@ -107,6 +107,8 @@ struct World {
 /* Begins with a world that has only is_rpcg, faulty and sound set. */
 PetscErrorCode world_create(Draw *draw, World *world);
 PetscErrorCode world_destroy(World *world);
+/* With -device, vectors and AIJ matrices are on the simulated one. */
+bool world_is_on_device(void);
 unsigned world_traits(const World *world);
 PetscErrorCode world_new_system(Draw *draw, World *world);
 PetscErrorCode world_new_matrices(Draw *draw, World *world);
