@@ -87,7 +87,7 @@ static PetscErrorCode scale_silently(Mat matrix, PetscInt row, PetscInt column, 
   PetscFunctionBegin;
   PetscCall(MatGetOwnershipRange(matrix, &first, &end));
   if (row < first || row >= end) PetscFunctionReturn(PETSC_SUCCESS);
-  PetscCall(PetscObjectTypeCompare((PetscObject)matrix, MATMPIAIJ, &parallel));
+  PetscCall(PetscObjectBaseTypeCompare((PetscObject)matrix, MATMPIAIJ, &parallel));
   if (parallel) PetscCall(MatMPIAIJGetSeqAIJ(matrix, &near, &far, &far_columns));
   const bool is_far = parallel && (column < first || column >= end);
   PetscCall(MatGetRow(is_far ? far : near, row - first, &count, &columns, &values));
