@@ -204,6 +204,20 @@ TEST(one_entry_off_the_diagonals_is_not_lost) {
   }
 }
 
+TEST(a_copy_that_finds_no_room_on_one_rank_is_left_out_on_all) {
+  SKIP_ON_GPU();
+  Case c = create(STENCIL, OFFLOAD_IN_PLACE);
+  DeviceMatrix *copy;
+  run(&c, PRODUCT_WHOLE, false, NULL);
+  const size_t before = simulation.bytes;
+  if (first_rank_is_here(PETSC_COMM_WORLD)) simulation.most_bytes = before + 4000;
+  OK(device_matrix_create(c.A[1], OFFLOAD_COPY, false, &copy));
+  simulation.most_bytes = 0;
+  assert_null(copy);
+  assert_int_equal(simulation.bytes, before);
+  destroy(&c);
+}
+
 static void flip_bit(const Region *region, size_t bit) {
   unsigned char byte, *address = (unsigned char *)region->address + bit / 8;
   OK(device_memory.copy(&byte, address, 1));
@@ -242,4 +256,5 @@ RUN_DEVICE_TESTS(cmocka_unit_test(products_and_combinations_are_the_hosts_also_f
                  cmocka_unit_test(row_sums_take_in_both_blocks),
                  cmocka_unit_test(a_triangle_is_not_refilled_once_a_single_entry_is_unsymmetric),
                  cmocka_unit_test(one_entry_off_the_diagonals_is_not_lost),
+                 cmocka_unit_test(a_copy_that_finds_no_room_on_one_rank_is_left_out_on_all),
                  cmocka_unit_test(no_damage_to_indices_leads_a_kernel_out_of_its_arrays))

@@ -98,6 +98,26 @@ TEST(new_values_stay_on_the_device) {
   fixture_destroy(&f);
 }
 
+static size_t bytes_after_solves(const char *options, const char *said) {
+  Fixture f = device_fixture(LARGE, options);
+  Mat block;
+  OK(MatGetDiagonalBlock(f.A, &block) || simulated_driver.arrays(block, &(Rows){0}));
+  for (int i = 0; i < 2; i++) OK(KSPSolve(f.ksp, f.b, f.x));
+  const size_t bytes = simulation.bytes;
+  assert_true(view_says(&f, said));
+  fixture_destroy(&f);
+  return bytes;
+}
+
+/* The stencil's triangle has three diagonals. Guards take two blocks for each array at least. */
+TEST(a_solve_adds_twelve_vectors_and_a_copy) {
+  SKIP_ON_GPU();
+  if (world_size() > 1) skip();
+  const size_t vector = sizeof(double[LARGE * LARGE]), guards = 14 * sizeof(char[2 * BLOCK_BYTES]);
+  const size_t ours = bytes_after_solves("", "one triangle");
+  assert_true(ours <= bytes_after_solves("-ksp_type cg", "type: cg") + (12 + 3) * vector + guards);
+}
+
 /* A program may make some of its vectors without a type, and other ones for the next solve. */
 TEST(vectors_on_the_host_may_be_mixed_in) {
   SKIP_ON_GPU(); /* where PETSc's own product refuses them */
@@ -219,6 +239,7 @@ RUN_DEVICE_TESTS(cmocka_unit_test(each_saved_state_is_that_of_its_own_iteration)
                  cmocka_unit_test(a_singular_system_is_solved_with_its_null_space),
                  cmocka_unit_test(a_later_solve_moves_only_halos_and_repeats_its_bits),
                  cmocka_unit_test(new_values_stay_on_the_device),
+                 cmocka_unit_test(a_solve_adds_twelve_vectors_and_a_copy),
                  cmocka_unit_test(vectors_on_the_host_may_be_mixed_in),
                  cmocka_unit_test(a_shell_matrix_and_a_transposed_solve_stay_with_petsc),
                  cmocka_unit_test(a_rank_may_have_no_rows),
