@@ -17,6 +17,7 @@ Vector = npt.NDArray[np.floating[Any]]
 Precision = type[np.floating[Any]]
 Callback = Callable[[Vector], object]
 Guess = npt.ArrayLike | Literal["Mb"] | None
+Start = Vector | Literal["Mb"] | None  # the guess for one column
 
 
 def require_real(name: str, dtype: np.dtype[Any]) -> None:
@@ -76,14 +77,16 @@ def as_system(A: Operator, M: Operator | str | None) -> tuple[Operator, Operator
     return matrix, inverse
 
 
-def as_guesses(x0: Guess, b: Vector) -> list[Vector | Literal["Mb"]]:
+def as_guesses(x0: Guess, b: Vector) -> list[Start]:
     """One guess for each column of b."""
     rows, columns = b.shape
+    if x0 is None:
+        return [None] * columns
     if isinstance(x0, str):
         if x0 != "Mb":
             raise ValueError(f"x0 must be a vector, None or 'Mb', not {x0!r}")
         return ["Mb"] * columns
-    guesses = as_columns("x0", np.zeros(rows) if x0 is None else x0, rows)
+    guesses = as_columns("x0", x0, rows)
     if guesses.shape[1] not in (1, columns):
         raise ValueError(f"x0 has the shape {guesses.shape}, but b has {b.shape}")
     return list(np.broadcast_to(guesses, b.shape).T)

@@ -1,4 +1,4 @@
-"""SciPy's matrices, operators and vectors as PETSc's. The caller's data is never written to."""
+"""SciPy's matrices, operators and vectors as PETSc's. The caller's data is never changed."""
 
 import atexit
 import ctypes
@@ -67,26 +67,32 @@ def set_precision(mat: PETSc.Mat, precision: Precision) -> None:
         mat.stateIncrease()  # what rpcg knows of the operator's noise no longer holds
 
 
-def sparse_to_mat(matrix: Operator) -> PETSc.Mat:
+def sparse_to_mat(matrix: Operator, borrow: bool) -> PETSc.Mat:
     if matrix.dtype != np.float64:
         # astype() would sum duplicates first, in the narrow type.
         entries = matrix.copy().tocoo()
         matrix = scipy.sparse.coo_array(
             (entries.data.astype(np.float64), (entries.row, entries.col)), shape=matrix.shape
         )
-    csr = scipy.sparse.csr_array(matrix, copy=matrix.format == "csr")
+    csr = scipy.sparse.csr_array(matrix)
     csr.check_format()
-    csr.sum_duplicates()  # this also sorts each row, as PETSc requires
+    # A repair must be able to undo a flip.
+    writable = csr.data.flags.writeable and csr.indices.flags.writeable
+    if matrix.format == "csr" and borrow and writable and csr.has_canonical_format:
+        csr.indptr = csr.indptr.copy()  # PETSc writes it again
+    else:
+        csr = csr.copy() if matrix.format == "csr" else csr
+        csr.sum_duplicates()  # this also sorts each row, as PETSc requires
     indices = [part.astype(PETSc.IntType, copy=False) for part in (csr.indptr, csr.indices)]
     return PETSc.Mat().createAIJWithArrays(csr.shape, (*indices, csr.data), comm=PETSc.COMM_SELF)
 
 
-def to_mat(operator: Operator) -> PETSc.Mat:
-    """Takes the result of as_operator(). A matrix is copied."""
+def to_mat(operator: Operator, borrow: bool = False) -> PETSc.Mat:
+    """Takes the result of as_operator(). A matrix is copied, unless it may and can be borrowed."""
     if not isinstance(operator, LinearOperator) and operator.size > LARGEST_INDEX:
         operator = aslinearoperator(operator.copy())  # PETSc could not count its entries
     if scipy.sparse.issparse(operator):
-        mat = sparse_to_mat(operator)
+        mat = sparse_to_mat(operator, borrow)
     elif isinstance(operator, np.ndarray):
         values = np.array(operator, np.float64, order="F")
         mat = PETSc.Mat().createDense(operator.shape, array=values, comm=PETSc.COMM_SELF)

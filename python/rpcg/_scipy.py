@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import numpy.typing as npt
+from scipy.sparse.linalg import LinearOperator
 
 from rpcg._arguments import (
     Callback,
@@ -37,6 +38,8 @@ class Solver:
     `ksp` is the petsc4py solver, for rpcg.report() and rpcg.totals().
     """
 
+    _borrows = False
+
     def __init__(
         self,
         A: Operator,
@@ -50,7 +53,7 @@ class Solver:
 
         self._rows: int = A.shape[0]
         self._dtype = np.dtype(A.dtype)
-        self._system = System(A, M, options or {})
+        self._system = System(A, M, options or {}, self._borrows and not isinstance(M, LinearOperator))
         self._turn = threading.RLock()
         self._solving = False
         self.ksp: PETSc.KSP = self._system.ksp
@@ -74,19 +77,29 @@ class Solver:
         guesses = as_guesses(x0, b)
         goal = as_goal(rtol, atol, maxiter, self._rows)
         precision = precision_of(self._dtype, b.dtype)
-        x, info = np.empty(b.shape, precision, order="F"), 0
         with self._turn:
             if self._solving:
                 raise RuntimeError("a Solver cannot be used by its own operators or callback")
             try:
                 self._solving = True
-                for k, guess in enumerate(guesses):
-                    x[:, k], own = self._system.solve(b[:, k], guess, precision, goal, callback)
-                    info = info or own
+                results = [
+                    self._system.solve(b[:, k], guess, precision, goal, callback)
+                    for k, guess in enumerate(guesses)
+                ]
             finally:
                 self._solving = False
-        # Unlike a view, the result of SciPy's cg can be resized in place.
-        return (x[:, 0].copy() if b.shape[1] == 1 else x), info
+        if len(results) == 1:
+            return results[0]
+        x = np.empty(b.shape, precision, order="F")
+        for k, (column, _) in enumerate(results):
+            x[:, k] = column
+        return x, next((info for _, info in results if info), 0)
+
+
+class _Borrower(Solver):
+    """For one solve, during which neither the caller's code nor an option can change A."""
+
+    _borrows = True
 
 
 def cg(
@@ -116,7 +129,7 @@ def cg(
     """
     if np.shape(b)[1:] not in ((), (1,)):
         raise ValueError(f"b has the shape {np.shape(b)}: only Solver.solve takes several columns")
-    solver = Solver(A, M, options=options)
+    solver = (Solver if callback is not None or options else _Borrower)(A, M, options=options)
     from rpcg._system import free_dropped_objects
 
     rtol = rtol if tol is None else tol

@@ -4,13 +4,12 @@ import math
 import sys
 import warnings
 from collections.abc import Mapping
-from typing import Literal
 
 import numpy as np
 import scipy.sparse
 from petsc4py import PETSc
 
-from rpcg._arguments import Callback, Goal, Operator, Precision, Vector, rounded
+from rpcg._arguments import Callback, Goal, Operator, Precision, Start, Vector, rounded
 from rpcg._convert import (
     LARGEST_INDEX,
     is_positive_diagonal,
@@ -66,9 +65,11 @@ class Monitor:
 
 
 class System:
-    """Takes the results of as_system()."""
+    """Takes the results of as_system(). It may `borrow` A's arrays if nothing will change them."""
 
-    def __init__(self, A: Operator, M: Operator | str | None, options: Mapping[str, object]):
+    def __init__(
+        self, A: Operator, M: Operator | str | None, options: Mapping[str, object], borrow: bool
+    ):
         self._options = PrivateOptions(options)
         if fixed := FIXED_OPTIONS.intersection(self._options.names):
             raise ValueError(f"{', '.join(sorted(fixed))}: the arguments set this, not `options`")
@@ -81,16 +82,16 @@ class System:
         self.ksp.setNormType(PETSc.KSP.NormType.UNPRECONDITIONED)
         self.ksp.setTolerances(divtol=sys.float_info.max)  # SciPy never gives up on a rise
         self.ksp.setMonitor(self._monitor)
-        self._set_operators(A, M)
+        self._set_operators(A, M, borrow)
         self.ksp.setFromOptions()
         # The set-up may apply an operator, whose precision is not known before b is.
         if not any(map(is_shell, self.ksp.getOperators())):
             self.ksp.setUp()
 
-    def _set_operators(self, A: Operator, M: Operator | str | None) -> None:
+    def _set_operators(self, A: Operator, M: Operator | str | None, borrow: bool) -> None:
         if M is None:
             self.ksp.getPC().setType("none")
-            self.ksp.setOperators(to_mat(A))
+            self.ksp.setOperators(to_mat(A, borrow))
         elif isinstance(M, str):
             if M == "eisenstat":
                 raise ValueError("M='eisenstat' would test another system's residual: use 'sor'")
@@ -99,7 +100,7 @@ class System:
             except PETSc.Error as error:
                 raise ValueError(f"M={M!r} is not a preconditioner that this PETSc has") from error
             # Most of PETSc's preconditioners take only sparse matrices.
-            matrix = to_mat(scipy.sparse.csr_array(A) if isinstance(A, np.ndarray) else A)
+            matrix = to_mat(scipy.sparse.csr_array(A) if isinstance(A, np.ndarray) else A, borrow)
             if is_shell(matrix) and M != "none":
                 raise ValueError(
                     f"M={M!r} needs the entries of A: it cannot be a LinearOperator, or have "
@@ -112,12 +113,12 @@ class System:
                 M = scipy.sparse.diags(1 / M.diagonal().astype(np.float64))
             else:
                 self.ksp.getPC().setType("mat")
-            self.ksp.setOperators(to_mat(A), to_mat(M))
+            self.ksp.setOperators(to_mat(A, borrow), to_mat(M))
 
     def solve(
         self,
         b: Vector,
-        x0: Vector | Literal["Mb"],
+        x0: Start,
         precision: Precision,
         goal: Goal,
         callback: Callback | None,
@@ -132,7 +133,7 @@ class System:
         try:
             rhs = to_vec(b)
             x = self._guess(rhs, x0)
-            info = self._solve(rhs, x, goal)
+            info = self._solve(rhs, x, x0, goal)
             if info == 0 and precision == np.float32:
                 x, info = self._leave_room_for_rounding(rhs, x, goal)
         except PETSc.Error as error:
@@ -144,14 +145,14 @@ class System:
             monitor.callback = None
         raise failure  # out here, so that it keeps its own cause and context
 
-    def _guess(self, b: PETSc.Vec, x0: Vector | Literal["Mb"]) -> PETSc.Vec:
+    def _guess(self, b: PETSc.Vec, x0: Start) -> PETSc.Vec:
+        if x0 is None or not b.array_r.any():  # SciPy then ignores the guess
+            return b.duplicate()
+        if not isinstance(x0, str):
+            return to_vec(x0)
         x = b.duplicate()
-        if not b.array_r.any():  # SciPy then ignores the guess
-            return x
-        if isinstance(x0, str):
-            self.ksp.getPC().apply(b, x)
-            return x
-        return to_vec(x0)
+        self.ksp.getPC().apply(b, x)
+        return x
 
     def _run(self, b: PETSc.Vec, x: PETSc.Vec, goal: Goal) -> int:
         """One KSPSolve() from x, with what is left of the iterations. Returns its reason."""
@@ -180,9 +181,8 @@ class System:
             self.ksp.reset()
             self.ksp.setOperators(*operators)
 
-    def _solve(self, b: PETSc.Vec, x: PETSc.Vec, goal: Goal) -> int:
+    def _solve(self, b: PETSc.Vec, x: PETSc.Vec, x0: Start, goal: Goal) -> int:
         """Returns info."""
-        guess = x.copy() if x.array_r.any() else None
         reason = self._run(b, x, goal)
         if reason > 0:
             return 0
@@ -190,7 +190,7 @@ class System:
             return self._unconverged()
         outcome = report(self.ksp)
         if reason in (Reason.DIVERGED_INDEFINITE_MAT, Reason.DIVERGED_INDEFINITE_PC):
-            again = guess or b.duplicate()
+            again = self._guess(b, x0)
             if (info := self._solve_indefinite(b, again, goal)) is not None:
                 again.copy(x)
                 return info

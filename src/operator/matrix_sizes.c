@@ -35,22 +35,23 @@ static PetscErrorCode longest_outer_row(Mat matrix, PetscInt *length) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
-/* Stays within bounds whatever the indices hold. */
-static void count_tiles(const Rows *tiles, size_t stored, bool mirrored, size_t *counts) {
-  for (size_t row = 0, k = 0; row < tiles->rows; row++) {
-    const size_t end = PetscMax(k, PetscMin((size_t)tiles->starts[row + 1], stored));
-    counts[row] += end - k;
-    for (; mirrored && k < end; k++) {
+/* These stay within bounds whatever the indices hold. */
+static size_t stored_tiles(const Rows *tiles, size_t row, size_t all) {
+  const size_t end = tiles->starts ? PetscMin((size_t)tiles->starts[row + 1], all) : 0;
+  return end ? end - PetscMin((size_t)tiles->starts[row], end) : 0;
+}
+
+static void count_mirror_images(const Rows *tiles, size_t all, size_t *counts) {
+  for (size_t row = 0, k = 0; row < tiles->rows; row++)
+    for (const size_t end = PetscMin((size_t)tiles->starts[row + 1], all); k < end; k++) {
       const size_t column = (size_t)tiles->columns[k];
       if (column > row && column < tiles->rows) counts[column]++;
     }
-    k = end;
-  }
 }
 
 PetscErrorCode matrix_longest_row(Mat matrix, PetscInt *length) {
-  PetscInt rows;
-  size_t *counts, most = 0;
+  Rows blocks[MATRIX_BLOCKS] = {{0}};
+  size_t *images = NULL, most = 0;
   MatrixLayout layout;
 
   PetscFunctionBegin;
@@ -58,16 +59,18 @@ PetscErrorCode matrix_longest_row(Mat matrix, PetscInt *length) {
   PetscCall(matrix_layout(matrix, &layout));
   if (layout.storage == STORAGE_OTHER) PetscFunctionReturn(PETSC_SUCCESS);
   const PetscInt size = layout.tile;
-  PetscCall(MatGetLocalSize(matrix, &rows, NULL));
-  PetscCall(PetscCalloc1(rows / size, &counts));
-  for (int i = 0; i < MATRIX_BLOCKS && layout.blocks[i]; i++) {
-    Rows tiles;
-    PetscCall(matrix_read_rows(&layout, i, &tiles));
-    count_tiles(&tiles, tiles.count / (size_t)(size * size), layout.storage == STORAGE_SBAIJ,
-                counts);
+  for (int i = 0; i < MATRIX_BLOCKS && layout.blocks[i]; i++)
+    PetscCall(matrix_read_rows(&layout, i, &blocks[i]));
+  const Rows *own = &blocks[BLOCK_OWN], *outer = &blocks[BLOCK_OUTER];
+  const size_t area = (size_t)(size * size), of_own = own->count / area,
+               of_outer = outer->count / area;
+  if (layout.storage == STORAGE_SBAIJ) PetscCall(PetscCalloc1(own->rows, &images));
+  if (images) count_mirror_images(own, of_own, images);
+  for (size_t row = 0; row < own->rows; row++) {
+    const size_t stored = stored_tiles(own, row, of_own) + stored_tiles(outer, row, of_outer);
+    most = PetscMax(most, stored + (images ? images[row] : 0));
   }
-  for (PetscInt row = 0; row < rows / size; row++) most = PetscMax(most, counts[row]);
-  PetscCall(PetscFree(counts));
+  PetscCall(PetscFree(images));
   if (!layout.whole) PetscCall(longest_outer_row(matrix, length));
   *length += (PetscInt)most * size;
   PetscFunctionReturn(PETSC_SUCCESS);

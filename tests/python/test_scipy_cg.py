@@ -423,6 +423,31 @@ class Failures(Case):
         self.assertGreater(info, 0)
         self.assertLess(norm(x - EXACT), 1e-12 * norm(EXACT))
 
+    def test_a_csr_matrix_is_left_as_it_was_however_it_is_stored(self):
+        for kind in "canonical", "unsorted", "read-only":
+            with self.subTest(kind):
+                matrix = sp.csr_array(A, copy=True)
+                arrays = matrix.data, matrix.indices, matrix.indptr
+                if kind == "unsorted":
+                    for array in arrays[:2]:
+                        array[:2] = array[1::-1]
+                for array in arrays:
+                    array.flags.writeable = kind != "read-only"
+                before = [array.copy() for array in arrays]
+                self.assert_exact(rpcg.cg(matrix, B, rtol=1e-11, M="icc"))
+                self.assertIs(matrix.indptr, arrays[2])
+                for array, old in zip(arrays, before, strict=True):
+                    np.testing.assert_array_equal(array, old)
+
+    def test_a_callbacks_change_to_the_matrix_is_neither_seen_nor_undone(self):
+        matrix = sp.csr_array(A, copy=True)
+
+        def edit(_):
+            matrix.data[1] = 7
+
+        self.assert_exact(rpcg.cg(matrix, B, rtol=1e-11, callback=edit))
+        self.assertEqual(matrix.data[1], 7)
+
     def test_a_breakdown_is_negative(self):
         flat = np.diag([1.0, -1.0])  # along b
         for matrix, b, phrase in ((flat, [1, 1], "INDEFINITE"), (A, B * np.nan, "NAN")):
