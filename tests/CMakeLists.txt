@@ -31,7 +31,8 @@ set(RPCG_TEST_ENVIRONMENT
 
 # These count among the long suites, but unlike the others CI runs them on every stack.
 set(long_everywhere install packages killed_ranks campaign exported_files real_flips release_files tune
-                    tutorial_pages stalls failures launcher disturbed_loops)
+                    tutorial_pages stalls failures launcher disturbed_loops
+                    exported_systems mlmc_command)
 
 # rpcg_add_test(NAME PROCESSORS COMMAND...): a test that exits with 77 counts as skipped.
 function(rpcg_add_test name processors)

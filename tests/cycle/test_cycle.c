@@ -61,6 +61,8 @@ static Case case_describe(Mat A, const char *options) {
 
 static void case_build(Case *c) {
   CALL(PCSetUp(c->source.pc));
+  static const Backend host = {.ops = &backend_host};
+  c->source.backend = &host;
   CALL(cycle_create(&c->source, &c->cycle, &c->refusal));
 }
 

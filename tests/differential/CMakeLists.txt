@@ -10,11 +10,11 @@ endfunction()
 
 differential_test(differential 1 -solves 5000)
 differential_test(differential 2 -solves 2500 -first_seed 1000)
-differential_test(differential_device 1 -solves 1000 -device)
 
 # 100,000 solves in all.
 differential_test(differential_healthy 1 -solves 46000 -first_seed 10000 -faults without)
 differential_test(differential_faulty 1 -solves 38000 -first_seed 10000 -faults with)
 differential_test(differential_mixed 2 -solves 16000 -first_seed 20000)
-set_property(TEST differential_healthy_on_1 differential_faulty_on_1 differential_mixed_on_2
+differential_test(differential_device 1 -solves 1500 -device)
+set_property(TEST differential_device_on_1 differential_healthy_on_1 differential_faulty_on_1 differential_mixed_on_2
              APPEND PROPERTY LABELS long)

@@ -7,7 +7,7 @@ import re
 import support
 
 BAD_VALUES = [
-    ("mode", "fast", "needs auto, partial, replicate or none, not 'fast'"),
+    ("mode", "fast", "needs auto, immediate, partial, replicate or none, not 'fast'"),
     ("detector", "oracle", "choose from scaled, chen, gap_alpha"),
     ("inject_rate", "0,02", "needs a number, not '0,02'"),
     ("inject_rate", "nan", "-ksp_rpcg_inject_rate: the injection rate must be from 0 to 1"),
