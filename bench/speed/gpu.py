@@ -41,7 +41,9 @@ def parse_arguments() -> tuple[argparse.Namespace, list[str]]:
     add("--pcs", nargs="+", choices=TARGETS, default=list(TARGETS))
     add("--problems", nargs="+", default=list(PROBLEMS))
     add("--mat-type", default="aijcusparse")
-    add("--rivals", nargs="*", choices=["sellcuda", "pipecg"], default=["sellcuda"], help="Jacobi's")
+    add(
+        "--rivals", nargs="*", choices=["sellcuda", "pipecg"], default=["sellcuda"], help="Jacobi's"
+    )
     add("--ranks", type=positive, default=1)
     add("--rounds", type=positive, default=3, help="turns of each solver, at least (3)")
     add("--seconds", type=float, default=1, help="time spent on each figure, at least (1)")

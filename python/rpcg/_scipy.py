@@ -53,7 +53,9 @@ class Solver:
 
         self._rows: int = A.shape[0]
         self._dtype = np.dtype(A.dtype)
-        self._system = System(A, M, options or {}, self._borrows and not isinstance(M, LinearOperator))
+        self._system = System(
+            A, M, options or {}, self._borrows and not isinstance(M, LinearOperator)
+        )
         self._turn = threading.RLock()
         self._solving = False
         self.ksp: PETSc.KSP = self._system.ksp

@@ -208,10 +208,9 @@ static PetscErrorCode mend_regions(Audit *audit, int scope, double damage[PARTS]
     const char *name = NULL;
     if (may && part == PART_PRECONDITIONER) PetscCall(may_mend_preconditioner(audit, &may));
     damage[part] = may ? guard_mend(&audit->guards[part], &name) : DAMAGE_NONE;
+    if (damage[part] != DAMAGE_NONE) system_note_written(audit->system, part);
     if (name) PetscCall(PetscInfo(NULL, "rpcg found damage to %s\n", name));
   }
-  if (damage[PART_RHS] != DAMAGE_NONE)
-    backend_region_written(audit->system->backend.ops, audit->system->b);
   if (scope & AUDIT_RHS) PetscCall(check_loose_rhs(audit, &damage[PART_RHS]));
   PetscCall(system_reduce(audit->system, MPI_MAX, damage, PARTS));
 

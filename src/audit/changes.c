@@ -113,10 +113,9 @@ static PetscErrorCode look_behind_petsc(Origins *origins, Audit *audit, Surprise
   surprises->repaired =
       audit->request.active && audit->request.between_solves && change == CHANGE_FAULT;
   surprises->edited = !surprises->repaired;
-  if (surprises->repaired)
-    (void)guard_mend(guard, &name);
-  else
-    PetscCall(record_matrix(origins, audit));
+  if (surprises->edited) PetscFunctionReturn(record_matrix(origins, audit));
+  (void)guard_mend(guard, &name);
+  system_note_written(audit->system, PART_MATRIX);
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 

@@ -116,7 +116,7 @@ PetscErrorCode matrix_classify_change(Mat A, const Operator *of_A, Guard *guard,
                                       MatrixChange *change) {
   double found[FINDINGS] = {0};
   Regions regions = {0};
-  Blocks blocks;
+  Blocks blocks = {0};
 
   PetscFunctionBegin;
   PetscCall(operator_list_regions(of_A, &regions));

@@ -159,10 +159,14 @@ static PetscErrorCode try_device(Vec model, const char **refusal) {
 
 PetscErrorCode backend_choose(Backend *backend, Vec model, bool kernels) {
   const BackendOps *ops = backend_ops_for(model);
-  bool on_device = kernels && ops != &backend_host && device_holds(model);
+  bool on_device = kernels && ops != &backend_host;
   const char *refusal = NULL;
 
   PetscFunctionBegin;
+  if (on_device) { /* PETSc may bind only the smaller ranks' parts to the CPU */
+    on_device = device_holds(model);
+    PetscCall(ranks_agree(comm_of(model), &on_device));
+  }
   if (on_device && (backend->ops == &backend_device || backend->refusal))
     PetscFunctionReturn(PETSC_SUCCESS);
   if (on_device) {

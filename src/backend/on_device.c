@@ -81,7 +81,7 @@ static PetscErrorCode region(Vec vector, const char *name, Region *result) {
 }
 
 static void region_written(Vec vector) {
-  if (device_holds(vector)) device_driver()->discard_host_copy(vector);
+  if (device_holds(vector)) device_driver()->discard_host_copy((PetscObject)vector);
 }
 
 /* PETSc then knows that only the device has its entries, and has cached no norm of them. */

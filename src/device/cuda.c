@@ -10,6 +10,7 @@ const Driver *cuda_driver_for(PETSC_UNUSED PetscObject object) {
 #else
 
 #include <cuda_runtime_api.h>
+#include <petsc/private/matimpl.h>
 #include <petsc/private/vecimpl.h>
 #include <petscdevice.h>
 
@@ -99,11 +100,16 @@ static PetscErrorCode collect(size_t count, const double **parts) {
 }
 
 static PetscErrorCode open_array(Vec vector, Access access, double **values) {
-  PetscMemType type;
-  if (access == ACCESS_READ)
-    return VecGetArrayReadAndMemType(vector, (const double **)values, &type);
-  return access == ACCESS_WRITE ? VecGetArrayWriteAndMemType(vector, values, &type)
-                                : VecGetArrayAndMemType(vector, values, &type);
+  PetscMemType type = PETSC_MEMTYPE_HOST;
+
+  PetscFunctionBegin;
+  PetscCall(access == ACCESS_READ
+                ? VecGetArrayReadAndMemType(vector, (const double **)values, &type)
+            : access == ACCESS_WRITE ? VecGetArrayWriteAndMemType(vector, values, &type)
+                                     : VecGetArrayAndMemType(vector, values, &type));
+  PetscCheck(PetscMemTypeDevice(type), PETSC_COMM_SELF, PETSC_ERR_PLIB,
+             "a vector on the GPU has its array on the host");
+  PetscFunctionReturn(PETSC_SUCCESS);
 }
 
 static PetscErrorCode close_array(Vec vector, Access access, double **values) {
@@ -112,8 +118,12 @@ static PetscErrorCode close_array(Vec vector, Access access, double **values) {
                                 : VecRestoreArrayAndMemType(vector, values);
 }
 
-static void discard_host_copy(Vec vector) {
-  if (vector->offloadmask == PETSC_OFFLOAD_BOTH) vector->offloadmask = PETSC_OFFLOAD_GPU;
+static void discard_host_copy(PetscObject object) {
+  PetscOffloadMask *mask = object->classid == VEC_CLASSID ? &((Vec)object)->offloadmask : NULL;
+#ifdef PETSC_HAVE_DEVICE /* without which a matrix has no mask */
+  if (!mask) mask = &((Mat)object)->offloadmask;
+#endif
+  if (mask && *mask == PETSC_OFFLOAD_BOTH) *mask = PETSC_OFFLOAD_GPU;
 }
 
 static PetscErrorCode arrays(Mat block, Rows *rows) {
@@ -131,7 +141,8 @@ static bool holds(PetscObject object) {
   PetscBool bound = PETSC_TRUE;
   Mat own, outer;
 
-  if (HAS_TYPE(object, VECSEQCUDA, VECMPICUDA)) (void)VecBoundToCPU((Vec)object, &bound);
+  /* The duplicate of a vector that is bound to the CPU has its operations, but does not say so. */
+  if (HAS_TYPE(object, VECSEQCUDA, VECMPICUDA)) return ((Vec)object)->ops->getarrayandmemtype;
   if (HAS_TYPE(object, MATSEQAIJCUSPARSE)) (void)MatBoundToCPU((Mat)object, &bound);
   if (!HAS_TYPE(object, MATMPIAIJCUSPARSE)) return !bound;
   return MatMPIAIJGetSeqAIJ((Mat)object, &own, &outer, NULL) == PETSC_SUCCESS &&

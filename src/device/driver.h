@@ -33,9 +33,9 @@ typedef struct {
   /* The device's array of a vector. */
   PetscErrorCode (*open)(Vec vector, Access access, double **values);
   PetscErrorCode (*close)(Vec vector, Access access, double **values);
-  /* Discards the host's copy of a vector whose array on the device is up to date. It may be locked,
-     and its PETSc state stays. */
-  void (*discard_host_copy)(Vec vector);
+  /* Discards the host's copy of a vector, or of a matrix's block, whose arrays on the device are up
+     to date. It may be locked, and its PETSc state stays. */
+  void (*discard_host_copy)(PetscObject object);
   /* Sets the three arrays of a matrix's sequential block, which has entries. `starts` may leave out
      empty rows. */
   PetscErrorCode (*arrays)(Mat block, Rows *rows);

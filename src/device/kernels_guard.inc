@@ -37,7 +37,8 @@ INLINE void read_run(const GuardArguments *a, bool records, size_t thread, unsig
       if (records && a->source != guard->data)
         put_word(guard->data, guard->bytes, at + 2 * i * BLOCK_WORDS, words[i]);
     }
-    if (records && parity) atomic_xor(&guard->parity[group_of(first) * BLOCK_WORDS + place], parity);
+    if (records && parity)
+      atomic_xor(&guard->parity[group_of(first) * BLOCK_WORDS + place], parity);
   }
   for (int i = 0; i < RUN_BLOCKS; i++) shared[i][t] = digests[i];
 }

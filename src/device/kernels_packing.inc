@@ -1,5 +1,5 @@
-/* Copies of compressed rows in the other layouts. A kernel that fills one gives the number of entries
-   that it has placed, so the layout fits if that is all of them. */
+/* Copies of compressed rows in the other layouts. A kernel that fills one gives the number of
+   entries that it has placed, so the layout fits if that is all of them. */
 
 /* The entries of a row that are yet to be read. */
 typedef struct {
@@ -36,8 +36,7 @@ INLINE ptrdiff_t distance_of(const DeviceBlock *block, size_t k) {
   return ((const int32_t *)block->heads)[k];
 }
 
-/* The entry in a column that lies beyond the last one sought, or 0. Adds to `found` if there is one.
- */
+/* The entry in a column beyond the last one sought, or 0. Adds to `found` if there is one. */
 INLINE double seek(const DeviceBlock *rows, RowCursor *row, size_t column, double *found) {
   if (column >= rows->width) return 0;
   while (row->next < row->end && column_at(rows, row->next) < column) row->next++;

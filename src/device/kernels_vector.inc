@@ -1,6 +1,6 @@
 /* The passes of backend/backend.h. Each first names its vectors, in their order. One that may be
-   NULL stands for zeros, or for ones if it is a diagonal. A row is read before any of it is written,
-   so that its loads overlap. */
+   NULL stands for zeros, or for ones if it is a diagonal. A row is read before any of it is
+   written, so that its loads overlap. */
 
 #define PASS_KERNEL(name) FOR_EACH_PLACE(name, PassArguments, a.n)
 

@@ -385,8 +385,8 @@ PetscErrorCode injector_end(Injector *injector) {
     PetscCall(remote_copy(word.remote, &now, word.address, sizeof now));
     if (now == strike->after)
       PetscCall(remote_copy(word.remote, word.address, &strike->before, sizeof now));
-    const System *system = injector->places.stored.system;
-    if (strike->fault.target == TARGET_RHS) backend_region_written(system->backend.ops, system->b);
+    system_note_written(injector->places.stored.system,
+                        strike->fault.target == TARGET_RHS ? PART_RHS : PART_MATRIX);
   }
   PetscFunctionReturn(PETSC_SUCCESS);
 }

@@ -33,8 +33,9 @@ static PetscErrorCode as_aij(const Cycle *cycle, Mat A, Mat given, Mat *result) 
   MatType type = MATAIJ;
   PetscFunctionBegin;
   *result = given;
-  if (cycle->on->remote ? device_holds(given) : HAS_TYPE(given, MATSEQAIJ, MATMPIAIJ))
-    PetscFunctionReturn(PetscObjectReference((PetscObject)given));
+  bool serves = cycle->on->remote ? device_holds(given) : HAS_TYPE(given, MATSEQAIJ, MATMPIAIJ);
+  PetscCall(ranks_agree(cycle->comm, &serves));
+  if (serves) PetscFunctionReturn(PetscObjectReference((PetscObject)given));
   PetscCall(MatConvert(given, type, MAT_INITIAL_MATRIX, result));
   PetscCall(MatGetType(A, &type));
   if (cycle->on->remote) PetscCall(MatConvert(*result, type, MAT_INPLACE_MATRIX, result));
@@ -178,7 +179,9 @@ PetscErrorCode levels_update_smoothers(PC pc, Vec b, Vec z, Cycle *cycle, const 
   const PC_MG_Levels *coarsest = mg->levels[0];
   PetscCall(coarse_take(&cycle->coarse, coarsest->smoothd, coarsest->b, coarsest->x,
                         cycle->levels[cycle->count - 1].rows));
-  if (cycle->on->remote && !*refusal && device_holds(pc->pmat))
+  bool inverts = cycle->on->remote && !*refusal && device_holds(pc->pmat);
+  if (cycle->on->remote) PetscCall(ranks_agree(cycle->comm, &inverts));
+  if (inverts)
     PetscCall(inverse_create(coarsest->smoothd, coarsest->b, coarsest->x,
                              ((PetscObject)pc->pmat)->type_name, &cycle->coarse.inverse));
   size_t most_rows = 0;

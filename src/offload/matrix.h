@@ -25,9 +25,9 @@ typedef struct {
   Regions arrays; /* all of its own that a product only reads */
 } DeviceMatrix;
 
-/* Sets `*matrix` to NULL on all ranks if A is not such a matrix. Unless told to `insist`, it also
+/* Sets `*result` to NULL on all ranks if A is not such a matrix. Unless told to `insist`, it also
    does so where PETSc's product is likely to be faster, or where a copy finds no room. */
-PetscErrorCode device_matrix_create(Mat A, Offloading how, bool insist, DeviceMatrix **matrix);
+PetscErrorCode device_matrix_create(Mat A, Offloading how, bool insist, DeviceMatrix **result);
 /* Follows a matrix that has the pattern it was made from. Otherwise `*done` is false on all ranks,
    and it is fit only to be destroyed. */
 PetscErrorCode device_matrix_refill(DeviceMatrix *matrix, Mat A, bool *done);

@@ -49,14 +49,23 @@ static PetscErrorCode list_regions(const Operator *self, Regions *regions) {
       matrix->borrowed ? "the indices of A" : "the indices of A's packed copy", regions);
 }
 
+static void regions_written(const Operator *self) {
+  const DeviceMatrix *matrix = matrix_of(self);
+  MatrixLayout layout;
+  if (!matrix->borrowed || matrix_stored_layout(matrix->borrowed, &layout)) return;
+  for (int b = 0; b < MATRIX_BLOCKS; b++)
+    if (matrix->given[b].count) device_driver()->discard_host_copy((PetscObject)layout.blocks[b]);
+}
+
 static PetscErrorCode release(Operator *self) {
   return device_matrix_destroy(&((Offloaded *)self)->matrix);
 }
 
-/* Compares every row of a product with PETSc's. The audit then compares a copy with this one. */
+/* Compares every row of a product with PETSc's. */
 static PetscErrorCode try_product(Operator *self, const Source *source, bool *agrees) {
   enum { IN, OURS, THEIRS, VECTORS };
   const Backend *backend = source->backend;
+  DeviceMatrix in_place = *matrix_of(self);
   double largest = 0, square = 0;
   PetscInt longest = 0;
   Vec v[VECTORS];
@@ -67,7 +76,8 @@ static PetscErrorCode try_product(Operator *self, const Source *source, bool *ag
   PetscCall(apply(self, v[IN], v[OURS]));
   PetscCall(MatMult(source->A, v[IN], v[THEIRS]));
   PetscCall(VecAXPY(v[OURS], -1, v[THEIRS]));
-  PetscCall(row_sums(self, v[IN], &longest));
+  in_place.borrowed = source->A;
+  PetscCall(row_sums(&(Offloaded){*self, &in_place}.base, v[IN], &longest));
   PetscCall(VecShift(v[IN], DBL_MIN));
   PetscCall(VecPointwiseDivide(v[THEIRS], v[OURS], v[IN]));
   PetscCall(PASS(backend, largest, v[THEIRS], &largest));
@@ -77,7 +87,8 @@ static PetscErrorCode try_product(Operator *self, const Source *source, bool *ag
   PetscFunctionReturn(ranks_agree(comm_of(source->A), agrees));
 }
 
-/* The trial also shows damage to what is kept, which a new guard would take for sound. */
+/* The trial also shows damage to what is kept, which a new guard would take for sound. The audit
+   does that for a copy. */
 static PetscErrorCode refill(Operator *self, const Source *source, bool *done) {
   PetscFunctionBegin;
   *done = source->backend->ops == &backend_device && !source->transposed;
@@ -91,6 +102,7 @@ static PetscErrorCode create(const Source *source, Offloading how, Operator **re
                                   .apply = apply,
                                   .list_regions = list_regions,
                                   .release = release,
+                                  .regions_written = regions_written,
                                   .refill = refill,
                                   .apply_and_dot = apply_and_dot,
                                   .dot = dot,
@@ -102,6 +114,7 @@ static PetscErrorCode create(const Source *source, Offloading how, Operator **re
                                       [LAYOUT_SLICES] = "slices, on the device"};
   DeviceMatrix *matrix = NULL;
   Offloaded *offloaded;
+  bool agrees = false;
 
   PetscFunctionBegin;
   *result = NULL;
@@ -112,17 +125,13 @@ static PetscErrorCode create(const Source *source, Offloading how, Operator **re
       matrix->borrowed ? "the caller's arrays, on the device" : names[matrix->copies[0].layout];
   *offloaded = (Offloaded){{.ops = &ops, .name = name, .halo = &matrix->exchange.halo}, matrix};
   *result = &offloaded->base;
-  PetscFunctionReturn(PETSC_SUCCESS);
+  PetscCall(try_product(*result, source, &agrees));
+  PetscFunctionReturn(agrees ? PETSC_SUCCESS : operator_destroy(result));
 }
 
 PetscErrorCode device_aij_create(const Source *source, Operator **result,
                                  PETSC_UNUSED const char **refusal) {
-  bool agrees = true;
-
-  PetscFunctionBegin;
-  PetscCall(create(source, OFFLOAD_IN_PLACE, result));
-  if (*result) PetscCall(try_product(*result, source, &agrees));
-  PetscFunctionReturn(agrees ? PETSC_SUCCESS : operator_destroy(result));
+  return create(source, OFFLOAD_IN_PLACE, result);
 }
 
 PetscErrorCode device_copy_create(const Source *source, Operator **result,

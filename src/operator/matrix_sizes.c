@@ -62,7 +62,7 @@ PetscErrorCode matrix_longest_row(Mat matrix, PetscInt *length) {
   for (int i = 0; i < MATRIX_BLOCKS && layout.blocks[i]; i++)
     PetscCall(matrix_read_rows(&layout, i, &blocks[i]));
   const Rows *own = &blocks[BLOCK_OWN], *outer = &blocks[BLOCK_OUTER];
-  const size_t area = (size_t)(size * size), of_own = own->count / area,
+  const size_t area = (size_t)size * (size_t)size, of_own = own->count / area,
                of_outer = outer->count / area;
   if (layout.storage == STORAGE_SBAIJ) PetscCall(PetscCalloc1(own->rows, &images));
   if (images) count_mirror_images(own, of_own, images);

@@ -54,6 +54,8 @@ typedef struct {
   /* The rest may be NULL. */
   /* Lets go of what it owns, but for its struct, which is from PetscNew(). */
   PetscErrorCode (*release)(Operator *self);
+  /* After a write to its regions, which PETSc may have a second copy of. Not collective. */
+  void (*regions_written)(const Operator *self);
   /* out ← Bᵀ·in, of an operator that is not meant to be symmetric. */
   PetscErrorCode (*apply_transpose)(Operator *self, Vec in, Vec out);
   /* Takes new values from a source whose patterns are as they were. If it cannot, `*done` is false

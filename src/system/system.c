@@ -122,6 +122,12 @@ PetscErrorCode system_list_regions(const System *system, Part part, Regions *reg
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+void system_note_written(const System *system, Part part) {
+  const Operator *A = system->matrix;
+  if (part == PART_RHS) backend_region_written(system->backend.ops, system->b);
+  if (part == PART_MATRIX && A->ops->regions_written) A->ops->regions_written(A);
+}
+
 PetscErrorCode system_multiply(const System *system, Vec x, Vec y) {
   return operator_apply(system->matrix, x, y);
 }

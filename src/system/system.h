@@ -72,6 +72,9 @@ PetscErrorCode system_make_preconditioner(System *system, Renewal renewal);
 /* Appends this rank's regions of one part. Not collective. */
 PetscErrorCode system_list_regions(const System *system, Part part, Regions *regions);
 
+/* After a write to the regions of a part. Not collective. */
+void system_note_written(const System *system, Part part);
+
 /* The operator that iterations multiply with. */
 static inline Operator *system_fastest_matrix(const System *system) {
   return system->copy ? system->copy : system->matrix;

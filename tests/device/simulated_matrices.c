@@ -73,6 +73,25 @@ static PetscErrorCode arrays(Mat block, Rows *rows) {
   PetscFunctionReturn(PETSC_SUCCESS);
 }
 
+/* The host's values are replaced at once, where PETSc would wait until they are read. */
+static void discard_host_copy(PetscObject object) {
+  Resident *resident = NULL;
+  double *values = NULL;
+  MatInfo info;
+
+  if (object->classid == VEC_CLASSID) {
+    simulated_discard_host_copy((Vec)object);
+    return;
+  }
+  PetscCallAbort(PETSC_COMM_SELF, resident_of((Mat)object, &resident));
+  PetscCallAbort(PETSC_COMM_SELF, MatGetInfo((Mat)object, MAT_LOCAL, &info));
+  PetscCallAbort(PETSC_COMM_SELF,
+                 MatSeqAIJGetCSRAndMemType((Mat)object, NULL, NULL, &values, NULL));
+  const size_t bytes = (size_t)info.nz_used * sizeof *values;
+  PetscCallAbort(PETSC_COMM_SELF, simulated_copy(values, resident->rows.values, bytes));
+  resident->values = XXH3_64bits(values, bytes);
+}
+
 const Driver simulated_driver = {.vector_type = "simulated",
                                  .start = simulated_start,
                                  .allocate = simulated_allocate,
@@ -83,7 +102,7 @@ const Driver simulated_driver = {.vector_type = "simulated",
                                  .collect = simulated_collect,
                                  .open = simulated_open,
                                  .close = simulated_close,
-                                 .discard_host_copy = simulated_discard_host_copy,
+                                 .discard_host_copy = discard_host_copy,
                                  .arrays = arrays};
 
 /* ---- The type ---- */

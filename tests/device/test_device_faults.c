@@ -93,7 +93,7 @@ static double *device_value(Mat A) {
   return (double *)rows.values + 1;
 }
 
-TEST(a_flip_in_the_devices_matrix_between_solves_is_repaired) {
+TEST(a_flip_in_the_devices_matrix_between_solves_is_repaired_on_both_sides) {
   SKIP_ON_GPU();
   Fixture f = device_fixture(SIDE, "");
   double before, value;
@@ -102,9 +102,13 @@ TEST(a_flip_in_the_devices_matrix_between_solves_is_repaired) {
   value = before;
   if (first_rank_is_here(PETSC_COMM_WORLD)) flip(&value, 40);
   OK(simulated_copy(device_value(f.A), &value, sizeof value));
+  Mat block; /* whose damage the host now reads */
+  OK(MatGetDiagonalBlock(f.A, &block));
+  simulated_driver.discard_host_copy((PetscObject)block);
   const Solved solved = solve(&f);
   assert_right(solved);
   assert_int_equal(solved.repairs, 1);
+  assert_true(values_behind_petsc(f.A)[1] == before);
   OK(simulated_copy(&value, device_value(f.A), sizeof value));
   assert_true(value == before);
   fixture_destroy(&f);
@@ -120,9 +124,9 @@ typedef struct {
 static void solve_with_a_flip(const char *options, uint64_t seed, Tally *tally) {
   enum { AFTER_THE_LAST_PRODUCT = 10 };
   Fixture f = device_fixture(MEDIUM, options);
-  double r_norm, b_norm;
+  double r_norm = NAN, b_norm = NAN;
   size_t launches = 0;
-  Vec b, r;
+  Vec b = NULL, r = NULL;
 
   OK(VecCreateMPI(PETSC_COMM_WORLD, PETSC_DECIDE, MEDIUM * MEDIUM, &b) || VecDuplicate(b, &r));
   OK(VecCopy(f.b, b));
@@ -163,10 +167,11 @@ TEST(flips_anywhere_in_the_devices_memory_never_give_a_wrong_answer) {
   }
 }
 
-RUN_DEVICE_TESTS(cmocka_unit_test(faults_of_every_kind_are_undone),
-                 cmocka_unit_test(replication_returns_the_bits_of_a_solve_without_faults),
-                 cmocka_unit_test(every_detector_is_silent_without_a_fault_and_a_flip_is_undone),
-                 cmocka_unit_test(each_kind_of_stored_data_is_struck_and_repaired),
-                 cmocka_unit_test(the_device_that_the_faults_keep_striking_is_named),
-                 cmocka_unit_test(a_flip_in_the_devices_matrix_between_solves_is_repaired),
-                 cmocka_unit_test(flips_anywhere_in_the_devices_memory_never_give_a_wrong_answer))
+RUN_DEVICE_TESTS(
+    cmocka_unit_test(faults_of_every_kind_are_undone),
+    cmocka_unit_test(replication_returns_the_bits_of_a_solve_without_faults),
+    cmocka_unit_test(every_detector_is_silent_without_a_fault_and_a_flip_is_undone),
+    cmocka_unit_test(each_kind_of_stored_data_is_struck_and_repaired),
+    cmocka_unit_test(the_device_that_the_faults_keep_striking_is_named),
+    cmocka_unit_test(a_flip_in_the_devices_matrix_between_solves_is_repaired_on_both_sides),
+    cmocka_unit_test(flips_anywhere_in_the_devices_memory_never_give_a_wrong_answer))

@@ -140,6 +140,17 @@ TEST(vectors_on_the_host_may_be_mixed_in) {
   fixture_destroy(&f);
 }
 
+/* PETSc can bind a vector to the CPU on some ranks alone. */
+TEST(the_ranks_agree_where_only_some_have_b_on_the_device) {
+  SKIP_ON_GPU();
+  Fixture f = device_fixture(SIDE, "");
+  if (first_rank_is_here(PETSC_COMM_WORLD))
+    OK(PetscObjectComposeFunction((PetscObject)f.b, DRIVER_KEY, NULL));
+  assert_right(solve(&f));
+  assert_true(view_says(&f, "back end: any PETSc vector"));
+  fixture_destroy(&f);
+}
+
 static PetscErrorCode multiply(Mat shell, Vec x, Vec y) {
   Mat A;
   OK(MatShellGetContext(shell, &A));
@@ -149,7 +160,7 @@ static PetscErrorCode multiply(Mat shell, Vec x, Vec y) {
 TEST(a_shell_matrix_and_a_transposed_solve_stay_with_petsc) {
   Fixture f = device_fixture(SIDE, "-pc_type none");
   const Mat A = f.A;
-  KSPConvergedReason reason;
+  KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
   OK(KSPSolveTranspose(f.ksp, f.b, f.x) || KSPGetConvergedReason(f.ksp, &reason));
   assert_true(reason > 0 && view_says(&f, "PETSc's product"));
   f.A = shell_like(A, multiply, A);
@@ -241,6 +252,7 @@ RUN_DEVICE_TESTS(cmocka_unit_test(each_saved_state_is_that_of_its_own_iteration)
                  cmocka_unit_test(new_values_stay_on_the_device),
                  cmocka_unit_test(a_solve_adds_twelve_vectors_and_a_copy),
                  cmocka_unit_test(vectors_on_the_host_may_be_mixed_in),
+                 cmocka_unit_test(the_ranks_agree_where_only_some_have_b_on_the_device),
                  cmocka_unit_test(a_shell_matrix_and_a_transposed_solve_stay_with_petsc),
                  cmocka_unit_test(a_rank_may_have_no_rows),
                  cmocka_unit_test(a_dense_row_is_left_to_petscs_product),

@@ -7,7 +7,8 @@
 
 /* Returns 0 if solves are right without an alarm, and the view says these words. */
 static int solve_in_child(const char *words) {
-  static const char *const preconditioners[] = {"-pc_type jacobi", "-pc_type gamg"};
+  static const char *const preconditioners[] = {"-pc_type jacobi", "-pc_type gamg",
+                                                "-ksp_rpcg_mode none"};
   PetscCall(PetscInitializeNoArguments());
   PetscCall(RpcgInitializePackage());
   PetscCall(simulated_register());
