@@ -44,6 +44,7 @@ static PetscErrorCode streaming_limit(size_t footprint, double *limit) {
       else
         (void)kernels()->dot(n, a, a + n);
     }
+    PetscCallMPI(MPI_Barrier(PETSC_COMM_WORLD)); /* so that no rank's rate is from a time alone */
     double rate = (double)((2 + updates) * bytes * sweeps) / (MPI_Wtime() - start);
     PetscCall(sum_over_ranks(&rate));
     *limit = PetscMax(*limit, rate);
