@@ -160,6 +160,10 @@ static PetscErrorCode create_as(Mat A, bool parallel) {
   PetscFunctionBeginUser;
   PetscCall(MatSetType(A, parallel ? MATMPIAIJ : MATSEQAIJ));
   plain[parallel] = *A->ops;
+  PetscCall(PetscObjectComposeFunction((PetscObject)A,
+                                       parallel ? "MatConvert_mpiaij_mpiaijsimulated_C"
+                                                : "MatConvert_seqaij_seqaijsimulated_C",
+                                       convert));
   PetscFunctionReturn(convert(A, NULL, MAT_INPLACE_MATRIX, &A));
 }
 
